@@ -1,0 +1,1 @@
+"""Arrays in, scores out: the dataset, kernels, sources, filters and rating models."""

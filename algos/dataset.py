@@ -1,0 +1,89 @@
+"""A contest as arrays: events, facts about items and users, and which items may be answers."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+SECONDS_PER_DAY = 86_400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Events:
+    """One row per interaction, as parallel columns. A column that the contest lacks is None.
+
+    Rows are sorted by user, then oldest first. Rows that neither a time nor `Dataset.ordered`
+    orders are sorted by item and their other values, so a file's line order leaves no trace.
+    """
+
+    user: np.ndarray  # int32
+    item: np.ndarray  # int32
+    time: np.ndarray | None = None  # float64 Unix seconds, never NaN
+    weight: np.ndarray | None = None  # float32, not negative
+    rating: np.ndarray | None = None  # float32
+    kind: np.ndarray | None = None  # int16, an index into `Dataset.kinds`
+    basket: np.ndarray | None = None  # int32; one user's rows with one value were taken together
+    fit: np.ndarray | None = None  # bool; False rows may be asked about but never learned from
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32, NaN where unknown
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """Return the rows that a mask, a slice or an array of positions selects."""
+        taken: dict[str, Any] = {
+            column.name: values[rows]
+            for column in fields(self)
+            if isinstance(values := getattr(self, column.name), np.ndarray)
+        }
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        return replace(self, numbers=numbers, **taken)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What tables say about items or users. Every array has one row per item, or per user.
+
+    Tag and word columns are numbered by a fixed hash of their text, as ids are.
+    """
+
+    listed: np.ndarray | None = None  # bool: some table has a row for it; None with no table
+    tags: dict[str, csr_array] = field(default_factory=dict)  # rows x tags, float32 weights > 0
+    text: dict[str, csr_array] = field(default_factory=dict)  # rows x words, float32 ones
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32, NaN where unknown
+    public_ratings: dict[str, np.ndarray] = field(default_factory=dict)  # likewise
+    links: dict[str, np.ndarray] = field(default_factory=dict)  # int32 item, -1 where none
+    created: np.ndarray | None = None  # float64 Unix seconds, NaN where unknown
+    true_count: np.ndarray | None = None  # float32, NaN where unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """Which items a list may hold. The matrices are users x items, with sorted rows."""
+
+    allowed: np.ndarray | None = None  # bool per item; None allows all
+    only: csr_array | None = None  # each user's own candidates
+    forbidden: csr_array | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Everything that algorithms may know about a contest. It holds no id.
+
+    Users are numbered in three runs, each in the order of a fixed hash: those with rows to
+    learn from; anonymous ones (one per basket that has no user, or per such row); then those
+    who are only asked about. Items likewise: the catalogue, then those that occur only in
+    `fit = false` rows. So who else is asked about never moves a learned user or item.
+    """
+
+    events: Events
+    n_users: int
+    n_items: int
+    n_catalogue: int  # items below this number occur in rows to learn from or in a table
+    anonymous: range = range(0)  # the users that stand in for rows with no user
+    ordered: bool = False  # whether a user's rows are in time order (always, with a time)
+    kinds: tuple[str, ...] = ()  # the event types' names, sorted
+    items: Facts = field(default_factory=Facts)
+    users: Facts = field(default_factory=Facts)
+    rules: Rules = field(default_factory=Rules)

@@ -1,0 +1,1 @@
+"""Many scored lists to one: groups, features and the blenders."""

@@ -1,0 +1,52 @@
+"""The `contest` command: finds each subcommand lazily and turns errors into exit statuses."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from algos.errors import AlgorithmError
+from contest.errors import ContestError
+from extra_data.errors import FetchError
+from submissions.errors import FileError
+
+# Each lives in the module of its name, as `command`, and imports heavy libraries only when run.
+COMMANDS = ("demo", "init", "run-all", "run", "blend", "score", "check", "fetch", "trial")
+
+
+class BadInput(click.ClickException):
+    """Something that the user can mend."""
+
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Loads only the subcommand that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"contest.cli.{cmd_name.replace('-', '_')}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (AlgorithmError, ContestError, FetchError, FileError) as error:
+            raise BadInput(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise BadInput(
+                f"{place}{error.strerror or error}. Check the path, its permissions and the "
+                "free space, then run again."
+            ) from None
+
+
+@click.group(cls=Commands)
+@click.version_option(package_name="topn-contest")
+def main() -> None:
+    """From a ranking contest's files to a strong submission and an honest estimate."""

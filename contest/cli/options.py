@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+import os
+from pathlib import Path
+
+import click
+
+config = click.option(
+    "--config",
+    "config_path",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="contest.toml",
+    show_default=True,
+    help="The contest's description. Its input paths are relative to it.",
+)
+out = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The only folder that is written to.  [default: the current folder]",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed = click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), default=0, help="Seeds every random draw."
+)
+threads = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    default=os.cpu_count() or 1,
+    help="Threads to use; the result is the same for any number.  [default: all cores]",
+)

@@ -1,0 +1,61 @@
+"""Progress and notes on stderr, results on stdout. Users' text is never read as markup."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import click
+
+from contest.progress import Progress, Step
+
+
+class TerminalProgress(Progress):
+    """Draws a bar for each step on a terminal, and one finished line in a log."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def track(self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+        from rich import progress
+        from rich.console import Console
+
+        with progress.Progress(
+            progress.TextColumn("{task.description:<28}", markup=False),
+            progress.BarColumn(24),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            console=Console(stderr=True),
+            redirect_stdout=False,
+            refresh_per_second=4,
+        ) as bar:
+            task = bar.add_task(label, total=total)
+            for step in steps:
+                yield step
+                bar.advance(task)
+
+    def note(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+            click.echo(f"Note: {message}", err=True)
+
+
+def print_json(result: dict[str, Any]) -> None:
+    """Print one JSON object."""
+    click.echo(json.dumps(result, allow_nan=False))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table whose first column holds names and whose others hold figures."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(Text(title), justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console()
+    # A log has no width to respect, and folded figures are hard to search.
+    (console if console.is_terminal else Console(width=200)).print(table)

@@ -1,0 +1,1 @@
+"""Facts from outside the contest's own files."""

@@ -1,0 +1,1 @@
+"""Files as the organiser has them: parsers, submission formats, rules and metrics."""

@@ -1,0 +1,106 @@
+"""The events that sources may learn from, with the statistics that many of them share."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from algos.arrays import Arrays
+from algos.dataset import SECONDS_PER_DAY, Dataset, Events
+from algos.histories import Histories
+from algos.matrices import column_lengths, kept, row_lengths, row_numbers, transposed
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`dataset.events` holds exactly the rows to learn from: no hidden or ask-only ones."""
+
+    dataset: Dataset
+    now: float | None = None  # when those rows end
+    seed: int = 0
+    threads: int = 1
+    fitted: dict[str, Arrays] = field(default_factory=dict)  # the sources fitted on it so far
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        visible: np.ndarray | None = None,
+        now: float | None = None,
+        *,
+        seed: int = 0,
+        threads: int = 1,
+    ) -> "Corpus":
+        """Keep the rows that may be learned from and that the mask `visible` selects."""
+        events = dataset.events
+        learnable = np.ones(len(events), bool) if events.fit is None else events.fit
+        events = events.take(learnable if visible is None else learnable & visible)
+        if now is None and events.time is not None:
+            now = float(events.time.max()) if len(events) else 0.0
+        return cls(replace(dataset, events=events), now, seed, threads)
+
+    def last_days(self, days: float) -> "Corpus":
+        """Keep only the newest rows."""
+        assert self.events.time is not None and self.now is not None
+        recent = self.events.take(self.events.time >= self.now - days * SECONDS_PER_DAY)
+        return replace(self, dataset=replace(self.dataset, events=recent))
+
+    @property
+    def events(self) -> Events:
+        """The rows to learn from."""
+        return self.dataset.events
+
+    @cached_property
+    def histories(self) -> Histories:
+        """One history for every user of the dataset."""
+        users = np.arange(self.dataset.n_users, dtype=np.int32)
+        return Histories(self.dataset, users, self.events, self.now)
+
+    @property
+    def seen(self) -> csr_array:
+        """X, the 0/1 users x items matrix."""
+        return self.histories.seen
+
+    @cached_property
+    def seen_by(self) -> csr_array:
+        """X transposed."""
+        return transposed(self.seen)
+
+    @cached_property
+    def user_counts(self) -> np.ndarray:
+        """n(u), each user's number of distinct items."""
+        return row_lengths(self.seen).astype(np.float32)
+
+    @cached_property
+    def item_counts(self) -> np.ndarray:
+        """n(i), each item's number of distinct users."""
+        return column_lengths(self.seen).astype(np.float32)
+
+    def capped(self, matrix: csr_array, cap: int | None, *, by_item: bool = False) -> csr_array:
+        """Keep at most `cap` entries in each row of X, or of its transpose if `by_item`.
+
+        `matrix` has the same entries as that. The most recent stay; failing an order, a seeded
+        sample. Finding neighbours is quadratic in a row's length, so one huge row would
+        cost more than all the others.
+        """
+        lengths = row_lengths(matrix)
+        if cap is None or lengths.max(initial=0) <= cap:
+            return matrix
+        rows = row_numbers(matrix)
+        long = np.flatnonzero(lengths[rows] > cap)
+        lot = np.random.default_rng([self.seed, by_item]).random(len(long))
+        newness = (transposed(self._newness) if by_item else self._newness).data[long]
+        order = long[np.lexsort((lot, -newness, rows[long]))]
+        keep = np.ones(matrix.nnz, bool)
+        keep[order] = long - matrix.indptr[rows[long]] < cap
+        return kept(matrix, keep)
+
+    @cached_property
+    def _newness(self) -> csr_array:
+        """X, with values that are larger for entries whose last event is more recent."""
+        events, n_items = self.events, self.dataset.n_items
+        when = -self.histories.steps_back if events.time is None else events.time
+        codes = (events.user.astype(np.int64) * n_items + events.item)[::-1]
+        latest = when[::-1][np.unique(codes, return_index=True)[1]].astype(np.float64)
+        return csr_array((latest, self.seen.indices, self.seen.indptr), shape=self.seen.shape)

@@ -1,0 +1,124 @@
+"""Implicit ALS (Hu, Koren and Volinsky, 2008), solved by conjugate gradients."""
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy.sparse import csr_array
+
+from algos.arrays import Arrays
+from algos.corpus import Corpus
+from algos.kernels import Rows, rows_of, vector_kernel
+from algos.kernels.dense import DenseProduct, dot
+from algos.matrices import row_lengths, transposed
+from algos.parallel import blocks, ordered_map
+from algos.sources.base import Question, Settings, Signal, Source
+
+
+class AlsSettings(Settings):
+    factors: PositiveInt = 64
+    iterations: PositiveInt = 6
+    confidence: PositiveFloat = 20.0  # a seen item weighs 1 + this, an unseen one 1
+    regularization: PositiveFloat = 20.0
+
+
+def solve(
+    seen: csr_array, start: np.ndarray, other: np.ndarray, scales: np.ndarray, steps: int
+) -> np.ndarray:
+    """Improve one side's vectors, given the other side's, whose Gram matrix must be diagonal.
+
+    `seen` holds the extra confidences, and `scales` that diagonal plus the regularization.
+    """
+    solved = start.copy()
+    _conjugate_gradients(rows_of(seen), solved, other, scales, steps)
+    return solved
+
+
+def fit(corpus: Corpus, settings: AlsSettings) -> Arrays:
+    """Alternate between users and the items that more than one user has."""
+    items = np.flatnonzero(corpus.item_counts > 1).astype(np.int32)
+    seen = corpus.seen[:, items] * np.float32(settings.confidence)
+    seen = seen[row_lengths(seen) > 0]
+    seen_by, random = transposed(seen), np.random.default_rng(corpus.seed)
+
+    def rotate(fixed: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        # Scores survive a rotation, and a diagonal Gram matrix makes each step linear in factors.
+        energies, axes = np.linalg.eigh(fixed.T @ fixed)
+        return fixed @ axes, free @ axes, np.maximum(energies, 0) + settings.regularization
+
+    def half_step(rows: csr_array, free: np.ndarray, fixed: np.ndarray) -> list[np.ndarray]:
+        fixed, free, scales = rotate(fixed, free)
+        parts = ordered_map(
+            lambda block: solve(rows[block], free[block], fixed, scales, 2),
+            blocks(len(free), 4096),
+            corpus.threads,
+        )
+        return [np.concatenate(list(parts)), fixed]
+
+    vectors = 0.1 * random.standard_normal((len(items), settings.factors), np.float32)
+    users = np.zeros((seen.shape[0], settings.factors), np.float32)
+    for _ in range(settings.iterations):
+        users, vectors = half_step(seen, users, vectors)
+        vectors, users = half_step(seen_by, vectors, users)
+    vectors, _, scales = rotate(vectors, users[:0])
+    return {"items": items, "vectors": vectors, "scales": scales}
+
+
+def ask(fitted: Arrays, question: Question, settings: AlsSettings) -> dict[str, Signal]:
+    """Solve for each history's vector; a query need not have been fitted on."""
+    histories, items, vectors = question.histories, fitted["items"], fitted["vectors"]
+    start = np.zeros((len(histories), settings.factors), np.float32)
+
+    def product(history: csr_array) -> DenseProduct:
+        seen = history[:, items] * np.float32(settings.confidence)
+        return DenseProduct(solve(seen, start, vectors, fitted["scales"], 6), vectors, items)
+
+    signals = {"": Signal(product(histories.weighted), proposes=False)}
+    if histories.dataset.ordered:
+        signals["recent"] = Signal(product(histories.recent), proposes=False)
+    return signals
+
+
+def cost(corpus: Corpus, settings: AlsSettings) -> float:
+    """Three passes over the entries for each side and iteration."""
+    return 12.0 * settings.iterations * corpus.seen.nnz * settings.factors
+
+
+@vector_kernel
+def _conjugate_gradients(
+    seen: Rows, solved: np.ndarray, other: np.ndarray, scales: np.ndarray, steps: int
+) -> None:
+    """Solve (diag(scales) + sum c y y^T) x = sum (1 + c) y, preconditioned by that diagonal."""
+    starts, columns, confidences = seen
+    width = len(scales)
+    residual, direction = np.empty(width, np.float32), np.empty(width, np.float32)
+    image = np.empty(width, np.float32)
+    for row in range(len(solved)):
+        vector = solved[row]
+        for f in range(width):
+            residual[f], direction[f] = -scales[f] * vector[f], 0
+        for position in range(starts[row], starts[row + 1]):
+            partner, confidence = other[columns[position]], confidences[position]
+            pull = np.float32(1) + confidence * (np.float32(1) - dot(partner, vector))
+            for f in range(width):
+                residual[f] += pull * partner[f]
+        previous = np.float32(1)
+        for _ in range(steps):
+            for f in range(width):
+                image[f] = residual[f] / scales[f]
+            size = dot(residual, image)
+            if size < 1e-12:
+                break
+            for f in range(width):
+                direction[f] = image[f] + size / previous * direction[f]
+                image[f] = scales[f] * direction[f]
+            for position in range(starts[row], starts[row + 1]):
+                partner = other[columns[position]]
+                pull = confidences[position] * dot(partner, direction)
+                for f in range(width):
+                    image[f] += pull * partner[f]
+            stride, previous = size / dot(direction, image), size
+            for f in range(width):
+                vector[f] += stride * direction[f]
+                residual[f] -= stride * image[f]
+
+
+SOURCE = Source(name="als", settings=AlsSettings, fit=fit, ask=ask, cost=cost)

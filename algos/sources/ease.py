@@ -1,0 +1,61 @@
+"""EASE (Steck, 2019): regress every item on all the others, in closed form."""
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+from scipy.linalg import inv
+
+from algos.arrays import Arrays
+from algos.corpus import Corpus
+from algos.dataset import Dataset
+from algos.kernels.sparse import SparseProduct
+from algos.matrices import summed, transposed
+from algos.sources.base import Question, Settings, Signal, Source
+
+LARGEST_CATALOGUE = 20_000
+
+
+class EaseSettings(Settings):
+    regularization: PositiveFloat = 300.0
+    items: int = Field(3000, gt=0, le=LARGEST_CATALOGUE)  # the most popular; cost is cubic in it
+    neighbours: PositiveInt = 400
+
+
+def lacks(dataset: Dataset, repeats: bool) -> str | None:
+    """Beyond this size, the items that it can afford are too small a part of the catalogue."""
+    small = dataset.n_catalogue <= LARGEST_CATALOGUE
+    return None if small else f"a catalogue of at most {LARGEST_CATALOGUE:,} items"
+
+
+def _modelled(corpus: Corpus, settings: EaseSettings) -> np.ndarray:
+    popular = np.argsort(-corpus.item_counts, kind="stable")[: settings.items]
+    return np.sort(popular[corpus.item_counts[popular] > 0])
+
+
+def fit(corpus: Corpus, settings: EaseSettings) -> Arrays:
+    """B = I - P / diag(P) with P = (X^T X + regularization I)^-1; keep each row's largest."""
+    items = _modelled(corpus, settings)
+    seen = corpus.seen[:, items]
+    gram = (transposed(seen) @ seen).toarray()
+    gram[np.diag_indices_from(gram)] += settings.regularization
+    weights = inv(gram, overwrite_a=True, check_finite=False, assume_a="pos")
+    weights /= -np.diag(weights)
+    np.fill_diagonal(weights, 0)
+    first_kept = max(len(items) - settings.neighbours, 0)
+    sizes = np.abs(weights)
+    floors = np.partition(sizes, first_kept, axis=1)[:, first_kept, None] if len(items) else 0
+    rows, columns = np.nonzero((sizes >= floors) & (sizes > 0))
+    shape = (corpus.dataset.n_items,) * 2
+    return {"weights": summed(items[rows], items[columns], weights[rows, columns], shape)}
+
+
+def ask(fitted: Arrays, question: Question, settings: EaseSettings) -> dict[str, Signal]:
+    """Apply the regressions to the history."""
+    return {"": Signal(SparseProduct(question.histories.weighted, fitted["weights"]))}
+
+
+def cost(corpus: Corpus, settings: EaseSettings) -> float:
+    """The inverse, which BLAS does several times faster than a sparse pass."""
+    return len(_modelled(corpus, settings)) ** 3 / 4
+
+
+SOURCE = Source(name="ease", settings=EaseSettings, fit=fit, ask=ask, lacks=lacks, cost=cost)

@@ -1,0 +1,108 @@
+"""Co-visitation: what follows, precedes or shares a basket with a history's newest items."""
+
+import numpy as np
+from pydantic import PositiveInt
+from scipy.sparse import csr_array
+
+from algos.arrays import Arrays
+from algos.corpus import Corpus
+from algos.dataset import Dataset
+from algos.kernels.sparse import SparseProduct, pruned_product
+from algos.matrices import (
+    binary,
+    identity,
+    inverse_power,
+    pruned,
+    row_lengths,
+    scaled,
+    summed,
+    transposed,
+    with_values,
+)
+from algos.sources.base import Question, Settings, Signal, Source
+
+
+class NextItemSettings(Settings):
+    neighbours: PositiveInt = 100
+    reach: PositiveInt = 5
+    items_per_step: PositiveInt = 100
+
+
+def lacks(dataset: Dataset, repeats: bool) -> str | None:
+    """Something must set some of a user's events apart from the others."""
+    structured = dataset.ordered or dataset.events.basket is not None or len(dataset.kinds) > 1
+    return None if structured else "an order, a time, baskets or event types"
+
+
+def _grouped(
+    corpus: Corpus, groups: np.ndarray, cap: int, where: np.ndarray | slice = slice(None)
+) -> csr_array:
+    """Return groups x items. A large group is sampled down to `cap` items, which count less."""
+    shape = (int(groups.max(initial=0)) + 1, corpus.dataset.n_items)
+    members = summed(groups[where], corpus.events.item[where], 1, shape)
+    if row_lengths(members).max() > cap:
+        lots = 1 + np.random.default_rng(corpus.seed).random(members.nnz)
+        members = pruned(with_values(members, lots), cap, corpus.threads)
+    return scaled(binary(members), rows=inverse_power(row_lengths(members), 0.5))
+
+
+def _later_steps(corpus: Corpus, reach: int) -> csr_array:
+    """Return steps x steps: 1 / d for a user's step d further on, less after a long pause."""
+    steps, time = corpus.histories.steps, corpus.events.time
+    firsts = np.flatnonzero(np.diff(steps, prepend=0))
+    users, size = corpus.events.user[firsts], len(firsts) + 1
+    later, usual_pause = csr_array((size, size), dtype=np.float32), 0.0
+    for distance in range(1, reach + 1):
+        start = np.flatnonzero(users[distance:] == users[:-distance])
+        weights = np.full(len(start), 1 / distance)
+        if time is not None and len(start):
+            pause = time[firsts[start + distance]] - time[firsts[start]]
+            usual_pause = usual_pause or float(np.median(pause)) + 1
+            weights /= np.log2(2 + pause / (distance * usual_pause))
+        later += summed(start + 1, start + 1 + distance, weights, (size, size))
+    return later
+
+
+def fit(corpus: Corpus, settings: NextItemSettings) -> Arrays:
+    """Count pairs, divided by n(i) ** 0.7 and n(j) ** 0.3 to lean towards P(j | i)."""
+    dataset, steps, cap = corpus.dataset, corpus.histories.steps, settings.items_per_step
+
+    def pairs(first: csr_array, second: csr_array, *, diagonal: bool = False) -> csr_array:
+        left = transposed(scaled(first, columns=inverse_power(corpus.item_counts, 0.7)))
+        right = scaled(second, columns=inverse_power(corpus.item_counts, 0.3))
+        return pruned_product(left, right, settings.neighbours, corpus.threads, diagonal=diagonal)
+
+    fitted: Arrays = {}
+    at_step, later = _grouped(corpus, steps, cap), _later_steps(corpus, settings.reach)
+    if dataset.ordered:
+        fitted["forward"] = pairs(at_step, later @ at_step)
+        fitted["backward"] = pairs(later @ at_step, at_step)
+        adjacent = with_values(later, later.data**3)
+        fitted["adjacent"] = pairs(at_step, (adjacent + 0.5 * adjacent.T) @ at_step)
+    if corpus.events.basket is not None:
+        baskets = _grouped(corpus, corpus.events.basket, cap)
+        fitted["basket"] = pairs(baskets, baskets)
+    if len(dataset.kinds) > 1:
+        now_or_later = later + identity(later.shape[0])
+        for kind, name in enumerate(dataset.kinds):
+            outcomes = _grouped(corpus, steps, cap, corpus.histories.of_kind(kind))
+            fitted[f"to_{name}"] = pairs(at_step, now_or_later @ outcomes, diagonal=True)
+    return fitted
+
+
+def ask(fitted: Arrays, question: Question, settings: NextItemSettings) -> dict[str, Signal]:
+    """Follow each kind of pair from the last few steps; the first kind is the source's own list."""
+    histories = question.histories
+    signals = {
+        name if position else "": Signal(
+            SparseProduct(histories.recent, pairs), detailed=not position
+        )
+        for position, (name, pairs) in enumerate(fitted.items())
+    }
+    if histories.dataset.ordered:
+        signals["adjacent"] = Signal(SparseProduct(histories.last, fitted["adjacent"]))
+        signals["last"] = Signal(SparseProduct(histories.last, fitted["forward"]), proposes=False)
+    return signals
+
+
+SOURCE = Source(name="next_item", settings=NextItemSettings, fit=fit, ask=ask, lacks=lacks)

@@ -1,0 +1,106 @@
+"""The most popular items: overall, lately, and among users with the same facts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import PositiveInt
+from scipy.sparse import csr_array
+
+from algos.arrays import Arrays
+from algos.candidates import Candidates, PairScores
+from algos.corpus import Corpus
+from algos.dataset import SECONDS_PER_DAY, Facts
+from algos.kernels.sparse import SparseProduct, pruned_product
+from algos.matrices import row_lengths, row_shares, row_sums, scaled, summed, transposed
+from algos.sources.base import Question, Settings, Signal, Source
+from algos.tags import tag_columns
+
+# Half-lives as shares of the data's span. On a year of sales: about a day, a week and a month.
+_HALF_LIVES = {"newest": 1 / 300, "recent": 1 / 50, "season": 1 / 12}
+_BINS = 8
+
+
+class PopularSettings(Settings):
+    items_per_segment: PositiveInt = 300
+
+
+@dataclass(frozen=True)
+class Chart:
+    """One score per item, the same for each of `n_queries`."""
+
+    scores: np.ndarray
+    n_queries: int
+
+    def top(
+        self, k: int, skip: csr_array | None = None, prior: np.ndarray | None = None
+    ) -> Candidates:
+        """Walk only as far down the chart as the query that skips most needs."""
+        depth = k if skip is None else k + int(row_lengths(skip).max(initial=0))
+        everyone = csr_array(np.ones((self.n_queries, 1), np.float32))
+        whole = SparseProduct(csr_array(np.ones((1, 1))), csr_array(self.scores[None]))
+        head = whole.top(depth, prior=prior).as_sparse(len(self.scores))
+        return SparseProduct(everyone, head).top(k, skip)
+
+    def pairs(self, wanted: Candidates) -> PairScores:
+        """Look the items up."""
+        return PairScores(self.scores[wanted.items])
+
+
+def _segments(users: Facts) -> dict[str, csr_array]:
+    """Return users x segments for each column: its tags, its words, or its numbers' octiles."""
+    segments = tag_columns(users)
+    for name, values in users.numbers.items():
+        known = np.flatnonzero(np.isfinite(values))
+        if len(known):
+            edges = np.quantile(values[known], np.arange(1, _BINS) / _BINS)
+            bins = np.searchsorted(edges, values[known])
+            segments[name] = summed(known, bins, 1, (len(values), _BINS))
+    return segments
+
+
+def _faded(corpus: Corpus, share_of_span: float) -> csr_array:
+    """Return users x items, each entry halved for every half-life of its age and capped at 1."""
+    assert corpus.events.time is not None and corpus.now is not None
+    days = (corpus.now - corpus.events.time) / SECONDS_PER_DAY
+    half_life = max(days.max(initial=0) * share_of_span, 1e-6)
+    faded = corpus.histories.matrix(0.5 ** (days / half_life))
+    faded.data = np.minimum(faded.data, 1)
+    return faded
+
+
+def fit(corpus: Corpus, settings: PopularSettings) -> Arrays:
+    """Count each item's users. Recent counts are shares of their total, so windows compare."""
+    fitted: Arrays = {"overall": corpus.item_counts}
+    timely = corpus.seen
+    if corpus.events.time is not None:
+        for name, share_of_span in _HALF_LIVES.items():
+            timely = _faded(corpus, share_of_span)
+            counts = row_sums(timely.T)
+            fitted[name] = counts / np.float32(max(counts.sum(dtype=np.float64), 1e-9))
+    for name, segments in _segments(corpus.dataset.users).items():
+        # Small segments are shrunk, so that one shopper's basket is no chart.
+        activity = segments.T @ row_sums(timely)
+        members = scaled(transposed(segments), rows=1 / (activity + 50))
+        fitted[f"segments.{name}"] = row_shares(segments)
+        fitted[f"charts.{name}"] = pruned_product(
+            members, timely, settings.items_per_segment, corpus.threads
+        )
+    return fitted
+
+
+def ask(fitted: Arrays, question: Question, settings: PopularSettings) -> dict[str, Signal]:
+    """Give every query the same charts, and its own segments' ones."""
+    histories = question.histories
+    signals = {"": Signal(Chart(fitted["overall"], len(histories)))}
+    for name in _HALF_LIVES:
+        if name in fitted:
+            signals[name] = Signal(Chart(fitted[name], len(histories)), listed=name == "recent")
+    for key, charts in fitted.items():
+        kind, _, name = key.partition(".")
+        if kind == "charts":
+            own = fitted[f"segments.{name}"][histories.users]
+            signals[f"by_{name}"] = Signal(SparseProduct(own, charts), listed=True)
+    return signals
+
+
+SOURCE = Source(name="popular", settings=PopularSettings, fit=fit, ask=ask)

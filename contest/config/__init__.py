@@ -1,0 +1,177 @@
+"""contest.toml as a frozen, checked object."""
+
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+
+from contest.config.document import BadSetting, Document, Key, Model
+from contest.config.tables import (
+    Candidates,
+    FactTable,
+    Holdout,
+    Interactions,
+    Scoring,
+    Section,
+    Submission,
+    Targets,
+    listed,
+)
+from contest.errors import ContestError
+from submissions.metrics import Metric
+
+_MAX_BYTES = 1_000_000
+
+
+class Config(Section):
+    """A contest's description. Make one with `load_config`."""
+
+    metric: str
+    repeats: bool | tuple[str, ...] = False
+    liked: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
+    interactions: Annotated[tuple[Interactions, ...], BeforeValidator(listed)]
+    targets: Targets | None = None
+    items: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
+    users: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
+    candidates: Candidates | None = None
+    holdout: Holdout = Field(default_factory=Holdout)
+    scoring: Scoring = Field(default_factory=Scoring)
+    submission: Submission
+    groups: dict[str, Any] = Field(default_factory=dict)
+    sources: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    blend: dict[str, Any] = Field(default_factory=dict)
+
+    _document: Document = PrivateAttr(Document(Path("contest.toml"), ""))
+
+    @property
+    def path(self) -> Path:
+        """The file that this was read from."""
+        return self._document.path
+
+    @property
+    def folder(self) -> Path:
+        """The folder that input paths are relative to."""
+        return self.path.parent
+
+    @property
+    def is_rating(self) -> bool:
+        """Whether the contest asks for ratings instead of lists."""
+        return self.metric == "rmse"
+
+    @property
+    def measure(self) -> Metric:
+        """The top-N metric with the `[scoring]` conventions."""
+        if self.is_rating:
+            raise self.error("this needs a top-N metric, such as ndcg@10, not rmse.", "metric")
+        return Metric.parse(self.metric, **dict(self.scoring))
+
+    def section(self, model: type[Model], *keys: str) -> Model:
+        """Validate the table under `keys`, such as `sources`, `item_knn`; absent is empty."""
+        values = getattr(self, keys[0])
+        for key in keys[1:]:
+            values = values.get(key, {}) if isinstance(values, dict) else values
+        return self._document.validate(model, values, *keys)
+
+    def error(self, message: str, *keys: Key) -> ContestError:
+        """Return an error that starts with the file and the line of the key."""
+        return self._document.error(message, *keys)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_submission(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or not isinstance(
+            own := values.get("submission", {}), dict
+        ):
+            return values
+        if str(values.get("metric")).strip().lower() == "rmse":
+            name = "predictions.csv"
+        else:
+            is_table = "like" in own or own.get("format") in ("kaggle", "csv", "long")
+            name = "submission.csv" if is_table else "results.txt"
+        return values | {"submission": {"file": name} | own}
+
+    @field_validator("metric")
+    @classmethod
+    def _known_metric(cls, text: str) -> str:
+        return "rmse" if text.strip().lower() == "rmse" else str(Metric.parse(text))
+
+    @field_validator("repeats", mode="before")
+    @classmethod
+    def _flag_or_names(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+            return tuple(value) or False
+        if not isinstance(value, bool):
+            raise ValueError(f"must be true, false or a list of event types, got {value!r}")
+        return value
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        tables = self.interactions
+        if not any(table.fit for table in tables):
+            raise BadSetting("has no table to learn from. Add one", "interactions")
+        present = {
+            "time": [bool(table.time) for table in tables],
+            "rating": [bool(table.rating) for table in tables],
+            "event": [bool(table.event or table.event_name) for table in tables],
+        }
+        for column, has in present.items():
+            if any(has) and not all(has):
+                message = f"has no `{column}`, though another table has. Give it to all or none"
+                raise BadSetting(message, "interactions", has.index(False))
+        kind = self.holdout.kind
+        needs: list[tuple[object, str, tuple[str, ...]]] = [
+            (self.is_rating, "rating", ("metric",)),
+            (self.liked is not None, "rating", ("liked",)),
+            (isinstance(self.repeats, tuple), "event", ("repeats",)),
+            (self.holdout.answers, "event", ("holdout", "answers")),
+            (kind == "window", "time", ("holdout", "kind")),
+            (
+                self.candidates and self.candidates.active_days,
+                "time",
+                ("candidates", "active_days"),
+            ),
+        ]
+        for wanted, column, keys in needs:
+            if wanted and not all(present[column]):
+                raise BadSetting(f"needs `{column}` in [interactions]. Name that column", *keys)
+        if kind in ("last", "cut") and not all(table.time or table.ordered for table in tables):
+            message = f'"{kind}" needs `time`, or `ordered = true`, in [interactions]. Add one'
+            raise BadSetting(message, "holdout", "kind")
+        return self
+
+    @model_validator(mode="after")
+    def _check_task(self) -> Self:
+        targets, row_id = self.targets, self.submission.row_id or ""
+        if self.is_rating:
+            if not targets or not (targets.item or targets.is_lists):
+                raise BadSetting("rmse needs the pairs to rate. Give `user` and `item`", "targets")
+            self.forbid("a rating contest does not use it", "candidates", "scoring")
+        elif targets and targets.item and not targets.is_lists:
+            message = "names pairs to rate, which needs rmse. To rank them, use [candidates]"
+            raise BadSetting(message, "targets", "item")
+        elif "{item}" in row_id:
+            raise BadSetting("can use {item} only with rmse. Remove it", "submission", "row_id")
+        if "{id}" in row_id and not (targets and targets.id):
+            raise BadSetting("uses {id}. Name that column in [targets]", "submission", "row_id")
+        for place, table in enumerate(self.users):
+            if table.format.startswith("github"):
+                raise BadSetting("is for [[items]]. Move the table", "users", place, "format")
+        return self
+
+
+def load_config(path: Path | str) -> Config:
+    """Read and check a config, without opening the files that it names."""
+    path = Path(path)
+    if not path.is_file():
+        raise ContestError(
+            f"{path}: there is no such file. Give --config, or write one with `contest init`."
+        )
+    if path.stat().st_size > _MAX_BYTES:
+        raise ContestError(f"{path}: is too large to be a config. Give --config a contest.toml.")
+    try:
+        document = Document(path, path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise ContestError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    config = document.validate(Config, document.parse())
+    config._document = document
+    return config

@@ -1,0 +1,277 @@
+"""The sections of contest.toml, each with the checks that need no other section."""
+
+import io
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
+
+from contest.config.document import BadSetting
+
+
+def listed(value: Any) -> Any:
+    """Let one value stand for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _separator(value: Any) -> Any:
+    if isinstance(value, str) and re.search(r'["\r\n\0]', value):
+        raise ValueError("cannot hold a quote or a line break")
+    return "\t" if value in ("tab", "\\t") else value
+
+
+Text = Annotated[str, Field(min_length=1)]
+Names = Annotated[tuple[Text, ...], BeforeValidator(listed)]
+Separator = Annotated[Text, BeforeValidator(_separator)]
+Days = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
+
+
+class Section(BaseModel):
+    """Frozen, and an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def forbid(self, reason: str, *keys: str) -> None:
+        """Refuse any of these keys that is set."""
+        for key in keys:
+            if key in self.model_fields_set:
+                raise BadSetting(f"{reason}. Remove it", key)
+
+    def require(self, reason: str, *keys: str) -> None:
+        """Refuse to go without these keys."""
+        for key in keys:
+            if not getattr(self, key):
+                raise BadSetting(f"is missing, and {reason}. Add it", key)
+
+
+class Source(Section):
+    """Where a table is and how to read it."""
+
+    path: Names = ()
+    format: Literal["table", "lists", "parquet", "jsonl", "github-repos", "github-languages"] = (
+        "table"
+    )
+    separator: Separator | None = None
+    columns: Names = ()
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] | None = None
+    time_format: Text | None = None
+    query: Text | None = None
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _format_by_any_name(cls, value: Any) -> Any:
+        value = value.strip().lower() if isinstance(value, str) else value
+        return "table" if value in ("csv", "tsv", "recbole") else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str) -> str:
+        try:
+            io.TextIOWrapper(io.BytesIO(), value)
+        except LookupError:
+            raise ValueError(f'{value!r} is not an encoding. Try "utf-8" or "cp1252"') from None
+        return value
+
+
+class Pairs(Source):
+    """A table that names users and items."""
+
+    user: Text | None = None
+    item: Text | None = None
+
+    @property
+    def is_lists(self) -> bool:
+        """Whether the columns are a user and an item, whatever the config calls them."""
+        return self.format == "lists" and not self.query
+
+    def require_table(self, *columns: str) -> None:
+        """Insist on a path and, unless the file is lists, on the names of these columns."""
+        self.require("it names the file to read", "path")
+        if self.format.startswith("github"):
+            raise BadSetting("this format is for [[items]]. Use another", "format")
+        if self.is_lists:
+            others = ("time", "weight", "rating", "basket", "numbers", "event", "id", "columns")
+            self.forbid("lists hold only users and items", *others)
+        else:
+            self.require('a table needs the name of that column (or format = "lists")', *columns)
+
+
+class Interactions(Pairs):
+    """What users did."""
+
+    time: Text | None = None
+    weight: Text | None = None
+    rating: Text | None = None
+    basket: Text | None = None
+    numbers: Names = ()
+    event: Text | None = None
+    event_name: Text | None = None
+    ordered: StrictBool = False
+    fit: StrictBool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_table("user", "item")
+        if self.event:
+            self.forbid("`event` already gives each row's type", "event_name")
+        if self.user and self.user == self.item:
+            raise BadSetting("is the same column as `user`. Name another", "item")
+        return self
+
+
+class Targets(Pairs):
+    """The users, or the pairs, to answer for."""
+
+    id: Text | None = None
+    time: Text | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_table("user")
+        return self
+
+
+class FactTable(Source):
+    """Facts about items or users."""
+
+    id: Text | None = None
+    tags: Annotated[tuple[Names, ...], BeforeValidator(listed)] = ()
+    tag_separator: Text | None = None
+    tag_weight: Text | None = None
+    text: Names = ()
+    numbers: Names = ()
+    created: Text | None = None
+    links: Names = ()
+    true_count: Text | None = None
+    public_ratings: Names = ()
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require("it names the file to read", "path")
+        if self.format.startswith("github"):
+            own = set(type(self).model_fields) - {"path", "format", "encoding", "time_format"}
+            self.forbid(f"{self.format} has fixed columns", *sorted(own))
+        else:
+            self.require("it names the column of ids", "id")
+        if not all(self.tags):
+            raise BadSetting("holds an empty list. Remove it", "tags")
+        if not self.tags:
+            self.forbid("there are no `tags` for it to act on", "tag_separator", "tag_weight")
+        return self
+
+
+class Candidates(Pairs):
+    """The items that lists may, or may not, hold."""
+
+    exclude: StrictBool = False
+    active_days: Days | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.model_fields_set != {"active_days"}:
+            self.require_table("item")
+        return self
+
+
+class Holdout(Pairs):
+    """How the organiser made the test. `items` is None only where it does not apply."""
+
+    kind: Literal["random", "last", "window", "cut", "given"] = "random"
+    items: Annotated[int, Field(ge=1, strict=True)] | None = None
+    share: Annotated[float, Field(gt=0, lt=1)] | None = None
+    days: Days | None = None
+    users: Literal["same", "others"] = "same"
+    answers: Names = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_item_by_default(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("kind", "random") in ("random", "last", "cut"):
+            return values if "share" in values else {"items": 1, **values}
+        return values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        sizes = {"random": ("items", "share"), "window": ("days",), "given": ()}
+        unused = {"items", "share", "days"} - set(sizes.get(self.kind, ("items",)))
+        if self.kind == "given":
+            self.require_table("user", "item")
+        else:
+            unused |= set(Pairs.model_fields)
+        self.forbid(f'kind = "{self.kind}" does not use it', *sorted(unused))
+        if self.share:
+            self.forbid("`share` already says how much is hidden", "items")
+        if self.kind == "window":
+            self.require("a window needs its length", "days")
+        return self
+
+
+class Scoring(Section):
+    """The metric's conventions; None takes the metric's default."""
+
+    denominator: Literal["capped", "all"] | None = None
+    average: Literal["users", "pooled"] | None = None
+    empty_users: Literal["skip", "zero"] | None = None
+
+
+class ItemMap(Source):
+    """A table from the data's item ids to the ones that a submission holds."""
+
+    id: Text = "id"
+    to: Text = "to"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_path(cls, values: Any) -> Any:
+        return {"path": values, "columns": ["id", "to"]} if isinstance(values, str) else values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require("it names the file to read", "path")
+        return self
+
+
+class Submission(Section):
+    """The file to write."""
+
+    file: Text
+    format: Literal["lists", "kaggle", "long", "trec"] | None = None
+    like: Text | None = None
+    header: Names = ()
+    first_line: Annotated[str, Field(pattern=r"^[^\r\n]+$")] | None = None
+    separator: Separator | None = None
+    item_separator: Separator | None = None
+    row_id: Text | None = None
+    user_column: StrictBool = True
+    item_map: ItemMap | None = None
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _format_by_any_name(cls, value: Any) -> Any:
+        return "kaggle" if value == "csv" else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.like:
+            own = ("format", "header", "first_line", "separator", "user_column")
+            self.forbid("`like` already gives the layout", *own)
+        if self.first_line:
+            self.forbid("`first_line` already gives the first line", "header")
+        if self.format in ("long", "trec"):
+            self.forbid(f"{self.format} has one item a row", "item_separator")
+            if not self.user_column:
+                self.forbid(f"{self.format} needs its user column", "user_column")
+        if self.row_id is not None:
+            fields = set(re.findall(r"\{(\w+)\}", self.row_id))
+            if not fields or fields - {"user", "item", "id"}:
+                raise BadSetting("must use {user}, {item} or {id}, and no other field", "row_id")
+        return self

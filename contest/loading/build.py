@@ -1,0 +1,178 @@
+"""Read every table of a config and number its users and items."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+from algos.dataset import Dataset, Rules
+from contest.config.tables import Pairs
+from contest.errors import ContestError
+from contest.loading import github
+from contest.loading.contest import Targets
+from contest.loading.events import event_kinds, join_logs, read_log
+from contest.loading.facts import Merger, Statements, read_facts
+from contest.loading.files import Reader, pair_names
+from contest.loading.ids import numbered, require_overlap
+from contest.loading.layout import layout_of, read_item_map
+from contest.loading.targets import read_targets
+from submissions.arrow import concat, is_empty, positions, take, text, texts
+from submissions.table import Column
+from submissions.text import counted, shown
+
+_FACT_READERS = {"github-repos": github.read_repos, "github-languages": github.read_languages}
+
+Listing = tuple[Column | None, Column]  # users, if the table has them, and items
+
+
+def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
+    """Return the fields of a `Contest` that come from the content of its files."""
+    config = reader.config
+    logs = [
+        read_log(reader, source, ("interactions", position))
+        for position, source in enumerate(config.interactions)
+    ]
+    kinds = event_kinds(config, logs)
+    learned = numbered(log.ids["user"].values for log in logs if log.source.fit)
+    named = concat([learned, numbered((log.named for log in logs), learned)])
+    seen = numbered(log.ids["item"].values for log in logs if log.source.fit)
+    rows = read_targets(reader, named)
+    item_tables = _fact_tables(reader, "items", seen)
+    if fetched:
+        item_tables.append(github.read_fetched(reader, fetched))
+    user_tables = _fact_tables(reader, "users", named)
+    candidates = _listing(reader, config.candidates, "candidates", named, seen)
+    given = _listing(reader, config.holdout, "holdout", named, seen)
+    excluding = bool(config.candidates and config.candidates.exclude)
+
+    offered = [candidates[1].values] if candidates and not excluding else []
+    catalogue = numbered([seen, *(table.ids.values for table in item_tables), *offered])
+    asked_items = [log.ids["item"] for log in logs if not log.source.fit]
+    asked_items += [column for column in (rows.items, given and given[1]) if column is not None]
+    item_ids = concat([catalogue, numbered((c.values for c in asked_items), catalogue)])
+    answered = [given[0].values] if given and given[0] is not None else []
+    asked = numbered([named[len(learned) :], rows.users.values, *answered], learned)
+    events, anonymous = join_logs(logs, learned, asked, item_ids, kinds)
+    user_ids = concat([learned, pa.repeat(text(""), len(anonymous)), asked])
+
+    written = _written_ids(reader, item_ids)
+    allowed = _writable(reader, item_ids, written, rows.row_ids)
+    per_user = None
+    if candidates and candidates[0] is not None:
+        per_user = _matrix(candidates, user_ids, item_ids)
+    elif candidates:
+        allowed &= (positions(item_ids, candidates[1].values) >= 0) != excluding
+    items = Merger(item_tables, item_ids, reader.progress)
+    return {
+        "dataset": Dataset(
+            events=events,
+            n_users=len(user_ids),
+            n_items=len(item_ids),
+            n_catalogue=len(catalogue),
+            anonymous=anonymous,
+            ordered=all(source.time or source.ordered for source in config.interactions),
+            kinds=kinds,
+            items=items.facts(item_ids),
+            users=Merger(user_tables, user_ids, reader.progress).facts(item_ids),
+            rules=Rules(
+                allowed=None if allowed.all() else allowed,
+                only=None if excluding else per_user,
+                forbidden=per_user if excluding else None,
+            ),
+        ),
+        "user_ids": user_ids,
+        "item_ids": item_ids,
+        "targets": Targets(
+            users=rows.users.find(user_ids),
+            row_ids=rows.row_ids,
+            items=None if rows.items is None else rows.items.find(item_ids),
+            times=rows.times,
+        ),
+        "given": _matrix(given, user_ids, item_ids) if given else None,
+        "item_names": items.names(),
+        "written_item_ids": written,
+    }
+
+
+def _fact_tables(reader: Reader, section: str, known: pa.Array) -> list[Statements]:
+    tables = []
+    for position, source in enumerate(getattr(reader.config, section)):
+        table = _FACT_READERS.get(source.format, read_facts)(reader, source, (section, position))
+        require_overlap(table.label, section.removesuffix("s"), table.ids, known)
+        tables.append(table)
+    return tables
+
+
+def _listing(
+    reader: Reader, source: Pairs | None, section: str, users: pa.Array, items: pa.Array
+) -> Listing | None:
+    if source is None or not source.path:
+        return None
+    user, item = pair_names(source)
+    table = reader.read(source, (section,), [user, item])
+    label = ", ".join(source.path)
+    filled = ~table[item].empty()
+    if source.is_lists and not filled.any():  # one id a line: they are items, for everyone
+        who, what = None, table[user]
+    else:
+        who = table.filled(user).select(filled) if user else None
+        what = table[item].select(filled)
+    if section == "holdout" and (who is None or not len(what)):
+        raise ContestError(f"{label}: holds no answer. Give it users with their hidden items.")
+    if not len(what) and not getattr(source, "exclude", False):
+        raise ContestError(f"{label}: holds no item, so nothing could be recommended. Check it.")
+    if who is not None:
+        require_overlap(label, "user", who, users)
+    if not any(facts.path for facts in reader.config.items):  # else all may be new items
+        require_overlap(label, "item", what, items)
+    return who, what
+
+
+def _matrix(listing: Listing, user_ids: pa.Array, item_ids: pa.Array) -> csr_array:
+    assert listing[0] is not None
+    user, item = listing[0].find(user_ids), listing[1].find(item_ids)
+    known = (user >= 0) & (item >= 0)
+    ones = np.ones(np.count_nonzero(known), np.float32)
+    matrix = csr_array((ones, (user[known], item[known])), shape=(len(user_ids), len(item_ids)))
+    matrix.data[:] = 1
+    return matrix
+
+
+def _written_ids(reader: Reader, item_ids: pa.Array) -> pa.Array | None:
+    if (mapping := read_item_map(reader)) is None:
+        return None
+    own, written = mapping
+    require_overlap("item_map", "item", Column.of(own), item_ids)
+    return take(concat([texts([""]), written]), positions(item_ids, own) + 1)
+
+
+def _writable(
+    reader: Reader, item_ids: pa.Array, written: pa.Array | None, row_ids: pa.Array
+) -> np.ndarray:
+    config, layout = reader.config, layout_of(reader.config)
+    if config.is_rating:
+        return np.ones(len(item_ids), bool)
+    if (bad := layout.cannot_hold_users(row_ids)).any():
+        message = (
+            f"the {layout.format} format cannot hold the target {shown(row_ids[bad.argmax()])}. "
+            'Use format = "kaggle" or "long", which put quotes around such ids.'
+        )
+        raise config.error(message, "submission", "format")
+    spelt = item_ids if written is None else written
+    faults = {
+        "the submission's format cannot hold": layout.cannot_hold_items(spelt),
+        "`item_map` has no row for": is_empty(spelt),
+    }
+    for cause, bad in faults.items():
+        example = shown(item_ids[bad.argmax()])
+        if bad.all():
+            message = f'{cause} any item, such as {example}. Choose another, such as "long".'
+            raise config.error(message, "submission", "format")
+        if bad.any():
+            reader.progress.note(
+                f"{counted(np.count_nonzero(bad), 'item')} will never be written: {cause} "
+                f"ids such as {example}."
+            )
+    return ~np.logical_or.reduce(list(faults.values()))

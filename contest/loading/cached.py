@@ -1,0 +1,49 @@
+"""Load a contest from the cache, or from its files when their content or the config changed."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from algos.arrays import Arrays
+from contest.cache import Cache, digest, file_digest
+from contest.config import Config
+from contest.loading.build import build
+from contest.loading.contest import Contest, from_arrays, to_arrays
+from contest.loading.files import Reader, input_paths
+from contest.progress import Progress
+from contest.workspace import Workspace
+
+_NOT_READ = {"groups", "sources", "blend", "scoring"}
+
+
+class _Notes(Progress):
+    """Keeps the notes, so that they can be given again on a cache hit."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+
+def load_contest(
+    config: Config, workspace: Workspace, progress: Progress, threads: int = 1
+) -> Contest:
+    """Return the contest. A `github.csv` in the workspace is read as a last item table."""
+    paths = input_paths(config)
+    fetched = workspace.out / "github.csv"
+    use_fetched = fetched.is_file() and not any(map(fetched.samefile, paths))
+    if use_fetched:
+        paths.append(fetched)
+        progress.note(f"Using the facts in {fetched}, which `contest fetch` wrote.")
+    with ThreadPoolExecutor(threads) as pool:
+        contents = list(pool.map(file_digest, paths))
+    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), contents)
+
+    def read() -> Arrays:
+        notes = _Notes()
+        reader = Reader(config, notes, workspace.cache, threads)
+        return to_arrays(build(reader, fetched if use_fetched else None) | {"notes": notes.notes})
+
+    parts = from_arrays(Cache(workspace.cache).fetch("dataset", key, read))
+    for note in parts.pop("notes"):
+        progress.note(note)
+    return Contest(config=config, input_paths=(config.path, *paths), **parts)

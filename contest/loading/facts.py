@@ -1,0 +1,203 @@
+"""Gather what item or user tables state, and merge it into one row per item or user."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from algos.dataset import Facts
+from contest.config.tables import FactTable
+from contest.loading.files import Place, Reader
+from contest.loading.ids import numbered
+from contest.progress import Progress
+from submissions.arrow import concat, flatten, glue, holds, positions, take, texts
+from submissions.header import plain_name
+from submissions.numbers import parse_numbers
+from submissions.table import LIST_SEPARATOR, Column, Table, first_rows
+from submissions.text import counted
+from submissions.times import parse_times
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Table row `rows[n]` has tag `names[n]`, with weight `weights[n]` or else 1."""
+
+    rows: np.ndarray
+    names: Column
+    weights: np.ndarray | None = None
+
+
+@dataclass
+class Statements:
+    """What one table says, row by row, with ids still as text."""
+
+    label: str
+    ids: Column
+    tags: dict[str, Tags] = field(default_factory=dict)
+    text: dict[str, Tags] = field(default_factory=dict)
+    values: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)  # by role and name
+    links: dict[str, Column] = field(default_factory=dict)
+    names: Column | None = None  # to show to people
+    gaps_only: tuple[str, ...] = ()  # tags that it adds only to ids that have none yet
+
+
+def split_tags(column: Column, separator: str | None, weights: np.ndarray | None = None) -> Tags:
+    """Return the tags in a column's cells."""
+    values = column.values
+    if not separator and not holds(values, LIST_SEPARATOR):
+        return Tags(np.arange(len(column)), column, weights)
+    if separator:
+        values = pc.replace_substring(values, separator, LIST_SEPARATOR)
+    rows, names = flatten(take(pc.split_pattern(values, LIST_SEPARATOR), column.codes))
+    tags = Column.of(pc.utf8_trim_whitespace(names))
+    return Tags(rows, tags, None if weights is None else weights[rows])
+
+
+def split_words(column: Column) -> Tags:
+    """Return the lower-case runs of letters and digits in a column's cells."""
+    plain = pc.utf8_lower(pc.utf8_normalize(column.values, "NFKC"))
+    # These scripts put no spaces between words, so each character has to serve as one.
+    plain = pc.replace_substring_regex(plain, r"([\p{Han}\p{Hiragana}\p{Katakana}])", r" \1 ")
+    spaced = pc.replace_substring_regex(plain, r"[^\pL\pN\pM]+", " ")
+    return split_tags(Column(column.codes, spaced), " ")
+
+
+def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
+    """Read a table whose columns the config names."""
+    columns = [source.id, *(name for group in source.tags for name in group), source.tag_weight]
+    columns += [*source.text, *source.numbers, source.created, *source.links, source.true_count]
+    table = reader.read(source, place, [*columns, *source.public_ratings])
+    said = Statements(", ".join(source.path), table.filled(source.id or ""))
+    weights = None
+    if source.tag_weight:
+        weights = parse_numbers(table, source.tag_weight, source.decimal)
+        table.refuse(source.tag_weight, weights < 0, "is negative. A weight must be 0 or more.")
+    for group in source.tags:
+        cells = _joined(table, group)
+        said.tags["+".join(group)] = split_tags(cells, source.tag_separator, weights)
+        if weights is not None and source.tag_weight:
+            unweighted = np.isnan(weights) & ~cells.empty()
+            table.refuse(source.tag_weight, unweighted, "is not a number. Fill it in.")
+    said.text = {name: split_words(table[name]) for name in source.text}
+    said.names = table[source.text[0]] if source.text else None
+    said.links = {name: table[name] for name in source.links}
+    for role in ("numbers", "public_ratings"):
+        for name in getattr(source, role):
+            said.values[role, name] = parse_numbers(table, name, source.decimal)
+    if source.true_count:
+        said.values["true_count", ""] = parse_numbers(table, source.true_count, source.decimal)
+    if source.created:
+        said.values["created", ""] = parse_times(table, source.created, source.time_format)
+    return said
+
+
+def _joined(table: Table, names: tuple[str, ...]) -> Column:
+    if len(names) == 1:
+        return table[names[0]]
+    blank = np.logical_and.reduce([table[name].empty() for name in names])
+    joined = Column.of(glue([table[name].cells() for name in names], "\x1d"))
+    codes = np.where(blank, len(joined.values), joined.codes)
+    return Column(codes, concat([joined.values, texts([""])]))
+
+
+class Merger:
+    """Merges tables for one numbering of items or users. Rows about other ids are ignored."""
+
+    def __init__(self, tables: list[Statements], ids: pa.Array, progress: Progress) -> None:
+        self.tables = [(table, table.ids.find(ids)) for table in tables]
+        self.size = len(ids)
+        self.progress = progress
+
+    def facts(self, items: pa.Array) -> Facts:
+        """Return the facts; links point into `items`."""
+        if not self.tables:
+            return Facts()
+        listed = np.zeros(self.size, bool)
+        values: dict[tuple[str, str], np.ndarray] = {}
+        links: dict[str, np.ndarray] = {}
+        for table, who in self.tables:
+            listed[who[who >= 0]] = True
+            for key, stated in table.values.items():
+                merged = values.setdefault(key, np.full(self.size, np.nan))
+                self._fill(merged, np.isnan(merged), who, stated, ~np.isnan(stated))
+            for name, column in table.links.items():
+                merged = links.setdefault(name, np.full(self.size, -1, np.int32))
+                linked = column.find(items)
+                self._fill(merged, merged < 0, who, linked, linked >= 0)
+                if n_unknown := np.count_nonzero((linked < 0) & ~column.empty()):
+                    self.progress.note(
+                        f"{table.label}: `{name}` names an item that is in no file on "
+                        f"{counted(n_unknown, 'row')}; those links are not used."
+                    )
+            known = who[who >= 0]
+            if (table.values or table.links) and (n := len(known) - len(np.unique(known))):
+                self.progress.note(
+                    f"{table.label}: an earlier row's id comes again on {counted(n, 'row')}. "
+                    "Tags add up; for other facts the first value wins."
+                )
+
+        def by_name(role: str) -> dict[str, np.ndarray]:
+            return {key[1]: v.astype(np.float32) for key, v in values.items() if key[0] == role}
+
+        return Facts(
+            listed=listed,
+            tags=self._matrices("tags"),
+            text=self._matrices("text"),
+            numbers=by_name("numbers"),
+            public_ratings=by_name("public_ratings"),
+            links=links,
+            created=values.get(("created", "")),
+            true_count=by_name("true_count").get(""),
+        )
+
+    def names(self) -> pa.Array | None:
+        """Return each id's first display name, empty where it has none."""
+        named = [(table.names, who) for table, who in self.tables if table.names is not None]
+        if not named:
+            return None
+        column = Column.stack([Column.blank(1), *(names for names, _ in named)])
+        who = np.concatenate([[-1], *(who for _, who in named)])
+        codes = np.zeros(self.size, np.int32)
+        self._fill(codes, codes == 0, who, column.codes, ~column.empty())
+        return take(column.values, codes)
+
+    @staticmethod
+    def _fill(
+        merged: np.ndarray, gaps: np.ndarray, who: np.ndarray, stated: np.ndarray, known: np.ndarray
+    ) -> None:
+        rows = np.flatnonzero(known & (who >= 0) & gaps[who])
+        rows = rows[first_rows(who[rows])]
+        merged[who[rows]] = stated[rows]
+
+    def _matrices(self, role: str) -> dict[str, csr_array]:
+        spellings: dict[str, str] = {}
+        parts: dict[str, list[tuple[Tags, np.ndarray, bool]]] = {}
+        for table, who in self.tables:
+            for name, tags in getattr(table, role).items():
+                gaps_only = role == "text" or name in table.gaps_only
+                name = spellings.setdefault(plain_name(name), name)
+                parts.setdefault(name, []).append((tags, who, gaps_only))
+        matrices = {name: self._matrix(stated, role == "text") for name, stated in parts.items()}
+        return {name: matrix for name, matrix in matrices.items() if matrix.nnz}
+
+    def _matrix(self, parts: list[tuple[Tags, np.ndarray, bool]], is_text: bool) -> csr_array:
+        vocabulary = numbered(tags.names.values for tags, _, _ in parts)
+        merged = csr_array((self.size, len(vocabulary)), dtype=np.float32)
+        for tags, who, gaps_only in parts:
+            owner, tag = who[tags.rows], positions(tags.names.values, vocabulary)[tags.names.codes]
+            weights = np.ones(len(tag)) if tags.weights is None else tags.weights
+            kept = (owner >= 0) & (tag >= 0) & (weights > 0)
+            if gaps_only:
+                kept &= (np.diff(merged.indptr) == 0)[owner]
+            if is_text:  # text is not a tag: the first row that has any wins
+                first = np.zeros(self.size, np.int64)
+                self._fill(first, first == 0, owner, tags.rows, kept)
+                kept &= first[owner] == tags.rows
+            stated = csr_array((weights[kept], (owner[kept], tag[kept])), shape=merged.shape)
+            if tags.weights is None:  # saying the same thing again does not make it weigh more
+                stated.data[:] = 1
+            merged = merged.maximum(stated.astype(np.float32))
+        merged.sort_indices()
+        return merged

@@ -1,0 +1,111 @@
+"""Find and read the files that a table of the config names."""
+
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+from contest.config import Config
+from contest.config.document import Key
+from contest.config.tables import Pairs, Source
+from contest.progress import Progress
+from submissions.delimited import read_delimited
+from submissions.header import find_header, locate
+from submissions.lists import read_lists
+from submissions.structured import format_of, read_structured
+from submissions.table import Batch, Table
+
+Place = tuple[Key, ...]
+
+
+def sources(config: Config) -> Iterator[tuple[Place, Source]]:
+    """Yield every table that has files, with its place in the config."""
+    for name in ("interactions", "items", "users"):
+        for position, table in enumerate(getattr(config, name)):
+            yield (name, position), table
+    for name in ("targets", "candidates", "holdout"):
+        if (table := getattr(config, name)) and table.path:
+            yield (name,), table
+    if config.submission.item_map:
+        yield ("submission", "item_map"), config.submission.item_map
+
+
+def expand(folder: Path, pattern: str) -> list[Path]:
+    """Return the file of exactly this name, or else the files that it matches, in natural order."""
+    path = folder / pattern
+    if path.is_file():
+        return [path]
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
+    names.sort(key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
+    return [folder / name for name in names if (folder / name).is_file()]
+
+
+def paths_of(config: Config, patterns: Sequence[str], *place: Key) -> list[Path]:
+    """Return the files of these patterns, each once. A pattern with no file is an error."""
+    paths = []
+    for pattern in patterns:
+        if not (found := expand(config.folder, pattern)):
+            raise config.error(
+                f"there is no file {config.folder / pattern}. Correct the path; it is relative "
+                "to the config's folder.",
+                *place,
+            )
+        paths += found
+    return list(dict.fromkeys(paths))
+
+
+def input_paths(config: Config) -> list[Path]:
+    """Return every file that loading the contest reads, apart from the config."""
+    paths = []
+    for place, source in sources(config):
+        paths += paths_of(config, source.path, *place, "path")
+        # A query may open further files by name, and a change in them must be noticed too.
+        for literal in re.findall(r"""['"]([^'"\n]{1,200}\.\w+)['"]""", source.query or ""):
+            paths += expand(config.folder, literal)
+    if config.submission.like:
+        paths += paths_of(config, [config.submission.like], "submission", "like")
+    return list(dict.fromkeys(paths))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads a config's tables. Queries may spill into `scratch`."""
+
+    config: Config
+    progress: Progress
+    scratch: Path | None = None
+    threads: int = 1
+
+    def paths(self, source: Source, place: Place) -> list[Path]:
+        """Return a table's files."""
+        return paths_of(self.config, source.path, *place, "path")
+
+    def read(self, source: Source, place: Place, columns: Sequence[str | None]) -> Table:
+        """Return the columns that are named, from all of the table's files."""
+        wanted = list(dict.fromkeys(filter(None, columns)))
+        if source.query:
+            from contest.loading.query import run_query
+
+            return Table.collect(wanted, run_query(self, source, place, wanted))
+        files = (self.batches(source, path, wanted) for path in self.paths(source, place))
+        return Table.collect(wanted, chain.from_iterable(files))
+
+    def batches(self, source: Source, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
+        """Yield the wanted columns of one file, before any query."""
+        form = format_of(path) if source.format == "table" else source.format
+        if form == "lists":
+            places = locate(path, ("user", "item"), wanted)
+            for batch in read_lists(path, source.encoding, source.separator):
+                yield replace(batch, cells=[batch.cells[place] for place in places])
+        elif form == "table":
+            header = find_header(path, wanted, source.separator, source.columns, source.encoding)
+            yield from read_delimited(path, header, wanted, source.encoding, self.progress.note)
+        else:
+            yield from read_structured(path, form, wanted, source.encoding)
+
+
+def pair_names(source: Pairs) -> tuple[str, str]:
+    """Return the names of the user and item columns; one that the table lacks is empty."""
+    return ("user", "item") if source.is_lists else (source.user or "", source.item or "")

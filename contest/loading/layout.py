@@ -1,0 +1,90 @@
+"""Work out from `[submission]` how the file is laid out and which ids it uses."""
+
+import numpy as np
+import pyarrow as pa
+
+from contest.config import Config
+from contest.loading.files import Reader, pair_names, paths_of
+from submissions.arrow import texts
+from submissions.layout import Layout
+from submissions.sample import Sample, read_sample
+from submissions.table import first_rows
+from submissions.text import shown, suffix
+
+
+def sample_of(config: Config) -> Sample | None:
+    """Return the sample that `like` names, if any."""
+    if not config.submission.like:
+        return None
+    path = paths_of(config, [config.submission.like], "submission", "like")[0]
+    k = None if config.is_rating else config.measure.k
+    return read_sample(path, k, config.submission.item_separator)
+
+
+def layout_of(config: Config) -> Layout:
+    """Return the layout of the contest's submissions."""
+    if sample := sample_of(config):
+        layout = sample.layout
+        keyed = config.submission.row_id or (config.targets and config.targets.id)
+        if layout.format == "ratings" and len(layout.roles) == 2 and not keyed:
+            message = 'the sample has one id a row. Set `row_id`, such as "{user}_{item}".'
+            raise config.error(message, "submission", "like")
+        return layout
+    own = config.submission
+    ending = suffix(config.folder / own.file)
+    form: str = own.format or ("kaggle" if ending in (".csv", ".tsv") else "lists")
+    if config.is_rating:
+        form = "ratings"
+    if form == "trec":
+        return Layout(format=form, first_line=own.first_line, separator=own.separator or " ")
+    if form == "lists":
+        separator = own.separator or (":" if own.user_column else " ")
+        return Layout(
+            format=form,
+            first_line=own.first_line,
+            separator=separator,
+            item_separator=own.item_separator or ("," if separator == ":" else separator),
+            user_column=own.user_column,
+        )
+    names = _column_names(config, form)
+    if own.header and len(own.header) != len(names):
+        message = f"`header` needs {len(names)} names, for: {', '.join(names)}. Change it."
+        raise config.error(message, "submission", "header")
+    separator = own.separator or ("\t" if ending == ".tsv" else ",")
+    cells = [texts([name]) for name in own.header or names.values()]
+    header = Layout(format=form, separator=separator).table_rows(cells).decode().rstrip("\n")
+    return Layout(
+        format=form,
+        first_line=own.first_line or header,
+        separator=separator,
+        item_separator=own.item_separator or " ",
+        user_column=own.user_column,
+        roles=tuple(names),
+    )
+
+
+def read_item_map(reader: Reader) -> tuple[pa.Array, pa.Array] | None:
+    """Return the data's item ids and, beside them, the ids that a submission holds instead."""
+    source = reader.config.submission.item_map
+    if source is None:
+        return None
+    table = reader.read(source, ("submission", "item_map"), [source.id, source.to])
+    own, written = (table.filled(name).find(table[name].values) for name in (source.id, source.to))
+    fresh = first_rows(own.astype(np.int64) << 32 | written)
+    for name, numbers, other in ((source.id, own, source.to), (source.to, written, source.id)):
+        problem = f"already has another {shown(other)}. Keep one row for it."
+        table.refuse(name, fresh & ~first_rows(numbers), problem)
+    return table[source.id].cells(), table[source.to].cells()
+
+
+def _column_names(config: Config, form: str) -> dict[str, str]:
+    own, targets = config.submission, config.targets
+    tables = [*filter(None, [targets]), *config.interactions]
+    user, item = (next(filter(None, names)) for names in zip(*map(pair_names, tables), strict=True))
+    row = (targets and targets.id) or ("id" if own.row_id else None)
+    if form == "ratings":
+        ids = {"user": row} if row else {"user": user, "item": item}
+        return ids | {"rating": config.interactions[0].rating or "rating"}
+    if form == "long":
+        return {"user": row or user, "item": item, "rank": "rank"}
+    return ({"user": row or user} if own.user_column else {}) | {"list": "prediction"}

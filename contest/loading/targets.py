@@ -1,0 +1,100 @@
+"""Read the rows that a submission must answer, in the order to write them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from contest.errors import ContestError
+from contest.loading.files import Reader, pair_names
+from contest.loading.ids import require_overlap
+from contest.loading.layout import sample_of
+from submissions.arrow import positions, take
+from submissions.layout import fill_template
+from submissions.table import Column
+from submissions.text import counted, shown
+from submissions.times import parse_times
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The targets, with ids still as text."""
+
+    users: Column
+    row_ids: pa.Array
+    items: Column | None = None
+    times: np.ndarray | None = None
+
+    def select(self, rows: np.ndarray) -> "Rows":
+        """Return the rows at these positions."""
+        items = None if self.items is None else self.items.select(rows)
+        times = None if self.times is None else self.times[rows]
+        return Rows(self.users.select(rows), take(self.row_ids, rows), items, times)
+
+
+def read_targets(reader: Reader, named: pa.Array) -> Rows:
+    """Return the rows to answer. `named` holds every user of the interactions, once."""
+    config = reader.config
+    sample, template = sample_of(config), config.submission.row_id
+    if config.targets:
+        rows = _from_table(reader)
+        label = ", ".join(config.targets.path)
+    elif sample and not template:
+        ids = sample.ids()
+        rows, label, sample = Rows(Column.of(ids), ids), str(sample.path), None
+    else:
+        keys = pa.RecordBatch.from_arrays([pc.utf8_length(named), named], ["length", "id"])
+        order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
+        ids, label = named.take(order), "the interactions"
+        rows = Rows(Column.of(ids), fill_template(template or "{user}", {"user": ids}))
+    if not len(rows.users):
+        raise ContestError(f"{label}: there is no user to answer for. Check the file.")
+    require_overlap(label, "user", rows.users, named)
+    if sample is None or (config.is_rating and "item" in sample.layout.roles):
+        return rows
+    wanted = sample.ids()
+    order = positions(wanted, rows.row_ids)
+    # With `row_id` one run may fill a part of the sample, such as the rows of one event type.
+    if config.targets and not (template and not config.is_rating) and (order < 0).any():
+        raise ContestError(
+            f"{sample.path}: has a row for {shown(wanted[(order < 0).argmax()])}, which is not in "
+            f"{label} (that starts with {shown(rows.row_ids[0])}). Make [targets] name the "
+            "sample's rows, or set `row_id`."
+        )
+    left_out = positions(rows.row_ids, wanted) < 0
+    if left_out.any() if config.targets else left_out.all():
+        raise ContestError(
+            f"{sample.path}: has no row for {shown(rows.row_ids[left_out.argmax()])} of {label}. "
+            "Make [targets] name the sample's rows, or use `format` instead of `like`."
+        )
+    return rows.select(order[order >= 0])
+
+
+def _from_table(reader: Reader) -> Rows:
+    config, source = reader.config, reader.config.targets
+    assert source is not None
+    user, item = pair_names(source)
+    item = item if config.is_rating else ""
+    table = reader.read(source, ("targets",), [user, item, source.id, source.time])
+    named = {"user": user, "item": item, "id": source.id}
+    fields = {role: table.filled(name).cells() for role, name in named.items() if name}
+    template = config.submission.row_id or ("{id}" if source.id else "{user}")
+    row_ids = fill_template(template, fields)
+    times = None
+    if source.time:
+        times = parse_times(table, source.time, source.time_format, required=True)
+    rows = Rows(table[user], row_ids, table[item] if item else None, times)
+    if config.is_rating and template == "{user}":
+        return rows
+    first = positions(row_ids, row_ids)
+    who = table[user].find(table[user].values)
+    fresh = first == np.arange(len(first))
+    clash = ~fresh if config.is_rating else who != who[first]
+    table.refuse(source.id or user, clash, "makes a row id that is taken. Give each row its own.")
+    if not source.is_lists and (n_again := np.count_nonzero(~fresh)):
+        reader.progress.note(
+            f"{', '.join(source.path)}: an earlier target comes again on "
+            f"{counted(n_again, 'row')}. Each is answered once, in its first place."
+        )
+    return rows.select(np.flatnonzero(fresh))

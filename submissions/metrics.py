@@ -1,0 +1,127 @@
+"""Every top-N metric, written once over a users x k matrix of hits."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+NAMES = ("hits", "recall", "precision", "map", "ndcg", "mrr", "hitrate")
+RATING_METRICS = ("rmse", "mae")
+MAX_K = 2_000
+CONVENTIONS = {
+    "denominator": ("capped", "all"),
+    "average": ("users", "pooled"),
+    "empty_users": ("skip", "zero"),
+}
+
+_MEANINGS = {
+    "hits": "The number of answers among the first {k}",
+    "recall": "Hits among the first {k}, divided by {answers}",
+    "precision": "Hits among the first {k}, divided by {k}",
+    "map": "Precision at each hit among the first {k}, summed and divided by {answers}",
+    "ndcg": "1/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
+    "mrr": "1/rank of the first hit among the first {k}",
+    "hitrate": "1 for any hit among the first {k}",
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric with its cut-off and conventions. Make one with `parse`."""
+
+    name: str
+    k: int
+    denominator: str = "all"
+    average: str = "users"
+    empty_users: str = "skip"
+
+    @classmethod
+    def parse(
+        cls,
+        text: str,
+        denominator: str | None = None,
+        average: str | None = None,
+        empty_users: str | None = None,
+    ) -> Self:
+        """Read text such as `map@12`; None takes a convention's default. Raises ValueError."""
+        match = re.fullmatch(r"([a-z]+)\s*@\s*([0-9]{1,9})", text.strip().lower())
+        if not match or match[1] not in NAMES:
+            known = ", ".join(f"{name}@k" for name in NAMES)
+            raise ValueError(f"{text!r} is not a metric. Use {known} (such as map@12), or rmse")
+        name, k = match[1], int(match[2])
+        if not 1 <= k <= MAX_K:
+            raise ValueError(f"k must be from 1 to {MAX_K:,}, got {k:,}")
+        denominator = denominator or ("capped" if name == "map" else "all")
+        metric = cls(name, k, denominator, average or "users", empty_users or "skip")
+        for setting, allowed in CONVENTIONS.items():
+            if (value := getattr(metric, setting)) not in allowed:
+                raise ValueError(f"{setting} must be {' or '.join(allowed)}, got {value!r}")
+        return metric
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.k}"
+
+    @property
+    def is_count(self) -> bool:
+        """Whether the score adds up over users instead of being a mean."""
+        return self.name == "hits"
+
+    @property
+    def convention(self) -> str:
+        """A sentence that says exactly what is computed."""
+        answers = f"min({self.k}, answers)" if self.denominator == "capped" else "all answers"
+        if self.is_count:
+            over = "added up over users"
+        elif self.average == "pooled":
+            over = "pooled (the users' numerators and denominators are each added up first)"
+        elif self.empty_users == "skip":
+            over = "the mean over users with an answer"
+        else:
+            over = "the mean over all users, where one with no answer scores 0"
+        return f"{_MEANINGS[self.name].format(k=self.k, answers=answers)}; {over}."
+
+    def per_user(self, hits: np.ndarray, n_answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each user's numerator and denominator, as float64. Uncounted users get 0 and 0.
+
+        `hits` is bool [users, at most k], best first, true only at an answer's first appearance.
+        """
+        # Hits are rare, so working on their positions beats any pass over the matrix.
+        user, place = np.divmod(np.flatnonzero(hits), max(hits.shape[1], 1))
+        gain = np.bincount(user, self._gains(user, place), len(hits)).astype(float, copy=False)
+        counted = (n_answers > 0) | (self.empty_users == "zero")
+        best = self._divisor(n_answers)
+        if best is None:
+            return gain, counted.astype(float)
+        if self.average == "pooled":
+            return gain, best * counted.astype(float)
+        return gain / np.maximum(best, 1), counted.astype(float)
+
+    def total(self, numerator: np.ndarray, denominator: np.ndarray) -> float:
+        """Return the score of these users together; 0 if none is counted."""
+        if self.is_count:
+            return float(numerator.sum())
+        weight = denominator.sum()
+        return float(numerator.sum() / weight) if weight else 0.0
+
+    def _gains(self, user: np.ndarray, place: np.ndarray) -> np.ndarray | None:
+        if self.name in ("hits", "recall", "precision"):
+            return None
+        if self.name == "ndcg":
+            return self._discounts[place]
+        so_far = np.arange(1, len(user) + 1) - np.searchsorted(user, user)
+        if self.name == "map":
+            return so_far / (place + 1)
+        return (so_far == 1) / (place + 1 if self.name == "mrr" else 1.0)
+
+    def _divisor(self, n_answers: np.ndarray) -> np.ndarray | int | None:
+        if self.name == "ndcg":
+            return np.append(0, np.cumsum(self._discounts))[np.minimum(n_answers, self.k)]
+        if self.name in ("recall", "map"):
+            return np.minimum(n_answers, self.k) if self.denominator == "capped" else n_answers
+        return self.k if self.name == "precision" else None
+
+    @cached_property
+    def _discounts(self) -> np.ndarray:
+        return 1 / np.log2(np.arange(self.k) + 2)

@@ -1,0 +1,127 @@
+"""Learn a layout from the organiser's sample submission, and prove that it can be reproduced."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from submissions.arrow import texts
+from submissions.delimited import read_delimited
+from submissions.errors import FileError
+from submissions.header import Header, possible_headers, split_line
+from submissions.layout import Layout
+from submissions.lists import read_lists
+from submissions.roles import find_role
+from submissions.table import Batch, Table
+from submissions.text import first_lines, open_text, shown
+
+_REMEDY = "Describe the layout with `format` in [submission] instead of `like`."
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A sample's layout, and its header unless it is a file of lists."""
+
+    path: Path
+    layout: Layout
+    header: Header | None
+
+    def ids(self) -> pa.Array:
+        """Return the ids that start its rows, each once, in its order."""
+        batches: Iterator[Batch]
+        if self.header is None:
+            batches = (replace(batch, cells=batch.cells[:1]) for batch in read_lists(self.path))
+        else:
+            place = self.layout.roles.index("user")
+            batches = read_delimited(self.path, self.header, [self.header.names[place]])
+        return Table.collect(["id"], batches).filled("id").cells().unique()
+
+
+def read_sample(path: Path, k: int | None, item_separator: str | None = None) -> Sample:
+    """Return the sample for lists of `k` items, or for ratings if `k` is None."""
+    lines = first_lines(path)
+    readings = [header for header in possible_headers(lines) if len(header.names) > 1]
+    if not any(map(str.strip, lines)):
+        raise FileError(f"{path}: the sample is empty. {_REMEDY}")
+    with open_text(path, newline="") as file:
+        newline = "\r\n" if file.readline().endswith("\r\n") else "\n"
+    if k and re.match(r"[^\s,;:]+:", next(filter(str.strip, lines))):
+        items = item_separator or (" " if " " in lines[0] and "," not in lines[0] else ",")
+        layout = Layout(format="lists", separator=":", item_separator=items, newline=newline)
+        return Sample(path, layout, None)
+    header = next((h for h in readings if h.separator != " " and all(h.names)), None)
+    if header is None or any(re.fullmatch(r"[\d. ]+", name) for name in header.names[:1]):
+        raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
+    body = {
+        number: line
+        for number, line in enumerate(lines[header.line :], header.line + 1)
+        if line.strip(f" \t{header.separator}")
+    }
+    rows = [split_line(line, header.separator) for line in body.values()]
+    layout = Layout(
+        format="ratings",
+        first_line=lines[header.line - 1],
+        separator=header.separator,
+        newline=newline,
+        quoted=_always_quoted(list(body.values()), header),
+    )
+    layout = _shape(path, layout, header, rows, k)
+    layout = replace(layout, item_separator=item_separator or layout.item_separator)
+    for (number, line), row in zip(body.items(), rows, strict=True):
+        if len(row) != len(header.names) or (k and not _reproduces(layout, line, row)):
+            raise FileError(
+                f"{path}, line {number}: {shown(line)} is in a layout that cannot be "
+                f"reproduced. {_REMEDY}"
+            )
+    return Sample(path, layout, header)
+
+
+def _always_quoted(lines: list[str], header: Header) -> tuple[bool, ...]:
+    field = rf'(?:^|{re.escape(header.separator)})(?:(")(?:[^"]|"")*")?'
+    starts = [re.findall(field, line) for line in lines]
+    return tuple(all(column) for column in zip(*starts, strict=False))
+
+
+def _shape(
+    path: Path, layout: Layout, header: Header, rows: list[list[str]], k: int | None
+) -> Layout:
+    names = header.names
+    if k is None and len(names) in (2, 3):
+        swapped = len(names) == 3 and find_role(names[:2], "item") == names[0]
+        ids = ("item", "user") if swapped else ("user", "item")[: len(names) - 1]
+        return replace(layout, roles=(*ids, "rating"))
+    ordering = {name: role for role in ("rank", "score") if (name := find_role(names[1:], role))}
+    repeated = len({row[0] for row in rows}) < len(rows)
+    if k and len(names) - len(ordering) == 2 and (ordering or repeated):
+        ids = ("item", "user") if find_role(names, "item") == names[0] else ("user", "item")
+        unnamed = iter(ids)
+        roles = tuple(ordering.get(name) or next(unnamed) for name in names)
+        from_zero = "rank" in roles and any(row[roles.index("rank") :][:1] == ["0"] for row in rows)
+        return replace(layout, format="long", roles=roles, first_rank=0 if from_zero else 1)
+    if k and len(names) == 2:
+        cells = "\n".join(row[-1] for row in rows)
+        mark = next((mark for mark in (", ", " ", ",", "|", ";") if mark in cells), " ")
+        return replace(layout, format="kaggle", item_separator=mark)
+    if k and len(names) == k + 1 and len({re.sub(r"\d+", "", name) for name in names[1:]}) == 1:
+        return replace(layout, format="wide")
+    raise FileError(
+        f"{path}, line {header.line}: there is no telling what belongs in each of the columns "
+        f"{shown(', '.join(names))}. {_REMEDY}"
+    )
+
+
+def _reproduces(layout: Layout, line: str, row: list[str]) -> bool:
+    if layout.format == "kaggle":
+        # Brackets, quotes and attached scores would pass for parts of ids.
+        if re.search(r"^[\[({]|^'.*'$|:\d*\.\d", row[1]):
+            return False
+        items = row[1].split(layout.item_separator.strip() or None)
+        lists = np.arange(len(items))[None]
+        written = b"".join(layout.render(texts(row[:1]), texts(map(str.strip, items)), lists))
+    else:
+        written = layout.table_rows([texts([cell]) for cell in row])
+    ours = split_line(written.decode().rstrip("\r\n"), layout.separator)
+    return list(map(str.split, ours)) == list(map(str.split, split_line(line, layout.separator)))

@@ -1,0 +1,155 @@
+"""Columns of text in memory, which remember the file and line of every row."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from submissions.arrow import TEXT, as_numpy, concat, is_empty, positions, take, texts
+from submissions.errors import FileError
+from submissions.text import shown
+
+# Stands between the elements of a list that Parquet, JSON or a query holds in one cell.
+LIST_SEPARATOR = "\x1f"
+_WINDOW_BYTES = 400_000_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row r holds `values[codes[r]]`. Values seldom repeat, so work on them is cheap."""
+
+    codes: np.ndarray
+    values: pa.Array
+
+    @classmethod
+    def of(cls, cells: pa.Array) -> Self:
+        """Return a column with these cells, whose values do not repeat."""
+        encoded = cells.cast(TEXT).dictionary_encode()
+        return cls(as_numpy(encoded.indices), encoded.dictionary)
+
+    @classmethod
+    def blank(cls, length: int, value: str = "") -> Self:
+        """Return a column that holds one value throughout."""
+        return cls(np.zeros(length, np.int32), texts([value][:length]))
+
+    @classmethod
+    def stack(cls, columns: Sequence[Self]) -> Self:
+        """Return the columns' rows one after another."""
+        if len(columns) == 1:
+            return columns[0]
+        starts = np.cumsum([0, *(len(column.values) for column in columns)]).tolist()
+        codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
+        values = concat(column.values for column in columns)
+        return cls(np.concatenate([np.zeros(0, np.int32), *codes]), values)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int | np.integer) -> str:
+        return self.values[int(self.codes[row])].as_py()
+
+    def cells(self) -> pa.Array:
+        """Return every row's text."""
+        return take(self.values, self.codes)
+
+    def empty(self) -> np.ndarray:
+        """Return which rows are empty."""
+        return is_empty(self.values)[self.codes]
+
+    def find(self, among: pa.Array) -> np.ndarray:
+        """Return each row's position in `among`, or -1."""
+        return positions(self.values, among)[self.codes]
+
+    def select(self, rows: np.ndarray) -> Self:
+        """Return these rows, without the values that only other rows hold."""
+        codes = self.codes[rows]
+        used = np.zeros(len(self.values), bool)
+        used[codes] = True
+        return type(self)((np.cumsum(used, dtype=np.int32) - 1)[codes], take(self.values, used))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows as a parser gives them. `origin` is such as `a.csv, line`."""
+
+    origin: str
+    lines: np.ndarray
+    cells: Sequence[pa.Array]
+
+
+@dataclass
+class Table:
+    """Named columns whose cells are trimmed of white space."""
+
+    columns: dict[str, Column]
+    lines: np.ndarray
+    origins: list[tuple[int, str]] = field(default_factory=list)  # with their first rows
+
+    @classmethod
+    def collect(cls, names: Sequence[str], batches: Iterable[Batch]) -> Self:
+        """Gather batches, encoding them a window at a time so that ids are never all spelt out."""
+        parts: list[list[Column]] = [[] for _ in names]
+        window: list[list[pa.Array]] = [[] for _ in names]
+
+        def encode() -> None:
+            for done, waiting in zip(parts, window, strict=True):
+                chunks = pa.chunked_array(waiting, TEXT).dictionary_encode().chunks
+                waiting.clear()
+                if chunks:
+                    codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks])
+                    done.append(Column(codes, pc.utf8_trim_whitespace(chunks[-1].dictionary)))
+
+        lines, origins, n_rows, size = [np.zeros(0, np.uint32)], [], 0, 0
+        for batch in batches:
+            origins.append((n_rows, batch.origin))
+            lines.append(batch.lines.astype(np.uint32))
+            n_rows += len(batch.lines)
+            for waiting, cells in zip(window, batch.cells, strict=True):
+                waiting.append(cells)
+                size += cells.nbytes
+            if size > _WINDOW_BYTES:
+                encode()
+                size = 0
+        encode()
+        pa.default_memory_pool().release_unused()
+        columns = {name: Column.stack(parts.pop(0)) for name in names}
+        return cls(columns, np.concatenate(lines), origins)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def place(self, row: int | np.integer) -> str:
+        """Return the file and line of a row."""
+        batch = bisect_right(self.origins, row, key=lambda origin: origin[0]) - 1
+        return f"{self.origins[batch][1]} {self.lines[row]}"
+
+    def refuse(self, name: str, bad_rows: np.ndarray, problem: str) -> None:
+        """Raise an error about the first bad row's cell, if there is a bad row."""
+        if bad_rows.any():
+            row = bad_rows.argmax()
+            raise FileError(f"{self.place(row)}: {name} {shown(self[name][row])} {problem}")
+
+    def filled(self, name: str) -> Column:
+        """Return a column in which an empty cell is an error."""
+        self.refuse(name, self[name].empty(), "is empty. Fill it in, or remove the row.")
+        return self[name]
+
+
+def places_in_runs(groups: np.ndarray) -> np.ndarray:
+    """Number the rows of each run of equal values in a sorted array, from 0."""
+    sizes = np.bincount(groups)
+    return np.arange(len(groups)) - (np.cumsum(sizes) - sizes)[groups]
+
+
+def first_rows(values: np.ndarray) -> np.ndarray:
+    """Return which rows are the first to hold their value."""
+    first = np.zeros(len(values), bool)
+    first[np.unique(values, return_index=True)[1]] = True
+    return first

@@ -145,6 +145,8 @@ def _check_or_create(database: sqlite3.Connection, path: Path) -> None:
         raise sqlite3.DatabaseError("it is another program's database")
     if pragma("quick_check(1)") != "ok":
         raise sqlite3.DatabaseError("it fails SQLite's check")
+    if database.execute("SELECT 1 FROM answers WHERE NOT json_valid(body)").fetchone():
+        raise sqlite3.DatabaseError("a record is not JSON")
 
 
 def _explain(error: sqlite3.DatabaseError) -> str:

@@ -35,6 +35,7 @@ def read_lists(
     encoding: str = "utf-8",
     separator: str | None = None,
     *,
+    item_separator: str | None = None,
     skip: int = 0,
     user_column: bool = True,
 ) -> Iterator[Batch]:
@@ -47,7 +48,7 @@ def read_lists(
     only_separator: str | None = None
     for position, block in enumerate(read_blocks(path, encoding, skip)):
         numbers, lines = block.filled_lines()
-        if position == 0 and user_column and not separator:
+        if position == 0 and user_column and not (separator or item_separator):
             only_separator = _only_separator(lines)
         if holds(lines, '"'):  # a spreadsheet quotes whole fields or lines
             quoted = as_arrow(matches(lines, '^"'))
@@ -64,7 +65,7 @@ def read_lists(
                     "user. Start the line with one, as in `user:item,item`."
                 )
             numbers, users, rest = numbers[~nameless], take(users, ~nameless), take(rest, ~nameless)
-        rows, items = split_items(rest, separator or only_separator)
+        rows, items = split_items(rest, item_separator or separator or only_separator)
         yield Batch(f"{path}, line", numbers[rows], [take(users, rows), items])
 
 

@@ -153,3 +153,10 @@ def first_rows(values: np.ndarray) -> np.ndarray:
     first = np.zeros(len(values), bool)
     first[np.unique(values, return_index=True)[1]] = True
     return first
+
+
+def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Return which values are in a sorted array."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values

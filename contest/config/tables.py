@@ -270,6 +270,8 @@ class Submission(Section):
             self.forbid(f"{self.format} has one item a row", "item_separator")
             if not self.user_column:
                 self.forbid(f"{self.format} needs its user column", "user_column")
+        if self.format == "trec":
+            self.forbid("a TREC run has one fixed layout", "first_line", "header", "separator")
         if self.row_id is not None:
             fields = set(re.findall(r"\{(\w+)\}", self.row_id))
             if not fields or fields - {"user", "item", "id"}:

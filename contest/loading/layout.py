@@ -36,8 +36,11 @@ def layout_of(config: Config) -> Layout:
     if config.is_rating:
         form = "ratings"
     if form == "trec":
-        return Layout(format=form, first_line=own.first_line, separator=own.separator or " ")
+        return Layout(format=form, separator=" ")
     if form == "lists":
+        if own.header:
+            message = 'lists have no header. Use `first_line`, or format = "kaggle".'
+            raise config.error(message, "submission", "header")
         separator = own.separator or (":" if own.user_column else " ")
         return Layout(
             format=form,

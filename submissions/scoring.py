@@ -1,0 +1,120 @@
+"""Score a submission's lists against a key."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from submissions.arrow import matches, positions
+from submissions.errors import FileError
+from submissions.metrics import Metric
+from submissions.reading import Key, Lists
+from submissions.table import Column, among, first_rows
+from submissions.text import counted, shown
+
+_CELLS_PER_BLOCK = 20_000_000
+_MAX_PARTS = 100  # with more values than this, a column is not Kaggle's Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """A score, with each key user's numerator and denominator."""
+
+    score: float
+    users: int  # who count
+    missing_users: int  # who count, but have no row in the submission
+    other_users: int  # who have a row, but are not in the key
+    by_usage: dict[str, float]
+    numerator: np.ndarray
+    denominator: np.ndarray
+    notes: list[str]
+
+
+def require_shared(
+    noun: str, submitted: pa.Array, wanted: pa.Array, names: tuple[str, str]
+) -> None:
+    """Refuse a submission that has none of the ids that are wanted."""
+    for ids, name in zip((submitted, wanted), names, strict=True):
+        if not len(ids):
+            raise FileError(f"{name}: holds no row. Check that this is the right file.")
+    if not (positions(wanted, submitted) >= 0).any():
+        raise FileError(
+            f"{names[0]} and {names[1]} share no {noun}: one has {shown(submitted[0])}, the other "
+            f"{shown(wanted[0])}. Check the files, and that both spell ids alike."
+        )
+
+
+def usage_parts(
+    usage: Column | None, counts: np.ndarray
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the rows that still count without Kaggle's `Ignored` ones, and each part's rows."""
+    if usage is None:
+        return counts, {}
+    counts = counts & ~matches(usage.values, "(?i)^ignored?$")[usage.codes]
+    names = pc.utf8_capitalize(usage.values)
+    if len(distinct := names.unique()) > _MAX_PARTS:
+        return counts, {}
+    part = positions(names, distinct)[usage.codes]
+    parts = {name: counts & (part == number) for number, name in enumerate(distinct.to_pylist())}
+    return counts, {name: rows for name, rows in sorted(parts.items()) if rows.any()}
+
+
+def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
+    """Cut each list at k and score it. A repeated item takes a slot and earns nothing."""
+    truth = key.lists
+    n_users, n_items = len(truth.users), max(len(truth.items.values), 1)
+    real = ~truth.items.empty()
+    answers = np.unique(
+        truth.user[real].astype(np.int64) * n_items + truth.items.find(truth.items.values)[real]
+    )
+    n_answers = np.bincount(answers // n_items, minlength=n_users)
+
+    known = positions(submission.users, truth.users)
+    user, place = known[submission.user], submission.places
+    item = submission.items.find(truth.items.values)
+    tried = np.flatnonzero((user >= 0) & (item >= 0) & (place < metric.k))
+    pairs = user[tried].astype(np.int64) * n_items + item[tried]
+    right = among(pairs, answers)
+    hit = tried[right][first_rows(pairs[right])]
+    numerator, denominator = _per_user(metric, user[hit], place[hit], n_answers)
+
+    counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
+    by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
+    notes = list(key.notes)
+    if len(submission.again[0]):
+        notes.append(
+            f"A user comes again on {counted(len(submission.again[0]), 'line')}. Its lines are "
+            f"joined in order and cut at {metric.k}."
+        )
+    if n_long := np.count_nonzero(place == metric.k):
+        notes.append(f"Only the first {metric.k} items count; {n_long:,} of the lists hold more.")
+    if len(item) and real.any() and (item < 0).all():
+        notes.append(
+            f"No submitted item is in the key: one has {shown(submission.items[0])}, the other "
+            f"{shown(truth.items[real.argmax()])}. Check that both spell ids alike."
+        )
+    return Score(
+        score=metric.total(numerator * counts, denominator * counts),
+        users=int(counts.sum()),
+        missing_users=int((counts & (positions(truth.users, submission.users) < 0)).sum()),
+        other_users=int((known < 0).sum()),
+        by_usage=by_usage,
+        numerator=numerator * counts,
+        denominator=denominator * counts,
+        notes=notes,
+    )
+
+
+def _per_user(
+    metric: Metric, user: np.ndarray, place: np.ndarray, n_answers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    step = _CELLS_PER_BLOCK // metric.k
+    numerator, denominator = np.zeros((2, len(n_answers)))
+    for start in range(0, len(n_answers), step):
+        block = slice(start, start + step)
+        hits = np.zeros((len(n_answers[block]), metric.k), bool)
+        inside = (user >= start) & (user < start + step)
+        hits[user[inside] - start, place[inside]] = True
+        numerator[block], denominator[block] = metric.per_user(hits, n_answers[block])
+    return numerator, denominator

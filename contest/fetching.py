@@ -1,23 +1,34 @@
 """Joins a contest to the GitHub fetcher: which repos it names, and where their facts go."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from algos.dataset import Dataset
+from contest.config import Config
 from contest.errors import ContestError
+from contest.loading import Contest, load_contest
+from contest.loading.files import expand
 from contest.progress import Progress
 from contest.workspace import Workspace, replacing
 from extra_data import export
-from extra_data.facts import Basics, Repo
-from extra_data.fetcher import Fetcher, Observer
+from extra_data.facts import Basics, Repo, is_repo_name
+from extra_data.fetcher import Fetcher
 from extra_data.limits import Clock
+from extra_data.observer import Observer
 from extra_data.plan import Plan
 from extra_data.server import Server
 from extra_data.store import open_store
+from submissions.text import counted
 
 STORE_NAME = "github.sqlite"
+_ID_AS_NAME = re.compile(r"[\w-]+/[\w.-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -28,6 +39,68 @@ class Fetched:
     statuses: Counter[str]
     requests: int
     failures: Counter[str]
+
+
+def named_repos(config: Config, workspace: Workspace, progress: Progress) -> list[Repo]:
+    """Return the items that have an `owner/name`, those with the most users first."""
+    contest = _load_own_facts(config, workspace)
+    dataset = contest.dataset
+    ids = contest.item_ids[: dataset.n_catalogue].to_pylist()
+    if contest.item_names is not None:
+        names = contest.item_names.to_pylist()
+    else:
+        names = [item_id if _ID_AS_NAME.fullmatch(item_id) else "" for item_id in ids]
+        # A few ids with a slash, such as sizes, are no reason to send them to GitHub.
+        if 2 * names.count("") >= len(names):
+            names = [""] * len(names)
+    users, first_seen = _users_and_first_times(dataset)
+    created = dataset.items.created
+    repos = [
+        Repo(ids[item], names[item], _known(created, item), _known(first_seen, item))
+        for item in np.argsort(-users[: len(ids)], kind="stable").tolist()
+        if is_repo_name(names[item])
+    ]
+    if not repos:
+        raise ContestError(
+            f"{config.path}: this contest names no GitHub repos. Add an [[items]] table with "
+            'format = "github-repos", or use `owner/name` as the item ids.'
+        )
+    if unnamed := len(ids) - len(repos):
+        progress.note(f"Leaving out {counted(unnamed, 'item')} with no `owner/name`.")
+    return repos
+
+
+def _load_own_facts(config: Config, workspace: Workspace) -> Contest:
+    """Load without github.csv, whose dates would only ever agree with GitHub's."""
+    table = (workspace.out / export.FILE_NAME).resolve()
+
+    def is_fetched(pattern: str) -> bool:
+        paths = [config.folder / pattern, *expand(config.folder, pattern)]
+        return any(path.resolve() == table for path in paths)
+
+    # Without their text, other tables cannot pass a title off as a repo's name.
+    own = tuple(
+        source.model_copy(update={"text": ()})
+        for source in config.items
+        if not any(map(is_fetched, source.path))
+    )
+    workspace.cache.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=workspace.cache) as empty:
+        own_config = config.model_copy(update={"items": own})
+        return load_contest(own_config, Workspace(Path(empty)), Progress())
+
+
+def _users_and_first_times(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    events, n_items = dataset.events, dataset.n_items
+    pairs = np.unique(events.user.astype(np.int64) * n_items + events.item)
+    first = np.full(n_items, np.inf)
+    if events.time is not None:
+        np.minimum.at(first, events.item, events.time)
+    return np.bincount(pairs % n_items, minlength=n_items), first
+
+
+def _known(times: np.ndarray | None, item: int) -> float | None:
+    return float(times[item]) if times is not None and np.isfinite(times[item]) else None
 
 
 def fetch_facts(

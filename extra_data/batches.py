@@ -102,7 +102,7 @@ def _query(fields: str, names: list[str]) -> dict[str, Any]:
     """Names travel as variables, so the text of the query depends only on how many there are."""
     variables: dict[str, str] = {}
     for n, name in enumerate(names):
-        variables[f"o{n}"], variables[f"n{n}"] = name.split("/", 1)
+        variables[f"o{n}"], _, variables[f"n{n}"] = name.partition("/")
     declared = ", ".join(f"${variable}: String!" for variable in variables)
     aliases = "\n".join(
         f"r{n}: repository(owner: $o{n}, name: $n{n}) {{ ...Facts }}" for n in range(len(names))

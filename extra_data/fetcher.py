@@ -8,30 +8,15 @@ from pydantic import BaseModel
 from extra_data.batches import BASICS, COLLABORATORS, Question, ask_in_batches
 from extra_data.client import Client, Unanswered
 from extra_data.facts import Basics, Languages, NoAccess, People
-from extra_data.limits import Clock, Quota
-from extra_data.plan import Estimate, Plan
+from extra_data.limits import Clock
+from extra_data.observer import Observer
+from extra_data.plan import Plan
 from extra_data.rest import Rest
 from extra_data.server import Server
 from extra_data.store import Store
 
 PUBLISH_EVERY = 120
 LONG_WAIT = 30
-
-
-class Observer:
-    """Hears how a fetch is going. This one ignores it all."""
-
-    def planned(self, estimate: Estimate, has_token: bool) -> None:
-        """Nothing has been sent yet."""
-
-    def stage(self, label: str, total: int) -> None:
-        """One kind of fact is about to be fetched for `total` repos."""
-
-    def advance(self, quota: Quota | None) -> None:
-        """One more repo of this stage is dealt with."""
-
-    def waiting(self, seconds: float, reason: str) -> None:
-        """The next request is held back."""
 
 
 class Fetcher:

@@ -82,7 +82,7 @@ class Rest:
             return People(kind="unavailable")
 
     def _path(self, name: str) -> str:
-        owner, repo = (quote(part, safe="") for part in name.split("/", 1))
+        owner, _, repo = (quote(part, safe="") for part in name.partition("/"))
         return f"{self._client.server.url.path}/repos/{owner}/{repo}"
 
     def _logins(self, name: str, listing: str) -> list[str]:
@@ -137,4 +137,5 @@ def _read_languages(body: Any) -> dict[str, int] | None:
 
 def _read_logins(body: Any) -> list[str]:
     # An empty repo has no body, and an anonymous contributor no login.
-    return [str(person["login"]) for person in body or [] if person.get("login")]
+    logins = [person["login"] for person in body or [] if person.get("login")]
+    return People(kind="contributors", logins=logins).logins

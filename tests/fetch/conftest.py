@@ -8,7 +8,7 @@ from contest.fetching import fetch_facts
 from contest.progress import Progress
 from contest.workspace import Workspace
 from extra_data.facts import Repo
-from extra_data.fetcher import Observer
+from extra_data.observer import Observer
 from extra_data.server import server_at
 from tests.fetch.hub import FakeClock, Hub
 

@@ -8,7 +8,7 @@ import pytest
 from contest.errors import ContestError
 from extra_data.client import Client
 from extra_data.errors import FetchError
-from extra_data.fetcher import Observer
+from extra_data.observer import Observer
 from extra_data.store import open_store
 from tests.fetch.hub import TOKEN, Answer
 

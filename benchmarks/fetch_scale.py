@@ -1,0 +1,84 @@
+"""Measure `contest fetch` against the tests' loopback server; the status is 1 if a bound is missed.
+
+python -m benchmarks.fetch_scale                requests and memory for 120,000 repos' counts
+python -m benchmarks.fetch_scale GITHUB_2009    that contest's score before and after a fetch
+"""
+
+import argparse
+import csv
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+MAX_REQUESTS, MAX_MEGABYTES = 2_500, 500
+
+
+def contest(*arguments: object, token: str = "") -> tuple[dict[str, Any], float]:
+    """Run a command; return its JSON and the peak megabytes of any command run from here."""
+    command = [sys.executable, "-m", "contest", *map(str, arguments), "--json"]
+    environment = os.environ | {"GITHUB_TOKEN": token}
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    return json.loads(done.stdout), peak * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def fetch_counts(folder_2009: Path | None, n_repos: int, out: Path) -> dict[str, Any]:
+    """Serve the 2009 counts, or made-up ones, and fetch them into `out`."""
+    # A child's peak includes its parent's size, so a small process, started first, runs it.
+    with ProcessPoolExecutor(1, get_context("spawn")) as launcher:
+        launcher.submit(os.getpid).result()
+        from tests.fetch.contests import host_2009, host_many
+        from tests.fetch.hub import TOKEN, FakeClock, Hub
+
+        with Hub(FakeClock()) as hub:
+            expected = host_2009(hub, folder_2009) if folder_2009 else host_many(hub, n_repos, out)
+            config = (folder_2009 or out) / "contest.toml"
+            options = ["--config", config, "--out", out, "--api-url", hub.url, "--only", "watchers"]
+            start = time.perf_counter()
+            _, megabytes = launcher.submit(contest, "fetch", *options, token=TOKEN).result()
+            seconds = time.perf_counter() - start
+    with (out / "github.csv").open(encoding="utf-8", newline="") as file:
+        fetched = {row["repo"]: row["watchers"] for row in csv.DictReader(file)}
+    return {
+        "repos": len(expected),
+        "exact": fetched == expected and not hub.faults,
+        "requests": len(hub.log),
+        "megabytes": round(megabytes),
+        "seconds": round(seconds),
+    }
+
+
+def hits(folder: Path, out: Path) -> float:
+    """Blend into `out` and score the submission on the contest's key."""
+    config = ("--config", folder / "contest.toml")
+    blended, _ = contest("blend", *config, "--out", out)
+    scored, _ = contest("score", blended["submission"], "--key", folder / "key.txt", *config)
+    return scored["score"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="the 2009 contest's folder")
+    parser.add_argument("--repos", type=int, default=120_000)
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        out = Path(scratch)
+        result = fetch_counts(options.folder, options.repos, out)
+        if options.folder:
+            result["hits_before"] = hits(options.folder, out / "without")
+            result["hits_after"] = hits(options.folder, out)
+    print(json.dumps(result))
+    within = result["requests"] <= MAX_REQUESTS and result["megabytes"] <= MAX_MEGABYTES
+    return 0 if result["exact"] and within else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

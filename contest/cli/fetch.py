@@ -1,0 +1,180 @@
+"""`contest fetch`: facts from GitHub into an item table."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from contest.cli import options
+from contest.cli.terminal import TerminalProgress, print_json
+from extra_data.observer import Observer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bars
+
+    from contest.fetching import Fetched
+    from extra_data.limits import Quota
+    from extra_data.plan import Estimate
+
+FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")
+INTERRUPTED = 130
+
+
+@click.command("fetch")
+@options.config
+@options.out
+@click.option(
+    "--api-url",
+    default="https://api.github.com",
+    metavar="URL",
+    show_default=True,
+    help="The API's address; for GitHub Enterprise Server, https://HOST/api/v3.",
+)
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Only the N most watched repos."
+)
+@click.option(
+    "--only",
+    type=click.Choice(FIELDS, case_sensitive=False),
+    multiple=True,
+    help="Only this field, and any that the same requests bring. May be repeated.",
+)
+@click.option(
+    "--refresh",
+    is_flag=True,
+    help="Ask again for repos with under 1,000 watchers, and for records two days old.",
+)
+@options.as_json
+def command(
+    config_path: Path,
+    out: Path,
+    api_url: str,
+    limit: int | None,
+    only: tuple[str, ...],
+    refresh: bool,
+    as_json: bool,
+) -> None:
+    """Fetch watch counts, collaborators and more from GitHub.
+
+    Writes github.csv, which run-all and blend use by themselves. A token in GITHUB_TOKEN makes
+    it far quicker. Stop it at any time: the next run goes on from there.
+    """
+    from contest.config import load_config
+    from contest.fetching import fetch_facts, named_repos
+    from contest.workspace import Workspace
+    from extra_data.limits import Clock
+    from extra_data.server import server_at
+
+    server = server_at(api_url, os.environ.get("GITHUB_TOKEN"))
+    workspace, progress = Workspace(out), TerminalProgress()
+    repos = named_repos(load_config(config_path), workspace, progress)
+    display = Display()
+    try:
+        fetched = fetch_facts(
+            repos,
+            workspace,
+            server,
+            limit=limit,
+            only=only,
+            refresh=refresh,
+            clock=Clock(),
+            observer=display,
+            progress=progress,
+        )
+    except KeyboardInterrupt:
+        display.say("Stopped. What was fetched is kept; run the same command to go on.")
+        raise click.exceptions.Exit(INTERRUPTED) from None
+    finally:
+        display.close()
+    _report(fetched, len(repos), as_json)
+    if fetched.failures:
+        causes = ", ".join(f"{cause} ({n:,})" for cause, n in fetched.failures.most_common())
+        click.echo(f"Some facts got no answer: {causes}. Run again to ask for them.", err=True)
+        raise click.exceptions.Exit(1)
+
+
+def _report(fetched: Fetched, n_repos: int, as_json: bool) -> None:
+    if as_json:
+        print_json(
+            {
+                "table": fetched.table and str(fetched.table),
+                "repos": n_repos,
+                "statuses": fetched.statuses,
+                "requests": fetched.requests,
+                "failures": fetched.failures,
+            }
+        )
+    elif fetched.table:
+        statuses = ", ".join(f"{n:,} {status}" for status, n in fetched.statuses.most_common())
+        click.echo(
+            f"Wrote {fetched.table}: {fetched.statuses.total():,} of {n_repos:,} repos "
+            f"({statuses}). Requests sent: {fetched.requests:,}."
+        )
+
+
+class Display(Observer):
+    """The estimate, a bar for each stage with the quota beside it, and each wait, on stderr."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+
+        self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+        self._bar: Bars | None = None
+
+    def say(self, message: str) -> None:
+        """Print a line above the bar."""
+        self._console.print(message)
+
+    def planned(self, estimate: Estimate, has_token: bool) -> None:
+        from submissions.text import counted
+
+        if not estimate.requests:
+            self.say("Nothing to ask for: 0 requests.")
+            return
+        self.say(
+            f"{counted(estimate.repos, 'repo')} to ask about: about "
+            f"{counted(estimate.requests, 'request')} and {_span(estimate.seconds)} at "
+            "GitHub's usual quota."
+        )
+        if not has_token:
+            self.say("Without GITHUB_TOKEN that quota is 60 requests an hour. Set it to go faster.")
+
+    def stage(self, label: str, total: int) -> None:
+        from rich import progress
+
+        self.close()
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description:<14}"),
+            progress.BarColumn(16),
+            progress.MofNCompleteColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.fields[quota]}"),
+            console=self._console,
+            redirect_stdout=False,
+        )
+        self._bar.add_task(label, total=total, quota="")
+        self._bar.start()
+
+    def advance(self, quota: Quota | None) -> None:
+        if self._bar:
+            left = f"quota {quota.remaining:,}/{quota.limit:,}" if quota else ""
+            self._bar.update(self._bar.task_ids[0], advance=1, quota=left)
+
+    def waiting(self, seconds: float, reason: str) -> None:
+        self.say(f"Waiting {_span(seconds)} because of {reason}.")
+
+    def close(self) -> None:
+        """Leave the bar as it stands."""
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"

@@ -1,0 +1,25 @@
+"""How a fetch tells a front end what it is doing. Importing this loads no library."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from extra_data.limits import Quota
+    from extra_data.plan import Estimate
+
+
+class Observer:
+    """Hears how a fetch is going. This one ignores it all."""
+
+    def planned(self, estimate: Estimate, has_token: bool) -> None:
+        """Nothing has been sent yet."""
+
+    def stage(self, label: str, total: int) -> None:
+        """One kind of fact is about to be fetched for `total` repos."""
+
+    def advance(self, quota: Quota | None) -> None:
+        """One more repo of this stage is dealt with."""
+
+    def waiting(self, seconds: float, reason: str) -> None:
+        """The next request is held back."""

@@ -1,0 +1,141 @@
+"""Guess the roles of a table's columns from their names and values."""
+
+import re
+
+import numpy as np
+
+from contest.init.draft import Draft, Section
+from contest.init.survey import Survey
+from submissions.errors import FileError
+from submissions.header import plain_name
+from submissions.roles import find_role
+from submissions.table import LIST_SEPARATOR
+
+_DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}"
+_CODE = r"(?i)(^|[\W_])(id|code|no|type|category|group|zip)$|[a-z](?-i:I[dD]|Code|No)$"
+
+
+def pair_columns(file: Survey) -> tuple[str, str] | None:
+    """Return a file's user and item columns by their names, or by position where it has none."""
+    if file.format == "lists":
+        return None if file.table["item"].empty().all() else ("user", "item")
+    if file.headless:
+        return file.names[0], file.names[1]
+    user, item = find_role(file.names, "user"), find_role(file.names, "item")
+    user = user or (item and find_role(file.names, "basket"))
+    return (user, item) if user and item else None
+
+
+def likely_pair(file: Survey) -> tuple[str, str] | None:
+    """Return the first two columns that hold repeating ids, for a table with unfamiliar names."""
+    ids = [
+        name
+        for name in file.names
+        if 5 < file.variety(name) < 0.9 * len(file.table)
+        and not any(find_role([name], role) for role in ("time", "rating", "event", "weight"))
+        and file.share(name, rf"{_DATE}|^-?\d+[.,]\d+$") < 0.1
+    ]
+    user, item = find_role(file.names, "user"), find_role(file.names, "item")
+    free = iter(name for name in ids if name not in (user, item))
+    user, item = user or next(free, None), item or next(free, None)
+    return (user, item) if user and item else None
+
+
+def interaction_roles(file: Survey, pair: tuple[str, str], draft: Draft) -> dict[str, str]:
+    """Return the column for each further role that a table of interactions seems to have."""
+    roles: dict[str, str] = {}
+    for role in ("time", "rating", "weight", "event", "basket"):
+        free = [name for name in file.names if name not in (*pair, *roles.values())]
+        name = find_role(free, role) or next((n for n in free if _looks_like(file, n, role)), None)
+        if name and (flaw := _flaw(file, name, role)):
+            draft.unknown.append(f"Whether `{name}` is the {role}, so it is left out: {flaw}")
+        elif name:
+            roles[role] = name
+    return roles
+
+
+def measures(file: Survey, taken: list[str]) -> list[str]:
+    """Return the other columns that hold quantities, as opposed to codes or serial numbers."""
+    return [
+        name
+        for name in file.names
+        if name not in taken
+        and not re.search(_CODE, name)
+        and not find_role([name], "row")
+        and not (find_role([name], "time") and file.share(name, r"^\d{8,}$") > 0.9)
+        and file.variety(name) > 1
+        and (values := file.numbers(name)) is not None
+        and not np.array_equal(np.diff(values), np.ones(len(values) - 1))
+    ]
+
+
+def describe_facts(file: Survey, id_column: str, section: Section, are_items: bool) -> bool:
+    """Give each column of an item or user table a role. Return whether any has one."""
+    roles: dict[str, list[str]] = {}
+    numbers = measures(file, [id_column])
+    for name in file.names:
+        if name != id_column and (role := _fact_role(file, name, name in numbers, are_items)):
+            roles.setdefault(role, []).append(name)
+    # Tables such as (item, feature, value) mean a tag by each feature and value together.
+    tags: list[str | list[str]] = list(roles.get("tags", []))
+    if len(tags) == 2 == len(file.names) - 1 and file.variety(id_column) < len(file.table) / 2:
+        tags = [roles["tags"]]
+    section.guess("tags", tags, "values that rows share")
+    for mark in "|;":
+        if any(file.share(name, f"[{mark}]") > 0.05 for name in roles.get("tags", [])):
+            section.guess("tag_separator", mark, "it stands between values")
+            break
+    section.guess("text", roles.get("text"), "mostly distinct, with several words")
+    section.guess("numbers", roles.get("numbers"), "quantities")
+    section.guess("links", roles.get("links"), "by name; it should hold another item's id")
+    section.guess("created", roles.get("created", [""])[0], "holds dates")
+    section.guess("true_count", roles.get("true_count", [""])[0], "each item's full count")
+    return bool(roles)
+
+
+def _fact_role(file: Survey, name: str, is_measure: bool, are_items: bool) -> str | None:
+    variety, plain = file.variety(name), plain_name(name)
+    n_filled = np.count_nonzero(~file.table[name].empty())
+    if variety < 2:
+        return None
+    if are_items and re.match("parent|forkof|forkedfrom", plain):
+        return "links"
+    if file.share(name, _DATE) > 0.9 or re.match("created|released|published", plain):
+        return None if isinstance(file.times(name), FileError) else "created"
+    if is_measure:
+        return "true_count" if are_items and plain in ("watchers", "truecount") else "numbers"
+    if file.share(name, f"[|{LIST_SEPARATOR}]") > 0.05:
+        return "tags"
+    if file.share(name, r"\S\s+\S") > 0.5 and variety > 0.5 * n_filled:
+        return "text"
+    return "tags" if variety < 0.9 * n_filled else None
+
+
+def _looks_like(file: Survey, name: str, role: str) -> bool:
+    if role == "time":
+        return file.share(name, _DATE + r"|^\d{9,10}$|^1\d{12}$" * file.headless) > 0.9
+    if (
+        file.headless
+        and role in ("rating", "weight")
+        and (values := file.numbers(name)) is not None
+    ):
+        return role == "weight" or np.nanmax(values) <= 10
+    return False
+
+
+def _flaw(file: Survey, name: str, role: str) -> str | None:
+    if role != "basket" and file.table[name].empty().any():
+        return "some rows have no value."
+    if role == "time":
+        times = file.times(name)
+        if isinstance(times, FileError):
+            return str(times)
+        return "some rows have no value." if np.isnan(times).any() else None
+    if role == "event":
+        return "it has too many values." if file.variety(name) > 50 else None
+    if role == "basket":
+        return None
+    values = file.numbers(name)
+    if values is None or np.isnan(values).any():
+        return "not every value is a number."
+    return "some values are negative." if role == "weight" and values.min() < 0 else None

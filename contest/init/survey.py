@@ -1,0 +1,147 @@
+"""Read the start of each file in a folder, to see what it holds."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from contest.loading.github import LANGUAGE_LINE, REPO_LINE
+from submissions.arrow import matches, positions, texts
+from submissions.delimited import read_delimited
+from submissions.errors import FileError
+from submissions.header import Header, possible_headers
+from submissions.lists import read_lists
+from submissions.numbers import parse_numbers
+from submissions.roles import find_role
+from submissions.shape import find_shape
+from submissions.structured import column_names, format_of, read_structured
+from submissions.table import Batch, Column, Table
+from submissions.text import first_lines
+from submissions.times import parse_times
+
+_MAX_CELLS = 6_000_000
+
+
+@dataclass(eq=False)
+class Survey:
+    """A file's format and first rows. Lists have the columns `user` and `item`."""
+
+    path: Path
+    format: str
+    table: Table
+    whole: bool = True  # whether these are all of its rows
+    header: Header | None = None
+    parts: list[Path] = field(default_factory=list)  # further files that go on from it
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns."""
+        return list(self.table.columns)
+
+    @property
+    def headless(self) -> bool:
+        """Whether it is a table whose column names had to be made up."""
+        return self.header is not None and self.header.line == 0
+
+    def is_called(self, pattern: str) -> bool:
+        """Return whether the file's name holds a match."""
+        return is_called(self.path, pattern)
+
+    def numbers(self, name: str) -> np.ndarray | None:
+        """Return a column's known numbers, or None if it is not a column of numbers."""
+        try:
+            values = parse_numbers(self.table, name)
+        except FileError:
+            return None
+        return None if np.isnan(values).all() else values
+
+    def times(self, name: str) -> np.ndarray | FileError:
+        """Return a column's times, or why it cannot be read as times."""
+        try:
+            return parse_times(self.table, name)
+        except FileError as error:
+            return error
+
+    def share(self, name: str, pattern: str) -> float:
+        """Return the share of a column's filled rows that hold a match."""
+        column = self.table[name]
+        found = matches(column.values, pattern)[column.codes][~column.empty()]
+        return float(found.mean()) if len(found) else 0.0
+
+    def variety(self, name: str) -> int:
+        """Return the number of distinct values in a column."""
+        return len(self.table[name].values.unique())
+
+
+def is_called(path: Path, pattern: str) -> bool:
+    """Return whether a word of the file's name starts with a match."""
+    return bool(re.search(rf"(?<![a-z])({pattern})", _words(path.name)))
+
+
+def overlap(column: Column, other: Column) -> float:
+    """Return the share of the smaller column's distinct values that the larger one holds too."""
+    small, large = sorted((column.values.unique(), other.values.unique()), key=len)
+    return float((positions(small, large) >= 0).mean()) if len(small) else 0.0
+
+
+def survey(path: Path) -> Survey:
+    """Look at one file. Raises FileError if it cannot be read without settings."""
+    if (form := format_of(path)) != "table":
+        names = column_names(path, form)
+        found = _start_of(path, "table", names, read_structured(path, form, names))
+        if nested := next((name for name in names if found.share(name, r"^\{") > 0.5), None):
+            raise FileError(f"{path}: `{nested}` is nested. Give the file a `query`.")
+        return found
+    lines = first_lines(path)
+    filled = texts(line.strip() for line in lines if line.strip())
+    for form, pattern in (("github-repos", REPO_LINE), ("github-languages", LANGUAGE_LINE)):
+        if matches(filled, pattern).all() and matches(filled, "[/;]").any():
+            return Survey(path, form, Table.collect([], []))
+    if header := _header(path, lines):
+        names = [name for name in header.names if name]
+        return _start_of(path, "table", names, read_delimited(path, header, names), header)
+    return _start_of(path, "lists", ["user", "item"], read_lists(path))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()
+
+
+def _header(path: Path, lines: list[str]) -> Header | None:
+    shape = find_shape(path, lists=True)
+    top = next(possible_headers(lines))
+    if shape.header:
+        return shape.header
+    if len(top.names) == 1:
+        named = any(find_role(top.names, role) for role in ("user", "item", "row"))
+        return top if named else None
+    in_columns = top.separator != " " and not re.match(r"[^\s,:]+:(?!:)", lines[top.line - 1])
+    if in_columns and not any(re.search(r"^\W*\d", name) for name in top.names):
+        return top
+    if top.separator in ("::", "|") or find_shape(path).doubt:
+        names = tuple(f"column{place + 1}" for place in range(len(top.names)))
+        return Header(names, top.separator, 0)
+    return None
+
+
+def _start_of(
+    path: Path, form: str, names: list[str], batches: Iterable[Batch], header: Header | None = None
+) -> Survey:
+    whole = True
+
+    def start() -> Iterator[Batch]:
+        nonlocal whole
+        n_cells = 0
+        for batch in batches:
+            if n_cells > _MAX_CELLS:
+                whole = False
+                return
+            n_cells += len(batch.lines) * len(names)
+            yield batch
+
+    table = Table.collect(names, start())
+    if not len(table):
+        raise FileError(f"{path}: holds no row.")
+    return Survey(path, form, table, whole, header)

@@ -1,0 +1,130 @@
+"""Settle what no column states: the metric, repeats and the hold-out."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from algos.dataset import SECONDS_PER_DAY
+from contest.init.draft import Draft
+from contest.init.survey import Survey
+from submissions.errors import FileError
+from submissions.lists import split_items
+from submissions.metrics import MAX_K, NAMES
+from submissions.text import first_lines
+
+_WEEK = 7 * SECONDS_PER_DAY
+
+
+@dataclass(frozen=True)
+class Published:
+    """A contest whose rules are public, and how its files are recognised."""
+
+    name: str
+    files: set[str]
+    columns: set[str]  # of its interactions
+    metric: str
+    repeats: bool
+    holdout: dict[str, str | int]
+
+
+PUBLISHED = (
+    Published(
+        "the 2009 GitHub contest",
+        {"data.txt", "repos.txt", "test.txt"},
+        {"user", "item"},
+        "hits@10",
+        False,
+        {"kind": "random", "items": 1},
+    ),
+    Published(
+        "H&M Personalized Fashion Recommendations",
+        {"transactions_train.csv"},
+        {"t_dat", "customer_id", "article_id"},
+        "map@12",
+        True,
+        {"kind": "window", "days": 7},
+    ),
+)
+
+
+def state_published_rules(draft: Draft, log: Survey, paths: Iterable[Path]) -> bool:
+    """If these are a published contest's files, state its rules and return True."""
+    names = {re.sub(r"\.(zip|gz)$", "", path.name.lower()) for path in paths}
+    for known in PUBLISHED:
+        if known.files <= names and known.columns <= set(log.names):
+            draft.title = f"These are the files of {known.name}. {draft.title}"
+            draft.only("").state("metric", known.metric)
+            draft.only("").state("repeats", known.repeats)
+            for key, value in known.holdout.items():
+                draft.only("holdout").state(key, value)
+            return True
+    return False
+
+
+def guess_metric(draft: Draft, notes: Iterable[Path], sample: Survey | None) -> None:
+    """Take the metric from the organiser's notes, or at least k from the sample."""
+    for path in notes:
+        try:
+            prose = " ".join(first_lines(path, count=2_000)).lower()
+        except FileError:
+            continue
+        found = re.search(rf"\b({'|'.join(NAMES)}) ?@ ?([1-9]\d{{0,2}})\b", prose)
+        if found:
+            draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{path.name} mentions it")
+            return
+    draft.unknown.append("The metric and the length of a list. Take both from the rules.")
+    if sample and 3 <= (k := _list_length(sample)) <= MAX_K:
+        draft.only("").guess("metric", f"map@{k}", f"the sample's lists hold {k} items")
+    else:
+        draft.only("").guess("metric", "ndcg@10", "a usual one; also map@12, recall@20, mrr@20")
+
+
+def guess_repeats_and_holdout(
+    draft: Draft, log: Survey, pair: tuple[str, str], time: str | None, *, sessions: bool
+) -> None:
+    """Judge both from the histories. `sessions` says that the targets are other users."""
+    users, items = (log.table[name] for name in pair)
+    real = ~users.empty() & ~items.empty()
+    user = users.find(users.values)[real].astype(np.int64)
+    again = 1 - len(np.unique(user << 32 | items.find(items.values)[real])) / max(len(user), 1)
+    reason = f"{again:.0%} of rows repeat a user's item"
+    draft.only("").guess("repeats", bool(again > 0.02), reason)
+    draft.unknown.append("How the organiser hid the answers. Make [holdout] do the same.")
+    holdout = draft.only("holdout")
+    times = log.times(time) if time else None
+    if sessions:
+        holdout.guess("kind", "cut", "the next item after a history is the answer")
+        holdout.guess("users", "others", "the targets are not among the training users")
+    elif isinstance(times, np.ndarray) and (not log.whole or _has_busy_weeks(times[real], user)):
+        holdout.guess("kind", "window", "the answers come after the last day")
+        holdout.guess("days", 7, "the test period's length")
+    elif time:
+        holdout.guess("kind", "last", "each user's next item is the answer")
+    else:
+        holdout.guess("kind", "random", "there is no time; with `ordered = true`, consider last")
+        if np.median(np.unique(user, return_counts=True)[1]) >= 10:
+            holdout.guess("share", 0.2, "histories are long, as in research splits")
+        else:
+            holdout.guess("items", 1, "histories are short")
+
+
+def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:
+    last_week = times > times.max() - _WEEK
+    return bool(
+        np.ptp(times) >= 8 * _WEEK
+        and last_week.mean() >= 0.005
+        and len(np.unique(user[last_week])) >= 30
+    )
+
+
+def _list_length(sample: Survey) -> int:
+    first, last = sample.table[sample.names[0]], sample.table[sample.names[-1]]
+    rows_each = int(np.bincount(first.find(first.values)).max())
+    if rows_each > 1:
+        return rows_each
+    if len(sample.names) > 3:
+        return len(sample.names) - 1
+    return int(np.bincount(split_items(last.values)[0]).max())

@@ -52,7 +52,11 @@ class Histories:
         """Add one value per event up into queries x items, for the events that `where` selects."""
         rows, items = self.events.user, self.events.item
         if where is not None:
-            rows, items, values = rows[where], items[where], np.broadcast_to(values, len(rows))[where]
+            rows, items, values = (
+                rows[where],
+                items[where],
+                np.broadcast_to(values, len(rows))[where],
+            )
         return summed(rows, items, values, (len(self), self.dataset.n_items))
 
     @cached_property

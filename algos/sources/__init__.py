@@ -1,6 +1,7 @@
 """The registry of sources, and the two steps that serve hold-outs and targets alike."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from algos.arrays import Arrays
 from algos.corpus import Corpus
@@ -69,10 +70,13 @@ def fit_source(name: str, corpus: Corpus, settings: Settings) -> Arrays:
 def ask_source(name: str, question: Question, settings: Settings) -> dict[str, Signal]:
     """Return one source's signals by their full names."""
     signals = SOURCES[name].ask(question.fitted[name], question, settings)
-    return {f"{name}.{suffix}" if suffix else name: signal for suffix, signal in signals.items()}
+    own = replace(signals.pop(""), listed=True)
+    return {name: own} | {f"{name}.{suffix}": signal for suffix, signal in signals.items()}
 
 
-def ask_sources(plan: Plan, fitted: Mapping[str, Arrays], histories: Histories) -> dict[str, Signal]:
+def ask_sources(
+    plan: Plan, fitted: Mapping[str, Arrays], histories: Histories
+) -> dict[str, Signal]:
     """Return every planned source's signals for one block of histories."""
     signals: dict[str, Signal] = {}
     for name, settings in plan.items():

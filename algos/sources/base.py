@@ -39,12 +39,12 @@ class Scorer(Protocol):
 
 @dataclass(frozen=True)
 class Signal:
-    """One way in which a source scores items. The first of a source's signals is its own list."""
+    """One way in which a source scores items. The one with the suffix "" is its own list."""
 
     scorer: Scorer
     proposes: bool = True  # whether its best items join the candidates, or it only scores them
     detailed: bool = False  # whether its largest contribution and their count are features too
-    listed: bool = False  # whether it has a candidate list of its own, though it is not the first
+    listed: bool = False  # whether it has a candidate list of its own, as the source's own has
 
 
 @dataclass(frozen=True)

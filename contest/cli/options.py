@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import click
@@ -29,3 +30,13 @@ threads = click.option(
     default=os.cpu_count() or 1,
     help="Threads to use; the result is the same for any number.  [default: all cores]",
 )
+all_users = click.option(
+    "--all-users", is_flag=True, help="Write candidates for every target, even past 200,000."
+)
+
+
+def for_jobs(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that runs a contest's sources."""
+    for option in (as_json, threads, seed, out, config):
+        command = option(command)
+    return command

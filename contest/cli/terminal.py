@@ -41,7 +41,7 @@ class TerminalProgress(Progress):
 
 def print_json(result: dict[str, Any]) -> None:
     """Print one JSON object."""
-    click.echo(json.dumps(result, allow_nan=False))
+    click.echo(json.dumps(result, allow_nan=False, default=str))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

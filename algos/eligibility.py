@@ -1,0 +1,81 @@
+"""Which items may stand in a query's list, and the fallback that fills every list with them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from algos.candidates import NO_ITEM, Candidates
+from algos.histories import Histories
+from algos.matrices import row_lengths
+from algos.sources.base import Scorer
+from algos.sources.popular import Chart
+
+# Whether a seen item can be an answer: never, always, or if seen only through these event types.
+Repeats = bool | tuple[int, ...]
+
+
+def blocking_events(histories: Histories, repeats: Repeats) -> np.ndarray:
+    """Mark the events after which their item can no longer be an answer."""
+    if isinstance(repeats, bool):
+        return np.full(len(histories.events), not repeats)
+    assert histories.events.kind is not None
+    return ~np.isin(histories.events.kind, repeats)
+
+
+@dataclass(frozen=True)
+class Eligibility:
+    """The rules for one block of queries."""
+
+    allowed: np.ndarray  # bool per item
+    skip: csr_array  # per query: forbidden items, and seen ones that cannot recur
+    only: csr_array | None = None  # per query: the organiser's own candidates
+
+    @classmethod
+    def of(
+        cls,
+        histories: Histories,
+        repeats: Repeats,
+        allowed: np.ndarray,
+        only: csr_array | None = None,
+    ) -> "Eligibility":
+        """Join the dataset's rules with what each history rules out."""
+        skip = histories.matrix(1, blocking_events(histories, repeats))
+        forbidden = histories.dataset.rules.forbidden
+        if forbidden is not None:
+            skip = skip + forbidden[histories.users]
+        return cls(allowed, skip, only)
+
+    def admits(self, candidates: Candidates) -> np.ndarray:
+        """Mark the entries that are allowed and not skipped."""
+        return self.allowed[candidates.items] & ~candidates.among(self.skip)
+
+    def given(self) -> Candidates:
+        """Return the organiser's own candidates that break no other rule, with scores of 0."""
+        assert self.only is not None
+        lists = Candidates.from_sparse(self.only)
+        return lists.rescored(np.zeros_like(lists.scores)).take(self.admits(lists))
+
+    def top(self, scorer: Scorer, k: int) -> Candidates:
+        """Return a scorer's k best eligible items for each query, best first."""
+        if self.only is None:
+            return scorer.top(k, self.skip, self.allowed.astype(np.float32)).best()
+        given = self.given()
+        return given.rescored(scorer.pairs(given).total).best(k)
+
+    def filled(self, ranked: Candidates, k: int, chart: np.ndarray) -> np.ndarray:
+        """Return queries x k items: each ranked list, then the chart's best eligible items.
+
+        A row ends in NO_ITEM only where fewer than k items are eligible.
+        """
+        lists = ranked.padded(ranked.items, k, NO_ITEM)
+        short = np.flatnonzero(ranked.lengths < k)
+        if self.only is not None or not len(short):
+            return lists
+        used = ranked.rescored(np.ones_like(ranked.scores)).as_sparse(len(chart))[short]
+        rules = Eligibility(self.allowed, self.skip[short] + used)
+        extra = rules.top(Chart(chart, len(short)), k)
+        places = extra.places + extra.spread(row_lengths(used))
+        fits = places < k
+        lists[short[extra.queries[fits]], places[fits]] = extra.items[fits]
+        return lists

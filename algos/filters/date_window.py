@@ -1,0 +1,25 @@
+"""Lower items created before the user's oldest or after their newest."""
+
+import numpy as np
+
+from algos.candidates import Candidates
+from algos.dataset import Dataset
+from algos.filters.base import Filter, history_extreme
+from algos.histories import Histories
+
+
+def lacks(dataset: Dataset) -> str | None:
+    """It needs a `created` column."""
+    return "creation dates" if dataset.items.created is None else None
+
+
+def marks(candidates: Candidates, histories: Histories, counts: np.ndarray) -> np.ndarray:
+    """An unknown date, on either side, marks nothing."""
+    created = histories.dataset.items.created
+    assert created is not None
+    oldest = candidates.spread(history_extreme(histories, created, np.fmin))
+    newest = candidates.spread(history_extreme(histories, created, np.fmax))
+    return (created[candidates.items] < oldest) | (created[candidates.items] > newest)
+
+
+FILTER = Filter(name="date_window", strength=0.5, marks=marks, lacks=lacks)

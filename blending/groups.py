@@ -1,0 +1,27 @@
+"""User groups, by the number of distinct items in the history."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveInt, model_validator
+
+GROUPS = ("cold", "light", "medium", "heavy")
+
+
+class Groups(BaseModel):
+    """The longest history of a light and of a medium user. A cold user has none."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    light: PositiveInt = 4
+    medium: PositiveInt = 10
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if self.medium <= self.light:
+            raise ValueError(f"medium must be above light ({self.light}), got {self.medium}")
+        return self
+
+    def of(self, lengths: np.ndarray) -> np.ndarray:
+        """Return each history's group, as a position in GROUPS."""
+        return np.searchsorted([0, self.light, self.medium], lengths)

@@ -1,0 +1,140 @@
+"""The block step: from fitted sources and a block of histories to candidates with features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from algos.arrays import Arrays
+from algos.candidates import Candidates, spans, starts_of
+from algos.eligibility import Eligibility, Repeats
+from algos.histories import Histories
+from algos.sources import Plan, ask_sources
+from algos.sources.base import Signal
+from blending.catalogue import CATALOGUE
+from blending.features import context_features, filter_features, signal_features
+from blending.fusion import fused
+
+# Stands in for NaN. It is below every real value, so a tree can split the unknown off.
+UNKNOWN = np.float32(-1e30)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How candidates are made. It is the same for hold-outs and for targets."""
+
+    plan: Plan
+    repeats: Repeats
+    k: int
+    proposals: int  # how many items each signal proposes
+    depth: int  # how many of their union are kept
+    # Each proposing signal's weight in the union. None: all that offer to propose, equally.
+    proposers: Mapping[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Candidates, scored by rank fusion, and their features as names x entries."""
+
+    candidates: Candidates
+    names: tuple[str, ...]
+    features: np.ndarray
+
+    def rows_of(self, names: Sequence[str]) -> np.ndarray:
+        """Return where the named features are."""
+        places = {name: place for place, name in enumerate(self.names)}
+        return np.array([places[name] for name in names], np.int64)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Table"]) -> "Table":
+        """Join one or more blocks of queries."""
+        features = np.concatenate([part.features for part in parts], axis=1)
+        return cls(Candidates.stack([part.candidates for part in parts]), parts[0].names, features)
+
+    def columns(self, names: Sequence[str]) -> "Table":
+        """Keep the named features."""
+        return Table(self.candidates, tuple(names), self.features[self.rows_of(names)])
+
+    def of_queries(self, queries: np.ndarray) -> "Table":
+        """Keep the queries at these positions."""
+        lists = self.candidates
+        if np.array_equal(queries, np.arange(len(lists))):
+            return self
+        entries = spans(lists.indptr[queries], lists.lengths[queries])
+        kept = Candidates(
+            starts_of(lists.lengths[queries]), lists.items[entries], lists.scores[entries]
+        )
+        return Table(kept, self.names, self.features.take(entries, axis=1))
+
+    def take(self, entries: np.ndarray) -> "Table":
+        """Keep the entries at these positions, which must be grouped by query."""
+        return Table(self.candidates.take(entries), self.names, self.features.take(entries, axis=1))
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block of queries before fitted sources. It touches no file and no global."""
+
+    recipe: Recipe
+    fitted: Mapping[str, Arrays]
+    histories: Histories
+    only: csr_array | None = None  # each query's own candidates, where the organiser gives them
+
+    @property
+    def catalogue(self) -> Arrays:
+        """What the corpus says about each item."""
+        return self.fitted[CATALOGUE]
+
+    @cached_property
+    def eligibility(self) -> Eligibility:
+        """Which items each query may be given."""
+        allowed = self.catalogue["allowed"]
+        return Eligibility.of(self.histories, self.recipe.repeats, allowed, self.only)
+
+    @cached_property
+    def signals(self) -> dict[str, Signal]:
+        """Every planned source's signals."""
+        return ask_sources(self.recipe.plan, self.fitted, self.histories)
+
+    @property
+    def listed_signals(self) -> dict[str, Signal]:
+        """The signals that count as sources in their own right."""
+        return {name: each for name, each in self.signals.items() if each.listed}
+
+    def proposal(self, name: str) -> Candidates:
+        """Return one signal's best items, or its scores for the organiser's candidates."""
+        scorer = self.signals[name].scorer
+        if self.only is not None:
+            return self.eligibility.top(scorer, self.histories.dataset.n_items)
+        return scorer.top(self.recipe.proposals, self.eligibility.skip, self.catalogue["prior"])
+
+    def candidates(self) -> Candidates:
+        """Return the best of the proposals' union, best first, scored by rank fusion."""
+        weights = self.recipe.proposers or {
+            name: 1.0 for name, signal in self.signals.items() if signal.proposes
+        }
+        proposals = [self.proposal(name) for name in weights]
+        union = fused(proposals, list(weights.values()), self.histories.dataset.n_items)
+        if self.only is None:
+            return union.top(self.recipe.depth).best()
+        return self.eligibility.top(union, self.histories.dataset.n_items)
+
+    def table(self, candidates: Candidates | None = None) -> Table:
+        """Describe the block's candidates, or the given ones."""
+        candidates = self.candidates() if candidates is None else candidates
+        histories, catalogue = self.histories, self.catalogue
+        columns = dict(
+            chain(
+                [("fusion:score", candidates.scores), ("fusion:rank", candidates.ranks())],
+                signal_features(candidates, self.signals),
+                filter_features(candidates, histories, catalogue),
+                context_features(candidates, histories, catalogue, bool(self.recipe.repeats)),
+            )
+        )
+        features = np.empty((len(columns), len(candidates.items)), np.float32)
+        for row, values in zip(features, columns.values(), strict=True):
+            np.fmax(values, UNKNOWN, out=row, casting="unsafe")
+        return Table(candidates, tuple(columns), features)

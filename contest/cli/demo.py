@@ -1,0 +1,40 @@
+"""`contest demo`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from contest.cli import options
+
+
+@click.command("demo")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="demo")
+@options.seed
+@options.threads
+@options.as_json
+def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
+    """Run the whole job on a small synthetic contest, written to FOLDER."""
+    from contest.cli.jobs import figure, print_result
+    from contest.cli.terminal import TerminalProgress, print_json
+    from contest.config import load_config
+    from contest.demo import write_demo
+    from contest.job import open_job
+    from contest.judging.score import score_ranking
+    from contest.workspace import Workspace
+
+    progress, config_path = TerminalProgress(), write_demo(folder)
+    progress.note(f"The contest in {folder} is synthetic. The first run also compiles the kernels.")
+    with open_job(config_path, folder, seed=seed, threads=threads, progress=progress) as job:
+        sources, blend = job.run_all(), job.blend()
+    config, key = load_config(config_path), folder / "key.txt"
+    score = score_ranking(
+        blend.submission, key, config.measure, config, Workspace(folder), progress, lists=False
+    )["score"]
+    if as_json:
+        print_json(asdict(blend) | {"score": score, "notes": progress.notes})
+        return
+    print_result(sources)
+    click.echo()
+    print_result(blend)
+    click.echo(f"On {key}, which the run never read, it scores {figure(score, blend.metric)}.")

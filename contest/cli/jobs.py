@@ -1,0 +1,108 @@
+"""Open a job for a command, and print what it returns."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.results import BlendResult, Estimate, SourcesResult
+
+if TYPE_CHECKING:
+    from contest.job import Job
+
+
+def run_job(
+    action: Callable[["Job"], SourcesResult | BlendResult],
+    config_path: Path,
+    out: Path,
+    seed: int,
+    threads: int,
+    as_json: bool,
+) -> None:
+    """Do `action` on the open contest and print its result."""
+    from contest.job import open_job
+
+    progress = TerminalProgress()
+    with open_job(config_path, out, seed=seed, threads=threads, progress=progress) as job:
+        result = action(job)
+    if as_json:
+        print_json(asdict(result) | {"notes": progress.notes})
+    else:
+        print_result(result)
+
+
+def print_result(result: SourcesResult | BlendResult) -> None:
+    """Print a result for people."""
+    if isinstance(result, SourcesResult):
+        _print_sources(result)
+    else:
+        _print_blend(result)
+
+
+def figure(value: float | None, metric: str) -> str:
+    """Format a score: a count of hits as a whole number, anything else to four places."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if metric.startswith("hits@") else f"{value:.4f}"
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def _print_sources(result: SourcesResult) -> None:
+    print_table(
+        ("source", result.metric, "recall", "added recall", "seconds"),
+        (
+            (
+                each.name,
+                figure(each.score, result.metric),
+                _percent(each.recall),
+                _percent(each.added_recall),
+                f"{each.seconds:.1f}",
+            )
+            for each in result.sources
+        ),
+    )
+    for name, reason in result.skipped.items():
+        click.echo(f"Skipped {name}: {reason}.")
+    for folder in {each.file.parent for each in result.sources if each.file}:
+        click.echo(f"Wrote each source's output to {folder}")
+
+
+def _print_blend(result: BlendResult) -> None:
+    def row(name: str, each: Estimate) -> tuple[str, ...]:
+        best = f"{each.best_source or ''} {figure(each.best_source_score, result.metric)}"
+        return (
+            name,
+            f"{each.targets:,}",
+            f"{each.judged:,}",
+            figure(each.estimate, result.metric),
+            " to ".join(figure(end, result.metric) for end in each.interval or (None,)),
+            best,
+            figure(each.ceiling, result.metric),
+        )
+
+    print_table(
+        ("group", "targets", "judged", result.metric, "95% interval", "best source", "ceiling"),
+        [*(row(name, each) for name, each in result.groups.items()), row("all", result)],
+    )
+    if len(result.holdouts) > 1:
+        spread = ", ".join(figure(each, result.metric) for each in result.holdouts)
+        click.echo(f"By hold-out: {spread}")
+    weighted = {name: each.weights for name, each in result.groups.items() if each.weights}
+    if weighted:
+        signals = dict.fromkeys(name for own in weighted.values() for name in own if own[name])
+        click.echo()
+        print_table(
+            ("weight of", *weighted),
+            ((name, *(f"{own.get(name, 0):.3f}" for own in weighted.values())) for name in signals),
+        )
+    for name, each in result.groups.items():
+        pressing = [f"{step} {value:g}" for step, value in each.strengths.items() if value != 1]
+        strengths = f"; strengths: {', '.join(pressing) or 'all off'}" if each.strengths else ""
+        click.echo(f"{name}: {each.method}{strengths}")
+    click.echo(f"Wrote {result.submission}")

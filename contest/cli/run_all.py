@@ -1,0 +1,17 @@
+"""`contest run-all`."""
+
+from typing import Any
+
+import click
+
+from contest.cli import options
+
+
+@click.command("run-all")
+@options.all_users
+@options.for_jobs
+def command(all_users: bool, **job_options: Any) -> None:
+    """Run every source that the data supports, and measure each."""
+    from contest.cli.jobs import run_job
+
+    run_job(lambda job: job.run_all(all_users=all_users), **job_options)

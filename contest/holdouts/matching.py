@@ -1,0 +1,30 @@
+"""Make a sample of users resemble the targets in the length of their histories."""
+
+import numpy as np
+
+# Exact for short histories, then ever wider.
+_EDGES = np.unique(np.round(1.35 ** np.arange(30)))
+
+
+def _buckets(lengths: np.ndarray) -> np.ndarray:
+    return np.searchsorted(_EDGES, lengths, side="right")
+
+
+def matching_weights(lengths: np.ndarray, target_lengths: np.ndarray) -> np.ndarray:
+    """Return weights with a mean of 1 under which `lengths` are distributed like the targets'.
+
+    Targets of a length that the sample lacks are matched with the nearest length that it has.
+    """
+    present, bucket, sizes = np.unique(_buckets(lengths), return_inverse=True, return_counts=True)
+    if not len(present) or not len(target_lengths):
+        return np.ones(len(lengths))
+    nearest = np.searchsorted((present[1:] + present[:-1]) / 2, _buckets(target_lengths))
+    shares = np.bincount(nearest, minlength=len(present)) / len(target_lengths)
+    return (shares * len(lengths) / sizes)[bucket]
+
+
+def weighted_sample(weights: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    """Return at most `size` ascending positions, drawn by weight without replacement."""
+    possible = np.flatnonzero(weights > 0)
+    finish = random.exponential(size=len(possible)) / weights[possible]
+    return np.sort(possible[np.argsort(finish)[:size]])

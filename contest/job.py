@@ -1,0 +1,40 @@
+"""Open a contest for work: load it, lock its output folder, and pick the job for its metric."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
+from threadpoolctl import threadpool_limits
+
+from contest.config import load_config
+from contest.loading import load_contest
+from contest.progress import Progress
+from contest.ranking.job import RankingJob
+from contest.results import BlendResult, SourcesResult
+from contest.workspace import Workspace
+
+
+class Job(Protocol):
+    """What can be done with an open contest."""
+
+    def run_all(self, *, all_users: bool = False) -> SourcesResult:
+        """Run every source that the data supports."""
+
+    def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
+        """Run one source, and pass its lists through the named steps."""
+
+    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
+        """Learn what is missing or stale, and write the submission."""
+
+
+@contextmanager
+def open_job(
+    config_path: Path, out: Path, *, seed: int, threads: int, progress: Progress
+) -> Iterator[Job]:
+    """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
+    config, workspace = load_config(config_path), Workspace(out)
+    with workspace.locked(), threadpool_limits(1, "blas"):
+        contest = load_contest(config, workspace, progress, threads)
+        yield RankingJob(contest, workspace, progress, seed, threads)

@@ -1,0 +1,146 @@
+"""A learned top-N blend, and its form in the store."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from algos.arrays import Arrays
+from blending.catalogue import section
+from blending.forest import Forest
+from blending.groups import GROUPS
+from blending.record import Record
+from contest.blend_store import BlendStore
+from contest.cache import array_digest, digest
+from contest.ranking.estimate import Judged
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """How a group's record did on the judged users, query by query."""
+
+    judged: Judged
+    numerators: np.ndarray
+    ceilings: np.ndarray
+    singles: dict[str, np.ndarray]
+    record_key: str  # of the record that it speaks for; another key shows an edit by hand
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend:
+    """One record for every group, and a verdict for each group that had users to judge."""
+
+    key: str  # of the inputs and settings that it was learned from
+    method: str  # the one that was asked for
+    sources: tuple[str, ...]
+    proposers: dict[str, float]
+    features: tuple[str, ...]
+    records: dict[str, Record]
+    verdicts: dict[str, Verdict]
+    # "judged" and "final": the forest for all, before and after it saw the judged users. A group
+    # with its own forest has the judged form of that under its name.
+    forests: dict[str, Forest]
+
+
+def record_key(record: Record) -> str:
+    """Hash everything about a record that can change a list."""
+    trees = None if record.forest is None else array_digest(asdict(record.forest))
+    return digest(record.method, trees, dict(record.weights), dict(record.strengths))
+
+
+class _StoredRecord(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    method: Literal["lightgbm", "anneal", "fusion"]
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]]
+    strengths: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    forest: str | None
+    judged_as: str | None
+
+
+class _StoredBlend(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    groups: dict[str, _StoredRecord]
+    key: str
+    method: str
+    sources: tuple[str, ...]
+    proposers: dict[str, float]
+    features: tuple[str, ...]
+    forests: dict[str, str]
+
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": values for name, values in arrays.items()}
+
+
+def save_blend(store: BlendStore, blend: Blend) -> None:
+    """Store a blend. Groups that share a forest share its arrays."""
+    arrays: Arrays = {}
+
+    def keep(forest: Forest | None) -> str | None:
+        if forest is None:
+            return None
+        name = array_digest(asdict(forest))
+        arrays.update(_prefixed(name, asdict(forest)))
+        return name
+
+    groups: dict[str, Any] = {
+        group: {
+            "method": record.method,
+            "weights": dict(record.weights),
+            "strengths": dict(record.strengths),
+            "forest": keep(record.forest),
+            "judged_as": blend.verdicts[group].record_key if group in blend.verdicts else None,
+        }
+        for group, record in blend.records.items()
+    }
+    for group, verdict in blend.verdicts.items():
+        own = {"numerators": verdict.numerators, "ceilings": verdict.ceilings}
+        arrays |= _prefixed(
+            group, own | asdict(verdict.judged) | _prefixed("single", verdict.singles)
+        )
+    plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
+    forests = {name: keep(forest) for name, forest in blend.forests.items()}
+    store.save({"groups": groups, **plain, "forests": forests}, arrays)
+
+
+def load_blend(store: BlendStore, key: str) -> Blend | None:
+    """Return the stored blend, if there is one and it was learned from these inputs."""
+    loaded = store.load()
+    if loaded is None or loaded[0].get("key") != key:
+        return None
+    document, arrays = loaded
+    try:
+        stored = _StoredBlend.model_validate(document)
+        records, verdicts = {}, {}
+        for group in GROUPS:
+            own, verdict = stored.groups[group], section(arrays, group)
+            records[group] = Record(
+                method=own.method,
+                forest=Forest(**section(arrays, own.forest)) if own.forest else None,
+                features=stored.features if own.forest else (),
+                weights=own.weights,
+                strengths=own.strengths,
+            )
+            if problem := records[group].fault(stored.features):
+                raise store.damaged(f"groups.{group}: {problem}")
+            if own.judged_as:
+                verdicts[group] = Verdict(
+                    judged=Judged(**{field.name: verdict[field.name] for field in fields(Judged)}),
+                    numerators=verdict["numerators"],
+                    ceilings=verdict["ceilings"],
+                    singles=section(verdict, "single"),
+                    record_key=own.judged_as,
+                )
+        forests = {
+            name: Forest(**section(arrays, forest)) for name, forest in stored.forests.items()
+        }
+    except ValidationError as failure:
+        fault = failure.errors()[0]
+        raise store.damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+    except (KeyError, TypeError) as error:
+        raise store.damaged(f"a part is missing ({error})") from None
+    plain = stored.model_dump(exclude={"groups", "forests"})
+    return Blend(**plain, records=records, verdicts=verdicts, forests=forests)

@@ -1,0 +1,56 @@
+"""Write one source's scored lists as Parquet, block by block, with the original ids."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from algos.candidates import Candidates
+from contest.cache import digest
+from contest.errors import ContestError
+from contest.loading import Contest
+from contest.workspace import Workspace, replacing
+from submissions.arrow import as_arrow, take
+
+_SCHEMA = pa.schema([("user", pa.string()), ("item", pa.string()), ("score", pa.float32())])
+
+
+@dataclass(frozen=True)
+class CandidateFile:
+    """Each user's rows stand together, best first."""
+
+    contest: Contest
+    path: Path
+    writer: pq.ParquetWriter
+
+    @classmethod
+    @contextmanager
+    def open(cls, contest: Contest, workspace: Workspace, name: str) -> Iterator["CandidateFile"]:
+        """Yield the file for a signal, whose name may hold any column's name."""
+        safe = re.sub(r"[^\w.-]", "_", name)[:60]
+        stem = name if safe == name else f"{safe}-{digest(name)[:6]}"
+        path = workspace.out / "candidates" / f"{stem}.parquet"
+        if path.resolve() in {each.resolve() for each in contest.input_paths}:
+            raise ContestError(f"{path}: is one of the contest's inputs. Give another --out.")
+        with (
+            replacing(path, durable=False) as temporary,
+            temporary.open("wb") as file,
+            pq.ParquetWriter(
+                file, _SCHEMA, use_dictionary=["user"], write_statistics=False
+            ) as writer,
+        ):
+            yield cls(contest, path, writer)
+
+    def add(self, users: np.ndarray, lists: Candidates) -> None:
+        """Append a block."""
+        columns = [
+            take(self.contest.user_ids, lists.spread(users)),
+            take(self.contest.item_ids, lists.items),
+            as_arrow(lists.scores),
+        ]
+        self.writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA))

@@ -1,0 +1,173 @@
+"""The commands of a top-N contest, as a library."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from blending.groups import GROUPS
+from blending.table import Recipe
+from contest.blend_store import BlendStore
+from contest.cache import Cache
+from contest.loading import Contest
+from contest.output import check_submission_settings, write_submission
+from contest.progress import Progress
+from contest.ranking.audition import audition
+from contest.ranking.blend import Blend, Verdict, load_blend, record_key, save_blend
+from contest.ranking.estimate import Judged
+from contest.ranking.learning import Learner, signed
+from contest.ranking.listing import target_lists
+from contest.ranking.running import run_all, run_one
+from contest.ranking.setup import set_up
+from contest.ranking.stages import Stages
+from contest.results import BlendResult, Estimate, GroupResult, SourcesResult
+from contest.workspace import Workspace
+
+
+class RankingJob:
+    """Everything that is slow is cached, so any command may come first."""
+
+    def __init__(
+        self, contest: Contest, workspace: Workspace, progress: Progress, seed: int, threads: int
+    ) -> None:
+        self.contest, self.workspace, self.progress = contest, workspace, progress
+        self.setup = set_up(contest, seed)
+        self.stages = Stages(contest, self.setup, Cache(workspace.cache), progress, threads)
+        self.store = BlendStore(workspace)
+
+    def run_all(self, *, all_users: bool = False) -> SourcesResult:
+        """Write and measure the lists of every source that the data supports."""
+        return run_all(self.stages, self.workspace, all_users)
+
+    def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
+        """Write and measure one source's lists, after the named filters or `diversity`."""
+        return run_one(self.stages, self.workspace, name, then, all_users)
+
+    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
+        """Learn what is missing or stale, write the submission, and estimate its score."""
+        check_submission_settings(self.contest, self.workspace)
+        blend = load_blend(self.store, self.stages.key)
+        if blend is not None and not group and method and not self._is_all(blend, method):
+            blend = None
+        if blend is None:
+            if group:
+                self.progress.note(
+                    "No blend is stored for these inputs, so a full one comes first."
+                )
+            # With --group, --method is that group's alone.
+            blend = self._learn((None if group else method) or self.setup.blend.method)
+        else:
+            self.progress.note(f"Using the blend stored in {self.store.path}.")
+            blend = self._judge_edits(blend)
+        if group:
+            blend = self._refine(blend, group, method)
+        if all(record.method == "fusion" for record in blend.records.values()):
+            self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
+        lists = target_lists(self.stages, self._recipe(blend), blend)
+        submission = write_submission(self.contest, self.workspace, lists)
+        return self._result(blend, submission)
+
+    @staticmethod
+    def _is_all(blend: Blend, method: str) -> bool:
+        methods = {record.method for record in blend.records.values()}
+        return methods <= {method, "fusion"}
+
+    def _recipe(self, blend: Blend) -> Recipe:
+        return self.setup.recipe(blend.sources, blend.proposers)
+
+    def _saved(self, blend: Blend) -> Blend:
+        save_blend(self.store, blend)
+        return blend
+
+    def _learn(self, method: str) -> Blend:
+        chosen = audition(self.stages)
+        recipe = self.setup.recipe(chosen.sources, chosen.proposers)
+        return self._saved(Learner(self.stages, recipe, method).learn(self.stages.key))
+
+    def _judge_edits(self, blend: Blend) -> Blend:
+        """Estimate again for the groups whose weights or strengths were edited by hand."""
+        edited = {
+            group: blend.records[group]
+            for group, verdict in blend.verdicts.items()
+            if verdict.record_key != record_key(blend.records[group])
+        }
+        if not edited:
+            return blend
+        self.progress.note(f"Judging the edited blend for: {', '.join(edited)}.")
+        # The final forest has seen the judged users, so its earlier self stands in for it.
+        tried = {
+            g: replace(
+                each, forest=each.forest and blend.forests.get(g, blend.forests.get("judged"))
+            )
+            for g, each in edited.items()
+        }
+        learner = Learner(self.stages, self._recipe(blend), blend.method)
+        verdicts = learner.settle(tried, learner.judge(tried)[1], learn=False)[1]
+        return self._saved(replace(blend, verdicts=blend.verdicts | signed(verdicts, edited)))
+
+    def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
+        """Fit the group's own record, and keep the better one unless a method was asked for."""
+        stored = blend.records[group].method
+        learner = Learner(
+            self.stages,
+            self._recipe(blend),
+            method or (blend.method if stored == "fusion" else stored),
+        )
+        refined = learner.learn_group(blend, group)
+        if refined is None:
+            self.progress.note(f"The {group} group is too small to learn from; its blend stays.")
+            return blend
+        before, after = (self._group_score(each, group) for each in (blend, refined))
+        replaces = method is not None or after > before
+        self.progress.note(
+            f"The {group} group's own blend {'beat' if after > before else 'did not beat'} the "
+            f"stored one ({after:.5g} against {before:.5g}), "
+            f"{'and replaces it' if replaces else 'which stays'}."
+        )
+        return self._saved(refined) if replaces else blend
+
+    def _group_score(self, blend: Blend, group: str) -> float:
+        return self._estimates(blend)[0][group].estimate or 0.0
+
+    def _estimates(self, blend: Blend) -> tuple[dict[str, Estimate], list[float]]:
+        """Return the estimate by group and for "all", then each hold-out's."""
+        verdicts: list[Verdict] = list(blend.verdicts.values())
+        estimator = self.stages.estimator(Judged.stack([each.judged for each in verdicts]))
+
+        def joined(parts: list[np.ndarray]) -> np.ndarray:
+            return np.concatenate(parts or [[]])
+
+        gains = joined([each.numerators for each in verdicts])
+        ceilings = joined([each.ceilings for each in verdicts])
+        names = verdicts[0].singles if verdicts else ()
+        singles = {name: joined([each.singles[name] for each in verdicts]) for name in names}
+        judged_groups = self.setup.groups.of(estimator.judged.lengths)
+        sizes = np.bincount(self.setup.groups.of(estimator.target_lengths), minlength=len(GROUPS))
+        parts = {group: (judged_groups == at, sizes[at]) for at, group in enumerate(GROUPS)}
+        parts["all"] = (judged_groups >= 0, sizes.sum())
+        estimates = {
+            name: estimator.estimate(gains, ceilings, singles, among, int(size))
+            for name, (among, size) in parts.items()
+        }
+        return estimates, estimator.by_holdout(gains)
+
+    def _result(self, blend: Blend, submission: Path) -> BlendResult:
+        estimates, by_holdout = self._estimates(blend)
+        groups = {
+            group: GroupResult(
+                **asdict(estimates[group]),
+                method=record.method,
+                weights=dict(record.weights),
+                strengths=dict(record.strengths),
+            )
+            for group, record in blend.records.items()
+            if estimates[group].targets
+        }
+        return BlendResult(
+            **asdict(estimates["all"]),
+            metric=str(self.setup.metric),
+            groups=groups,
+            holdouts=by_holdout,
+            submission=submission,
+        )

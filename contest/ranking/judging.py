@@ -1,0 +1,105 @@
+"""Score lists against a hold-out's answers, and put a blend on trial with the judged users."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from algos.candidates import Candidates
+from algos.matrices import row_lengths
+from blending.features import FILTER_PREFIX
+from blending.record import DIVERSITY_PREFIX, Record, finish, shortlist
+from blending.strengths import learn_strengths
+from blending.table import Block, Table
+from contest.holdouts import Holdout
+from contest.ranking.estimate import Judged
+from submissions.metrics import Metric
+
+
+def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
+    """Return each query's part of the score, for lists that are best first and at most k long."""
+    hits = ranked.padded(ranked.among(answers), metric.k, False)
+    return metric.per_user(hits, row_lengths(answers))[0]
+
+
+def who_was_judged(holdout: Holdout, number: int, queries: np.ndarray, metric: Metric) -> Judged:
+    """Describe some of a hold-out's queries for the estimator."""
+    no_hits = np.zeros((len(queries), 1), bool)
+    return Judged(
+        users=holdout.queries.users[queries],
+        holdouts=np.full(len(queries), number),
+        lengths=holdout.queries.lengths[queries],
+        active_shares=np.full(len(queries), holdout.active_share),
+        denominators=metric.per_user(no_hits, row_lengths(holdout.answers)[queries])[1],
+    )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One group's judged queries: a record's shortlists, and what they are compared with."""
+
+    judged: Judged
+    short: Table
+    answers: csr_array
+    ceilings: np.ndarray
+    singles: dict[str, np.ndarray]  # each listed signal's numerators
+
+    @classmethod
+    def stack(cls, parts: Sequence["Trial"]) -> "Trial":
+        """Join one or more blocks."""
+        return cls(
+            Judged.stack([part.judged for part in parts]),
+            Table.stack([part.short for part in parts]),
+            vstack([part.answers for part in parts], "csr"),
+            np.concatenate([part.ceilings for part in parts]),
+            {name: np.concatenate([p.singles[name] for p in parts]) for name in parts[0].singles},
+        )
+
+    def settle(
+        self, record: Record, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
+    ) -> tuple[dict[str, float], np.ndarray]:
+        """Return the strengths to keep, and each query's numerator.
+
+        Each half of the users is scored under strengths learned on the other half, so the
+        estimate owes nothing to having chosen them.
+        """
+        names = [name.removeprefix(FILTER_PREFIX) for name in self.short.names]
+        names += [DIVERSITY_PREFIX + column for column in tags]
+
+        @cache
+        def cached_gains(levels: tuple[float, ...]) -> np.ndarray:
+            lists = finish(self.short, dict(zip(names, levels, strict=True)), tags, metric.k)
+            return numerators(lists, self.answers, metric)
+
+        def gains(strengths: Mapping[str, float]) -> np.ndarray:
+            return cached_gains(tuple(strengths.get(name, 1.0) for name in names))
+
+        if not learn:
+            return dict(record.strengths), gains(record.strengths)
+        odd = np.unique(self.judged.users, return_inverse=True)[1] % 2 == 1
+        from_odd, from_even, from_all = (
+            learn_strengths(gains, names, record.strengths, queries)
+            for queries in (odd, ~odd, odd | ~odd)
+        )
+        return from_all, np.where(odd, gains(from_even), gains(from_odd))
+
+
+def try_block(
+    block: Block,
+    table: Table,
+    answers: csr_array,
+    judged: Judged,
+    record: Record,
+    metric: Metric,
+) -> Trial:
+    """Judge one block, all of whose queries are in the record's group."""
+    lists = table.candidates
+    perfect = lists.rescored(lists.among(answers)).best(metric.k)
+    singles = {
+        name: numerators(block.eligibility.top(signal.scorer, metric.k), answers, metric)
+        for name, signal in block.listed_signals.items()
+    }
+    short = shortlist(table, record, metric.k)
+    return Trial(judged, short, answers, numerators(perfect, answers, metric), singles)

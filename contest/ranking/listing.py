@@ -1,0 +1,60 @@
+"""Turn a blend into the targets' final lists."""
+
+import numpy as np
+
+from algos.candidates import NO_ITEM
+from blending.catalogue import section
+from blending.groups import GROUPS
+from blending.record import Record, finish, shortlist
+from blending.table import Block, Recipe
+from contest.cache import digest
+from contest.ranking.blend import Blend, record_key
+from contest.ranking.stages import Stages
+
+
+def block_lists(block: Block, record: Record) -> tuple[np.ndarray, int]:
+    """Return queries x k items, and how many places the fallback filled."""
+    k, catalogue = block.recipe.k, block.catalogue
+    short = shortlist(block.table(), record, k)
+    ranked = finish(short, record.strengths, section(catalogue, "main_tag"), k)
+    lists = block.eligibility.filled(ranked, k, catalogue["chart"])
+    return lists, np.count_nonzero(lists != NO_ITEM) - len(ranked.items)
+
+
+def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:
+    """Return a list for each row of the submission. A group is redone only if its record changed."""
+    stage, cache = stages.real, stages.cache
+    membership = stages.setup.groups.of(stage.queries.lengths)
+    keys = {
+        group: digest(blend.key, blend.proposers, record_key(blend.records[group]))
+        for group in GROUPS
+    }
+    done = {group: cache.load(f"lists/{group}", keys[group]) for group in GROUPS}
+    members = {group: np.flatnonzero(membership == place) for place, group in enumerate(GROUPS)}
+    stale = [group for group in GROUPS if done[group] is None]
+    lists = np.full((len(membership), recipe.k), NO_ITEM, np.int32)
+    filled = dict.fromkeys(GROUPS, 0)
+
+    def work(block: Block, queries: np.ndarray) -> tuple[str, np.ndarray, np.ndarray, int]:
+        group = GROUPS[membership[queries[0]]]
+        return group, queries, *block_lists(block, blend.records[group])
+
+    batches = [members[group] for group in stale]
+    for group, queries, own, n_filled in stage.map(work, recipe, batches, "Listing the targets"):
+        lists[queries] = own
+        filled[group] += n_filled
+    for group, stored in done.items():
+        if stored is None:
+            own_arrays = {"lists": lists[members[group]], "filled": np.array(filled[group])}
+            cache.store(f"lists/{group}", keys[group], own_arrays)
+        else:
+            lists[members[group]], filled[group] = stored["lists"], int(stored["filled"])
+
+    if n_filled := sum(filled.values()):
+        stages.progress.note(f"{n_filled:,} places had no candidate and hold popular items.")
+    if n_short := np.count_nonzero(lists[:, -1] == NO_ITEM):
+        stages.progress.note(
+            f"{n_short:,} lists are shorter than {recipe.k}, because their users may be given "
+            "fewer items than that."
+        )
+    return lists[stages.query_of_row]

@@ -1,0 +1,187 @@
+"""Run sources on their own: write their lists for the targets, and measure them on a hold-out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from algos import diversity
+from algos.candidates import Candidates
+from algos.filters import FILTERS
+from algos.matrices import row_lengths
+from algos.sources import SOURCES, ask_source, with_foundations
+from algos.sources.base import Question, Signal
+from blending.catalogue import section
+from blending.table import Block, Recipe
+from contest.errors import ContestError
+from contest.ranking.audition import audition
+from contest.ranking.candidate_files import CandidateFile
+from contest.ranking.judging import numerators, who_was_judged
+from contest.ranking.setup import unknown_source
+from contest.ranking.stages import Stages
+from contest.results import SourceResult, SourcesResult
+from contest.workspace import Workspace
+
+MOST_TARGETS = 200_000
+_MEASURED_QUERIES = 4000
+
+Figures = dict[str, dict[str, float | None]]
+
+
+@dataclass(frozen=True)
+class _Run:
+    stages: Stages
+    recipe: Recipe
+    shown: Sequence[str]  # the recipe's other sources are only built on
+    then: Sequence[str] = ()
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
+    def _after_steps(self, lists: Candidates, block: Block) -> Candidates:
+        if not self.then:
+            return lists
+        lists = lists.rescored(np.maximum(lists.scores, 0))
+        for step in self.then:
+            if step in FILTERS:
+                lists = FILTERS[step].apply(lists, block.histories, block.catalogue["counts"])
+            else:
+                tags = section(block.catalogue, "main_tag")
+                lists = diversity.rerank(lists, tags, diversity.default_strengths(tags))
+        return lists.best()
+
+    def lists(self, block: Block) -> Iterator[tuple[str, Candidates, float]]:
+        """Yield each listed signal's name, its lists best first, and the seconds they took."""
+        signals: dict[str, Signal] = {}
+        for source, settings in self.recipe.plan.items():
+            started = perf_counter()
+            own = ask_source(source, Question(block.histories, block.fitted, signals), settings)
+            signals |= own
+            for name, signal in own.items():
+                if signal.listed and source in self.shown:
+                    lists = block.eligibility.top(signal.scorer, self.recipe.proposals)
+                    yield name, self._after_steps(lists, block), perf_counter() - started
+                    started = perf_counter()
+
+    def write(self, workspace: Workspace, all_users: bool) -> dict[str, Path]:
+        """Write each listed signal's lists for the targets, and return the files."""
+        stages, stage = self.stages, self.stages.real
+        queries = np.arange(len(stage.queries))
+        if len(queries) > MOST_TARGETS and not all_users:
+            stages.progress.note(
+                f"The candidate files hold a sample of {MOST_TARGETS:,} of the {len(queries):,} "
+                "targets. Give --all-users for everyone; `blend` always answers for all."
+            )
+            queries = np.sort(np.random.default_rng(stage.seed).permutation(queries)[:MOST_TARGETS])
+        files: dict[str, CandidateFile] = {}
+        with ExitStack() as stack:
+            for users, results in stage.map(
+                lambda block, _: (block.histories.users, list(self.lists(block))),
+                self.recipe,
+                [queries],
+                "Listing the targets",
+                self.seconds,
+            ):
+                for name, lists, seconds in results:
+                    if name not in files:
+                        opened = CandidateFile.open(stages.contest, workspace, name)
+                        files[name] = stack.enter_context(opened)
+                    files[name].add(users, lists)
+                    self.seconds[name] += seconds / stages.threads
+        return {name: file.path for name, file in files.items()}
+
+    def measure(self) -> Figures:
+        """Return each listed signal's score, recall and added recall on the newest hold-out."""
+        if not self.stages.holdouts:
+            self.stages.progress.note("No user has a row to hide, so nothing can be measured.")
+            return {}
+        (holdout, stage), metric = self.stages.holdouts[0], self.stages.setup.metric
+        queries = np.random.default_rng(stage.seed).permutation(len(stage.queries))
+        queries = np.sort(queries[:_MEASURED_QUERIES])
+
+        def work(block: Block, positions: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+            answers = holdout.answers[positions]
+            each_answer = Candidates.from_sparse(answers)
+            return {
+                name: (
+                    numerators(lists.take(lists.places < metric.k), answers, metric),
+                    each_answer.among(lists.as_sparse(answers.shape[1])),
+                )
+                for name, lists, _ in self.lists(block)
+            }
+
+        parts = list(stage.map(work, self.recipe, [queries], "Measuring on a hold-out"))
+        estimator = self.stages.estimator(who_was_judged(holdout, 0, queries, metric))
+        weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
+        found = {name: np.concatenate([part[name][1] for part in parts]) for name in parts[0]}
+        # A source's further lists, such as one per tag column, are parts of it and not rivals.
+        finders = np.sum([found[name] for name in self.shown], axis=0)
+        figures: Figures = {}
+        for name, own in found.items():
+            alone = own & (finders - found[name.partition(".")[0]] == 0)
+            figures[name] = {
+                "score": estimator.score(np.concatenate([part[name][0] for part in parts])),
+                "recall": float(np.average(own, weights=weights)),
+                "added_recall": float(np.average(alone, weights=weights))
+                if len(self.shown) > 1
+                else None,
+            }
+        return figures
+
+    def result(
+        self, workspace: Workspace, all_users: bool, skipped: dict[str, str]
+    ) -> SourcesResult:
+        files, figures = self.write(workspace, all_users), self.measure()
+        sources = [
+            SourceResult(
+                name=name,
+                seconds=self.seconds[name],
+                file=file,
+                **figures.get(name, {"score": None}),
+            )
+            for name, file in files.items()
+        ]
+        return SourcesResult(metric=str(self.stages.setup.metric), sources=sources, skipped=skipped)
+
+
+def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesResult:
+    """Run every source that the data supports and that earns its cost."""
+    cast = audition(stages)
+    run = _Run(stages, stages.setup.recipe(cast.sources), cast.sources)
+    return run.result(workspace, all_users, stages.setup.skipped | cast.dropped)
+
+
+def _check_step(stages: Stages, step: str) -> None:
+    dataset = stages.contest.dataset
+    if step in FILTERS:
+        lacking = FILTERS[step].lacks(dataset)
+    elif step == "diversity":
+        lacking = None if dataset.items.tags else "item tags"
+    else:
+        raise ContestError(
+            f"--then: there is no step `{step}`. Use {', '.join(FILTERS)} or diversity."
+        )
+    if lacking:
+        raise ContestError(
+            f"--then: `{step}` needs {lacking}. Add them under [[items]], or leave it out."
+        )
+
+
+def run_one(
+    stages: Stages, workspace: Workspace, name: str, then: Sequence[str], all_users: bool
+) -> SourcesResult:
+    """Run one source, passing its lists through filters and diversity at their usual strengths."""
+    if name not in SOURCES:
+        raise ContestError(unknown_source(name))
+    if name in stages.setup.skipped:
+        raise stages.contest.config.error(
+            f"`{name}` cannot run: {stages.setup.skipped[name]}. Change that, or run another source.",
+            "sources",
+            name,
+        )
+    for step in then:
+        _check_step(stages, step)
+    run = _Run(stages, stages.setup.recipe(with_foundations([name])), [name], then)
+    return run.result(workspace, all_users, {})

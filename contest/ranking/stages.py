@@ -1,0 +1,101 @@
+"""Set a contest's stages up: the real one, and one for each hold-out."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from algos.corpus import Corpus
+from algos.histories import Histories
+from blending.table import Recipe
+from contest.cache import Cache, array_digest, digest
+from contest.holdouts import Holdout, draw_holdouts
+from contest.loading import Contest
+from contest.loading.contest import to_arrays
+from contest.progress import Progress
+from contest.ranking.estimate import Estimator, Judged
+from contest.ranking.setup import Setup
+from contest.ranking.stage import Stage
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Each is made when first needed. The real stage asks about each target user once."""
+
+    contest: Contest
+    setup: Setup
+    cache: Cache
+    progress: Progress
+    threads: int
+
+    @cached_property
+    def _targets(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.unique(self.contest.targets.users, return_inverse=True)
+
+    @property
+    def query_of_row(self) -> np.ndarray:
+        """For each row of the submission, its user's position among the real stage's queries."""
+        return self._targets[1]
+
+    @cached_property
+    def real(self) -> Stage:
+        """Every row that may be learned from, and the targets."""
+        dataset, users = self.contest.dataset, self._targets[0]
+        candidates = self.contest.config.candidates
+        return Stage(
+            name="targets",
+            dataset=dataset,
+            data_key=array_digest(to_arrays({"dataset": dataset})),
+            queries=Histories.of(dataset, dataset.events, users, Corpus.of(dataset).now),
+            only=None if dataset.rules.only is None else dataset.rules.only[users],
+            active_days=candidates.active_days if candidates else None,
+            drifts=self.setup.design.kind == "window",
+            cache=self.cache,
+            progress=self.progress,
+            seed=self.setup.design.seed,
+            threads=self.threads,
+        )
+
+    @cached_property
+    def holdouts(self) -> list[tuple[Holdout, Stage]]:
+        """The hold-outs, newest first."""
+        drawn = draw_holdouts(self.contest.dataset, self.setup.design, self.real.queries)
+        return [
+            (
+                holdout,
+                replace(
+                    self.real,
+                    name=f"holdout-{number}",
+                    queries=holdout.queries,
+                    only=holdout.only,
+                    visible=holdout.visible,
+                ),
+            )
+            for number, holdout in enumerate(drawn, 1)
+        ]
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of the inputs and settings, on which a learned blend depends."""
+        setup, real = self.setup, self.real
+        given = {} if setup.design.given is None else {"given": setup.design.given}
+        return digest(
+            real.data_key,
+            real.active_days,
+            array_digest({"targets": real.queries.users, **given}),
+            asdict(setup.metric),
+            asdict(replace(setup.design, given=None)),
+            [each.model_dump() for each in (setup.groups, setup.blend)],
+            {name: settings.model_dump() for name, settings in setup.sources.items()},
+        )
+
+    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
+        """Return the names of a recipe's features, which are the same in every block."""
+        stage = self.holdouts[0][1] if self.holdouts else self.real
+        return stage.block(recipe, stage.fit(recipe.plan), np.arange(1)).table().names
+
+    def estimator(self, judged: Judged) -> Estimator:
+        """Return the estimator that lets these queries stand for the targets."""
+        kind, lengths = self.setup.design.kind, self.real.queries.lengths[self.query_of_row]
+        matched, drifts = kind != "window", kind in ("window", "last")
+        return Estimator(self.setup.metric, judged, lengths, matched, drifts)

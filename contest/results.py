@@ -1,0 +1,57 @@
+"""What the commands' library functions return, for any kind of contest."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceResult:
+    """One source on a hold-out. Figures are None where the data gives no hold-out."""
+
+    name: str
+    score: float | None  # in the metric's unit over all targets, as an estimate is
+    recall: float | None = None  # the share of the answers in its candidate lists
+    added_recall: float | None = None  # the share that no other source's lists hold
+    seconds: float
+    file: Path | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourcesResult:
+    """The outcome of `run-all` or `run`."""
+
+    metric: str
+    sources: list[SourceResult]
+    skipped: dict[str, str]  # why each was
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """What some targets are expected to score. Figures are None where nobody could be judged."""
+
+    targets: int
+    judged: int
+    estimate: float | None = None
+    interval: tuple[float, float] | None = None  # 95%
+    best_source: str | None = None
+    best_source_score: float | None = None
+    ceiling: float | None = None  # the score if every candidate were ranked perfectly
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupResult(Estimate):
+    """One user group's estimate and blend."""
+
+    method: str
+    weights: dict[str, float] = field(default_factory=dict)
+    strengths: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlendResult(Estimate):
+    """The outcome of `blend`, with the estimate over all targets."""
+
+    metric: str
+    groups: dict[str, GroupResult]
+    holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
+    submission: Path

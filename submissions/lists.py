@@ -21,7 +21,7 @@ def split_items(cells: pa.Array, separator: str | None = None) -> tuple[np.ndarr
 
     An empty cell, or an empty field between commas, gives an empty item.
     """
-    if separator and separator.strip():
+    if separator and separator.strip(_WHITE_SPACE):
         return flatten(pc.split_pattern(cells, separator))
     if separator or not holds(cells, ","):
         return flatten(pc.ascii_split_whitespace(cells))

@@ -162,7 +162,7 @@ def _list_separator(shape: Shape, items: Column, user: np.ndarray) -> str | None
     if "item" in shape.columns or "list" not in shape.columns:
         if not first_rows(user).all():
             return None
-        if "item" in shape.columns and matches(items.values, r"[\s,|]").mean() <= 0.2:
+        if "item" in shape.columns and matches(items.values, r"[\s,|]").sum() <= len(items) / 5:
             return None
     if (bracketed := matches(items.values, r"^\[.*\]$")).any():
         raise FileError(

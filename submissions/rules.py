@@ -13,7 +13,7 @@ from submissions.layout import Layout
 from submissions.predictions import Ratings, match_rows
 from submissions.reading import Lists
 from submissions.shape import Shape, starts_as
-from submissions.table import among, first_rows
+from submissions.table import among, distinct, first_rows, pair_codes
 from submissions.text import counted, first_lines, open_text, shown
 
 
@@ -29,7 +29,7 @@ class Fault:
 
 @dataclass(frozen=True, kw_only=True)
 class ListRules:
-    """What each row may hold. A pair's code is user * len(items) + item; codes are sorted."""
+    """What each row may hold. Pairs are sorted, distinct `pair_codes` of user and item."""
 
     k: int
     row_ids: pa.Array
@@ -45,9 +45,9 @@ class ListRules:
         """Return how many items each row's list can, and so must, hold."""
         n_items, n_users = len(self.items), self.row_users.max() + 1
         usable = self.allowed & (np.arange(n_items) < self.n_catalogue)
-        barred = np.union1d(self.seen, self.forbidden)
-        pairs = barred if self.only is None else np.setdiff1d(self.only, barred)
-        counts = np.bincount(pairs[usable[pairs % n_items]] // n_items, minlength=n_users)
+        barred = distinct(np.append(self.seen, self.forbidden))
+        pairs = barred if self.only is None else self.only[~among(self.only, barred)]
+        counts = np.bincount(pairs[usable[pairs & 0xFFFFFFFF]] >> 32, minlength=n_users)
         free = usable.sum() - counts if self.only is None else counts
         return np.minimum(free[self.row_users], self.k)
 
@@ -57,12 +57,12 @@ def list_faults(lists: Lists, rules: ListRules, layout: Layout) -> Iterator[Faul
     row = positions(lists.users, rules.row_ids)
     item, place, empty = lists.items.find(rules.items), lists.places, lists.items.empty()
     known = (item >= 0) & ~empty & (row[lists.user] >= 0)
-    pair = rules.row_users[row[lists.user]].astype(np.int64) * len(rules.items) + item
+    pair = pair_codes(rules.row_users[row[lists.user]], item)
     barred = ~rules.allowed[item] | among(pair, rules.forbidden)
     if rules.only is not None:
         barred |= ~among(pair, rules.only)
     spelling = lists.items.find(lists.items.values)
-    repeated = ~first_rows(lists.user.astype(np.int64) << 32 | spelling) & ~empty
+    repeated = ~first_rows(pair_codes(lists.user, spelling)) & ~empty
     entry_rules = [
         ("empty field", empty, "an empty field", "Remove it: it takes up a place."),
         ("unknown item", (item < 0) & ~empty, "{}, which is in no file", "Use the data's ids."),
@@ -83,14 +83,18 @@ def list_faults(lists: Lists, rules: ListRules, layout: Layout) -> Iterator[Faul
         yield from _fault(rule, remedy, bad, lists.lines, describe)
 
     lengths = np.bincount(lists.user, minlength=len(lists.users))
-    room = np.where(row >= 0, rules.room()[row], 0)
+    room = rules.room()
 
     def length(user: int) -> str:
         return f"{shown(lists.users[user])} has {counted(lengths[user], 'item')}"
 
     for rule, bad, remedy in (
         ("long list", lengths > rules.k, f"Only the first {rules.k} count."),
-        ("short list", lengths < room, f"Fill it up to {rules.k}: a further guess costs nothing."),
+        (
+            "short list",
+            (row >= 0) & (lengths < room[row]),
+            f"Fill it up to {rules.k}: a further guess costs nothing.",
+        ),
     ):
         yield from _fault(rule, remedy, bad, lists.user_lines, length)
     users, lines = lists.again
@@ -102,7 +106,7 @@ def list_faults(lists: Lists, rules: ListRules, layout: Layout) -> Iterator[Faul
         lambda n: f"{shown(lists.users[users[n]])} is also on line {lists.user_lines[users[n]]}",
     )
     # Where a list of nothing takes no row, a user that nothing is allowed for cannot have one.
-    needed = rules.room() > 0 if layout.format in ("long", "trec") else True
+    needed = room > 0 if layout.format in ("long", "trec") else True
     yield from _coverage("user", lists.users, lists.user_lines, rules.row_ids, needed)
 
 

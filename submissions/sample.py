@@ -53,7 +53,7 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
         layout = Layout(format="lists", separator=":", item_separator=items, newline=newline)
         return Sample(path, layout, None)
     header = next((h for h in readings if h.separator != " " and all(h.names)), None)
-    if header is None or any(re.fullmatch(r"[\d. ]+", name) for name in header.names[:1]):
+    if header is None or not _is_header(header, lines):
         raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
     body = {
         number: line
@@ -77,6 +77,14 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
                 f"reproduced. {_REMEDY}"
             )
     return Sample(path, layout, header)
+
+
+def _is_header(header: Header, lines: list[str]) -> bool:
+    below = split_line(next(filter(str.strip, lines[header.line :]), ""), header.separator)
+    numeric = [re.fullmatch(r"[\d. ]+", name) for name in header.names[:2]]
+    return (
+        not numeric[0] and not (numeric[1] and len(below) == 2) and below[1:2] != [header.names[1]]
+    )
 
 
 def _always_quoted(lines: list[str], header: Header) -> tuple[bool, ...]:

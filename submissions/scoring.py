@@ -10,7 +10,7 @@ from submissions.arrow import matches, positions
 from submissions.errors import FileError
 from submissions.metrics import Metric
 from submissions.reading import Key, Lists
-from submissions.table import Column, among, first_rows
+from submissions.table import Column, among, distinct, first_rows, pair_codes
 from submissions.text import counted, shown
 
 _CELLS_PER_BLOCK = 20_000_000
@@ -53,28 +53,25 @@ def usage_parts(
         return counts, {}
     counts = counts & ~matches(usage.values, "(?i)^ignored?$")[usage.codes]
     names = pc.utf8_capitalize(usage.values)
-    if len(distinct := names.unique()) > _MAX_PARTS:
+    if len(known := names.unique()) > _MAX_PARTS:
         return counts, {}
-    part = positions(names, distinct)[usage.codes]
-    parts = {name: counts & (part == number) for number, name in enumerate(distinct.to_pylist())}
+    part = positions(names, known)[usage.codes]
+    parts = {name: counts & (part == number) for number, name in enumerate(known.to_pylist())}
     return counts, {name: rows for name, rows in sorted(parts.items()) if rows.any()}
 
 
 def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     """Cut each list at k and score it. A repeated item takes a slot and earns nothing."""
     truth = key.lists
-    n_users, n_items = len(truth.users), max(len(truth.items.values), 1)
     real = ~truth.items.empty()
-    answers = np.unique(
-        truth.user[real].astype(np.int64) * n_items + truth.items.find(truth.items.values)[real]
-    )
-    n_answers = np.bincount(answers // n_items, minlength=n_users)
+    answers = distinct(pair_codes(truth.user, truth.items.find(truth.items.values))[real])
+    n_answers = np.bincount(answers >> 32, minlength=len(truth.users))
 
     known = positions(submission.users, truth.users)
     user, place = known[submission.user], submission.places
     item = submission.items.find(truth.items.values)
     tried = np.flatnonzero((user >= 0) & (item >= 0) & (place < metric.k))
-    pairs = user[tried].astype(np.int64) * n_items + item[tried]
+    pairs = pair_codes(user[tried], item[tried])
     right = among(pairs, answers)
     hit = tried[right][first_rows(pairs[right])]
     numerator, denominator = _per_user(metric, user[hit], place[hit], n_answers)

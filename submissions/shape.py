@@ -114,24 +114,30 @@ def find_shape(
         return as_lists(path, layout)
     if layout and starts_as(path, layout):
         return as_lists(path, layout) if layout.format == "lists" else _own_table(path, layout)
-    form = _trec_format([line.split() for line in filled])
+    form = _trec_format([re.split("[ \t]+", line) for line in filled])
     if form == "trec" or (form == "qrels" and not lists):
         names = _TREC_COLUMNS[form]
         return Shape(path, form, {name: name for name in names}, names)
-    if header := _header(lines, hints):
+    layout = layout if layout and layout.format == "lists" else None
+    in_layout = layout and layout.separator in filled[0] and "," not in filled[0]
+    if header := recognise_header(lines, hints, by_names_only=bool(lists or in_layout)):
         return _table(path, "table", header.names, header, hints)
-    if not lists and suffix(path) in (".csv", ".tsv") and not re.search(r"[\d:]", filled[0]):
+    if (
+        not (lists or layout)
+        and suffix(path) in (".csv", ".tsv")
+        and not re.search(r"[\d:]", filled[0])
+    ):
         raise FileError(
             f"{path}, line 1: cannot tell whether {shown(filled[0])} is a header. Start the file "
             "with one such as `user,item`, or give --lists if each line is a user and its items."
         )
-    layout = layout if layout and layout.format == "lists" else None
     sure = lists or (layout is not None and layout.separator != ":")
-    return replace(as_lists(path, layout), doubt=None if sure else _doubt(path, filled))
+    return replace(as_lists(path, layout), doubt=None if sure else doubt_about_lists(path, filled))
 
 
-def _doubt(path: Path, lines: list[str]) -> str | None:
+def doubt_about_lists(path: Path, lines: list[str]) -> str | None:
     """Lines of equal width may be lists, or rows whose third field is a rank, rating or time."""
+    lines = [line.strip() for line in lines if line.strip()]
     if re.match(r"[^\s,:]+\s*:(?!:)", lines[0]):
         return None
     rows = [re.split(r"::|\s*[,;]\s*|\s+", line) for line in lines]
@@ -162,7 +168,10 @@ def _trec_format(rows: list[list[str]]) -> str | None:
     return "qrels" if judged[0] and np.mean(judged) > 0.5 else None
 
 
-def _header(lines: list[str], hints: Hints | None) -> Header | None:
+def recognise_header(
+    lines: list[str], hints: Hints | None = None, *, by_names_only: bool = False
+) -> Header | None:
+    """Return the line with two familiar column names, or else one unlike the ids below it."""
     readings = [header for header in possible_headers(lines[:30]) if len(header.names) > 1]
 
     def roles(header: Header) -> int:
@@ -171,7 +180,8 @@ def _header(lines: list[str], hints: Hints | None) -> Header | None:
             return 0
         return len({find_role(header.names, role, hints) for role in _ROLES} - {None})
 
-    if named := next((header for header in readings if roles(header) > 1), None):
+    named = next((header for header in readings if roles(header) > 1), None)
+    if named or by_names_only:
         return named
     for header in readings:
         line = lines[header.line - 1]

@@ -79,7 +79,7 @@ def read_structured(
     )
     cells = ", ".join(cell.format(place + 1, ord(LIST_SEPARATOR)) for place in range(len(names)))
     for lines, connection in _json_blocks(path, encoding):
-        found = connection.execute(f"SELECT {cells} FROM block", pointers).to_arrow_table()
+        found = connection.sql(f"SELECT {cells} FROM block", params=pointers).to_arrow_table()
         columns = [_as_text(str(path), "", column.combine_chunks()) for column in found.columns]
         yield Batch(f"{path}, line", lines, columns)
 
@@ -103,7 +103,7 @@ def _json_blocks(path: Path, encoding: str) -> Iterator[tuple[np.ndarray, Any]]:
                 continue
             connection.register("block", pa.Table.from_arrays([lines], ["line"]))
             valid = "SELECT starts_with(line, '{') AND json_valid(line) FROM block"
-            good = as_numpy(connection.execute(valid).to_arrow_table()[0].combine_chunks())
+            good = as_numpy(connection.sql(valid).to_arrow_table()[0].combine_chunks())
             if not good.all():
                 raise FileError(
                     f"{path}, line {numbers[good.argmin()]}: is not one whole JSON object. "

@@ -160,3 +160,14 @@ def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     if not len(ordered):
         return np.zeros(len(values), bool)
     return ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values
+
+
+def pair_codes(users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Return one int64 for each pair of numbers; `>> 32` gives the first back."""
+    return users.astype(np.int64) << 32 | items
+
+
+def distinct(values: np.ndarray) -> np.ndarray:
+    """Return the distinct integers, sorted. `np.unique` hashes them, which is far slower."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=values[:1] - 1) != 0]

@@ -90,7 +90,7 @@ def _with_format(table: Table, values: pa.Array, time_format: str) -> np.ndarray
         connection.register("cells", pa.Table.from_arrays([values], ["cell"]))
         query = "SELECT coalesce(epoch(try_strptime(cell, ?)), 'nan'::DOUBLE) FROM cells"
         try:
-            found = connection.execute(query, [time_format]).to_arrow_table()
+            found = connection.sql(query, params=[time_format]).to_arrow_table()
         except duckdb.Error as error:
             raise FileError(
                 f"{table.place(0)}: time_format {time_format!r} cannot be used ({error}). "

@@ -15,7 +15,7 @@ from submissions.header import Header, possible_headers
 from submissions.lists import read_lists
 from submissions.numbers import parse_numbers
 from submissions.roles import find_role
-from submissions.shape import find_shape
+from submissions.shape import doubt_about_lists, recognise_header
 from submissions.structured import column_names, format_of, read_structured
 from submissions.table import Batch, Column, Table
 from submissions.text import first_lines
@@ -110,17 +110,16 @@ def _words(name: str) -> str:
 
 
 def _header(path: Path, lines: list[str]) -> Header | None:
-    shape = find_shape(path, lists=True)
-    top = next(possible_headers(lines))
-    if shape.header:
-        return shape.header
+    top = next(possible_headers(lines), None)
+    if (header := recognise_header(lines)) or top is None:
+        return header
     if len(top.names) == 1:
         named = any(find_role(top.names, role) for role in ("user", "item", "row"))
         return top if named else None
     in_columns = top.separator != " " and not re.match(r"[^\s,:]+:(?!:)", lines[top.line - 1])
     if in_columns and not any(re.search(r"^\W*\d", name) for name in top.names):
         return top
-    if top.separator in ("::", "|") or find_shape(path).doubt:
+    if top.separator in ("::", "|") or doubt_about_lists(path, lines):
         names = tuple(f"column{place + 1}" for place in range(len(top.names)))
         return Header(names, top.separator, 0)
     return None

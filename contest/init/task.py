@@ -13,6 +13,7 @@ from contest.init.survey import Survey
 from submissions.errors import FileError
 from submissions.lists import split_items
 from submissions.metrics import MAX_K, NAMES
+from submissions.table import distinct, pair_codes
 from submissions.text import first_lines
 
 _WEEK = 7 * SECONDS_PER_DAY
@@ -88,8 +89,8 @@ def guess_repeats_and_holdout(
     """Judge both from the histories. `sessions` says that the targets are other users."""
     users, items = (log.table[name] for name in pair)
     real = ~users.empty() & ~items.empty()
-    user = users.find(users.values)[real].astype(np.int64)
-    again = 1 - len(np.unique(user << 32 | items.find(items.values)[real])) / max(len(user), 1)
+    user = users.find(users.values)[real]
+    again = 1 - len(distinct(pair_codes(user, items.find(items.values)[real]))) / max(len(user), 1)
     reason = f"{again:.0%} of rows repeat a user's item"
     draft.only("").guess("repeats", bool(again > 0.02), reason)
     draft.unknown.append("How the organiser hid the answers. Make [holdout] do the same.")
@@ -105,7 +106,7 @@ def guess_repeats_and_holdout(
         holdout.guess("kind", "last", "each user's next item is the answer")
     else:
         holdout.guess("kind", "random", "there is no time; with `ordered = true`, consider last")
-        if np.median(np.unique(user, return_counts=True)[1]) >= 10:
+        if len(user) and np.median(np.unique(user, return_counts=True)[1]) >= 10:
             holdout.guess("share", 0.2, "histories are long, as in research splits")
         else:
             holdout.guess("items", 1, "histories are short")
@@ -116,7 +117,7 @@ def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:
     return bool(
         np.ptp(times) >= 8 * _WEEK
         and last_week.mean() >= 0.005
-        and len(np.unique(user[last_week])) >= 30
+        and len(distinct(user[last_week])) >= 30
     )
 
 

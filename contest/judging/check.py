@@ -13,6 +13,7 @@ from submissions.arrow import take
 from submissions.predictions import pair_ids, read_ratings
 from submissions.rules import Fault, ListRules, layout_faults, list_faults, rating_faults
 from submissions.shape import find_shape
+from submissions.table import distinct, pair_codes
 
 
 def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> list[Fault]:
@@ -37,7 +38,7 @@ def _list_rules(contest: Contest) -> ListRules:
     events, rules = dataset.events, dataset.rules
 
     def codes(users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        return np.unique(users.astype(np.int64) * dataset.n_items + items)
+        return distinct(pair_codes(users, items))
 
     def pairs(matrix: csr_array | None) -> np.ndarray:
         return np.zeros(0, np.int64) if matrix is None else codes(*matrix.nonzero())

@@ -15,7 +15,7 @@ from contest.progress import Progress
 from submissions.arrow import concat, flatten, glue, holds, positions, take, texts
 from submissions.header import plain_name
 from submissions.numbers import parse_numbers
-from submissions.table import LIST_SEPARATOR, Column, Table, first_rows
+from submissions.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
 from submissions.text import counted
 from submissions.times import parse_times
 
@@ -132,7 +132,7 @@ class Merger:
                         f"{counted(n_unknown, 'row')}; those links are not used."
                     )
             known = who[who >= 0]
-            if (table.values or table.links) and (n := len(known) - len(np.unique(known))):
+            if (table.values or table.links) and (n := len(known) - len(distinct(known))):
                 self.progress.note(
                     f"{table.label}: an earlier row's id comes again on {counted(n, 'row')}. "
                     "Tags add up; for other facts the first value wins."

@@ -1,6 +1,5 @@
 """Work out from `[submission]` how the file is laid out and which ids it uses."""
 
-import numpy as np
 import pyarrow as pa
 
 from contest.config import Config
@@ -8,7 +7,7 @@ from contest.loading.files import Reader, pair_names, paths_of
 from submissions.arrow import texts
 from submissions.layout import Layout
 from submissions.sample import Sample, read_sample
-from submissions.table import first_rows
+from submissions.table import first_rows, pair_codes
 from submissions.text import shown, suffix
 
 
@@ -73,7 +72,7 @@ def read_item_map(reader: Reader) -> tuple[pa.Array, pa.Array] | None:
         return None
     table = reader.read(source, ("submission", "item_map"), [source.id, source.to])
     own, written = (table.filled(name).find(table[name].values) for name in (source.id, source.to))
-    fresh = first_rows(own.astype(np.int64) << 32 | written)
+    fresh = first_rows(pair_codes(own, written))
     for name, numbers, other in ((source.id, own, source.to), (source.to, written, source.id)):
         problem = f"already has another {shown(other)}. Keep one row for it."
         table.refuse(name, fresh & ~first_rows(numbers), problem)

@@ -36,7 +36,9 @@ def run_query(
             connection.execute("SET file_search_path = ?", [str(reader.config.folder.resolve())])
             if re.search(r"\bsource\b", query, re.IGNORECASE):
                 _define_source(connection, reader, source, paths)
-            result = connection.execute(query).to_arrow_reader(200_000)
+            if (relation := connection.sql(query)) is None:
+                raise duckdb.Error("It gives no rows; end it with a SELECT.")
+            result = relation.to_arrow_reader(200_000)
             locate(origin, result.schema.names, wanted)
             yield from typed_batches(origin, result, wanted)
         except (duckdb.Error, pa.ArrowException, OSError) as error:

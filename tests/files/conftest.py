@@ -1,0 +1,78 @@
+"""Fixtures that write a small contest into a folder and load it."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from contest.cli import main
+from contest.cli.terminal import TerminalProgress
+from contest.config import load_config
+from contest.loading import load_contest
+from contest.workspace import Workspace
+
+TABLE = 'metric = "map@3"\n[interactions]\npath = "log.csv"\nuser = "user"\nitem = "item"\n'
+LISTS = 'metric = "map@3"\n[interactions]\npath = "log.txt"\nformat = "lists"\n'
+
+
+class Folder:
+    """A contest's folder. A keyword such as `log_csv` stands for the file `log.csv`."""
+
+    def __init__(self, path, cli):
+        self.path, self.cli = path, cli
+        self.workspace = Workspace(path / "out")
+        self.options = ("--config", path / "contest.toml", "--out", self.workspace.out)
+        self.notes = ""
+
+    def write(self, name, content):
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def fill(self, config=None, **files):
+        for name, content in files.items():
+            self.write(".".join(name.rsplit("_", 1)), content)
+        if config is not None:
+            self.write("contest.toml", config)
+
+    def load(self, config=None, **files):
+        self.fill(config, **files)
+        progress = TerminalProgress()
+        contest = load_contest(load_config(self.path / "contest.toml"), self.workspace, progress)
+        self.notes = "\n".join(progress.notes)
+        return contest
+
+    def score(self, submission, key, *options, names=("entry.txt", "key.txt"), status=0):
+        """Return the JSON result, or the message if an error is expected."""
+        entry, answers = map(self.write, names, (submission, key))
+        own = self.options if (self.path / "contest.toml").exists() else ()
+        result = self.cli("score", entry, "--key", answers, "--json", *own, *options, status=status)
+        return result.stderr if status else json.loads(result.stdout)
+
+    def check(self, submission, name="entry.txt"):
+        """Return the lines of each broken rule."""
+        path = self.write(name, submission)
+        arguments = ["check", str(path), "--json", *map(str, self.options)]
+        result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+        assert result.exit_code in (0, 1), result.output
+        faults = json.loads(result.stdout)["faults"]
+        assert result.exit_code == bool(faults)
+        return {fault["rule"]: fault["lines"] for fault in faults}
+
+
+@pytest.fixture
+def folder(tmp_path, cli):
+    return Folder(tmp_path, cli)
+
+
+def pairs(contest):
+    """Return the events as (user id, item id), in the dataset's order."""
+    users, items = contest.user_ids.to_pylist(), contest.item_ids.to_pylist()
+    events = contest.dataset.events
+    return [(users[u], items[i]) for u, i in zip(events.user, events.item, strict=True)]
+
+
+def by_item(contest, values):
+    """Return an array with one entry per item as a dict by id."""
+    return dict(zip(contest.item_ids.to_pylist(), values.tolist(), strict=True))

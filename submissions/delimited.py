@@ -68,9 +68,9 @@ def _whole_lines(block: Block, separator: str, width: int) -> Rows | None:
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != block.n_lines or "\n" in table[-1][-1].as_py():
+    if len(table) != block.n_lines or table[0].num_chunks != 1 or "\n" in table[-1][-1].as_py():
         return None
-    cells = [column.combine_chunks() for column in table.columns]
+    cells = [column.chunk(0) for column in table.columns]
     return np.arange(len(table)) + block.first_line, cells
 
 

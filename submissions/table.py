@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -81,6 +82,32 @@ class Batch:
     cells: Sequence[pa.Array]
 
 
+class _Encoder:
+    """Builds a column from windows of cells."""
+
+    def __init__(self) -> None:
+        self.codes: list[np.ndarray] = [np.zeros(0, np.int32)]
+        self.closed: list[pa.Array] = []
+        self.values = texts([])
+
+    def add(self, cells: list[pa.Array]) -> None:
+        if not cells:
+            return
+        # Hashing the values so far again keeps them distinct, until that outweighs the new cells.
+        if len(self.values) > sum(map(len, cells)):
+            self.closed.append(self.values)
+            self.values = texts([])
+        chunks = pa.chunked_array([self.values, *cells], TEXT).dictionary_encode().chunks
+        if chunks:
+            codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks])
+            self.codes.append(codes[len(self.values) :] + sum(map(len, self.closed)))
+            self.values = chunks[-1].dictionary
+
+    def column(self) -> Column:
+        values = pc.utf8_trim_whitespace(concat([*self.closed, self.values]))
+        return Column(np.concatenate(self.codes), values)
+
+
 @dataclass
 class Table:
     """Named columns whose cells are trimmed of white space."""
@@ -90,33 +117,37 @@ class Table:
     origins: list[tuple[int, str]] = field(default_factory=list)  # with their first rows
 
     @classmethod
-    def collect(cls, names: Sequence[str], batches: Iterable[Batch]) -> Self:
-        """Gather batches, encoding them a window at a time so that ids are never all spelt out."""
-        parts: list[list[Column]] = [[] for _ in names]
-        window: list[list[pa.Array]] = [[] for _ in names]
+    def collect(cls, names: Sequence[str], batches: Iterable[Batch], threads: int = 1) -> Self:
+        """Gather batches, encoding them a window at a time so that ids are never all spelt out.
 
-        def encode() -> None:
-            for done, waiting in zip(parts, window, strict=True):
-                chunks = pa.chunked_array(waiting, TEXT).dictionary_encode().chunks
-                waiting.clear()
-                if chunks:
-                    codes = np.concatenate([as_numpy(chunk.indices) for chunk in chunks])
-                    done.append(Column(codes, pc.utf8_trim_whitespace(chunks[-1].dictionary)))
+        With a second thread, one window is encoded while the next is parsed.
+        """
+        encoders = [_Encoder() for _ in names]
+
+        def encode(window: list[Batch]) -> None:
+            for place, encoder in enumerate(encoders):
+                encoder.add([batch.cells[place] for batch in window])
+            window.clear()
 
         lines, origins, n_rows, size = [np.zeros(0, np.uint32)], [], 0, 0
-        for batch in batches:
-            origins.append((n_rows, batch.origin))
-            lines.append(batch.lines.astype(np.uint32))
-            n_rows += len(batch.lines)
-            for waiting, cells in zip(window, batch.cells, strict=True):
-                waiting.append(cells)
-                size += cells.nbytes
-            if size > _WINDOW_BYTES:
-                encode()
-                size = 0
-        encode()
+        window: list[Batch] = []
+        with ThreadPoolExecutor(1) as helper:
+            earlier: Future[None] = helper.submit(encode, [])
+            for batch in batches:
+                origins.append((n_rows, batch.origin))
+                lines.append(batch.lines.astype(np.uint32))
+                n_rows += len(batch.lines)
+                window.append(batch)
+                size += sum(cells.nbytes for cells in batch.cells)
+                if size > _WINDOW_BYTES:
+                    earlier.result()
+                    earlier, window, size = helper.submit(encode, window), [], 0
+                    if threads == 1:
+                        earlier.result()
+            earlier.result()
+        encode(window)
+        columns = {name: encoders.pop(0).column() for name in names}
         pa.default_memory_pool().release_unused()
-        columns = {name: Column.stack(parts.pop(0)) for name in names}
         return cls(columns, np.concatenate(lines), origins)
 
     def __len__(self) -> int:

@@ -82,7 +82,9 @@ def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[
         while content := file.read(MAX_LINE) + file.readline(MAX_LINE + 1):
             content = content.removeprefix("\ufeff") if line == 1 else content
             data = _encode(content if content.endswith("\n") else content + "\n", path, line)
-            block = Block(data, line, data.count(b"\n"))
+            block = Block(
+                data, line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            )
             line += block.n_lines
             room -= len(data)
             if len(content) - content.rfind("\n", 0, -1) - 2 > MAX_LINE:

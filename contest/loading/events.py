@@ -26,7 +26,7 @@ class Log:
     """One table's interactions, with ids still as text."""
 
     source: Interactions
-    named: pa.Array  # its users, with those whose line of a list holds no item
+    named: pa.Array  # users who may have no row to learn from, such as a list's lone users
     ids: dict[str, Column]  # user, item, and maybe basket and kind
     values: dict[str, np.ndarray] = field(default_factory=dict)  # maybe time, weight and rating
     numbers: dict[str, np.ndarray] = field(default_factory=dict)
@@ -48,7 +48,8 @@ def read_log(reader: Reader, source: Interactions, place: Place) -> Log:
     others = (source.time, source.weight, source.rating, source.basket, source.event)
     table = reader.read(source, place, [user, item, *others, *source.numbers])
     items = table[item] if source.is_lists else table.filled(item)
-    log = Log(source, table[user].values, {"user": table[user], "item": items})
+    named = table[user].select(items.empty() | (not source.fit)).values
+    log = Log(source, named, {"user": table[user], "item": items})
     if source.basket:
         log.ids["basket"] = table[source.basket]
     if source.event:

@@ -88,9 +88,9 @@ class Reader:
         if source.query:
             from contest.loading.query import run_query
 
-            return Table.collect(wanted, run_query(self, source, place, wanted))
+            return Table.collect(wanted, run_query(self, source, place, wanted), self.threads)
         files = (self.batches(source, path, wanted) for path in self.paths(source, place))
-        return Table.collect(wanted, chain.from_iterable(files))
+        return Table.collect(wanted, chain.from_iterable(files), self.threads)
 
     def batches(self, source: Source, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
         """Yield the wanted columns of one file, before any query."""

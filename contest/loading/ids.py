@@ -10,7 +10,7 @@ from submissions.arrow import concat, is_empty, positions, take, to_bytes
 from submissions.table import Column
 from submissions.text import shown
 
-_IDS_PER_BLOCK = 20_000
+_IDS_PER_BLOCK = 2_000
 
 
 def scramble(numbers: np.ndarray) -> np.ndarray:
@@ -35,17 +35,18 @@ def fixed_hash(ids: pa.Array) -> np.ndarray:
 
 def numbered(ids: Iterable[pa.Array], without: pa.Array | None = None) -> pa.Array:
     """Return the distinct ids that are neither empty nor in `without`, in hash order."""
-    distinct = pa.chunked_array([concat([]), *ids]).unique()
-    kept = ~is_empty(distinct)
     if without is not None:
-        kept &= positions(distinct, without) < 0
-    distinct = take(distinct, kept)
+        ids = [take(part, positions(part, without) < 0) for part in ids]
+    distinct = pa.chunked_array([concat([]), *ids]).unique()
+    distinct = take(distinct, ~is_empty(distinct))
     return take(distinct, np.argsort(fixed_hash(distinct)))
 
 
 def require_overlap(path: str, noun: str, column: Column, known: pa.Array) -> None:
     """Refuse a table none of whose ids is in the interactions: they are spelt another way."""
-    if len(column) and len(known) and not (positions(known, column.values) >= 0).any():
+    # A few of its ids nearly always settle it, which saves hashing millions.
+    tries = (positions(known, ids).max() >= 0 for ids in (column.values[:1_000], column.values))
+    if len(column) and len(known) and not any(tries):
         raise ContestError(
             f"{path}: shares no {noun} with the interactions. It has {shown(column[0])}, and they "
             f"have {shown(known[0])}. Check the column, and that both spell ids alike (leading "

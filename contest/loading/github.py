@@ -51,8 +51,13 @@ def read_languages(reader: Reader, source: FactTable, place: Place) -> Statement
     """Read lines such as `2:Ruby;120,C;45`."""
     batches = _matched(reader, source, place, LANGUAGE_LINE, "id:language;amount,language;amount")
     table = Table.collect(["id", "languages"], batches)
-    shares = _language_shares(table["id"], table["languages"], ",", ";")
-    return Statements(", ".join(source.path), table["id"], tags={"language": shares})
+    shares, totals = _language_shares(table["id"], table["languages"], ",", ";")
+    return Statements(
+        ", ".join(source.path),
+        table["id"],
+        tags={"language": shares},
+        values={("numbers", "language_total"): totals},
+    )
 
 
 def read_fetched(reader: Reader, path: Path) -> Statements:
@@ -68,7 +73,9 @@ def read_fetched(reader: Reader, path: Path) -> Statements:
     problem = "is not such as Ruby:120|C:45. Run `contest fetch` again."
     table.refuse("languages", ~matches(languages.values, sized)[languages.codes], problem)
     tags = {name: split_tags(table[name], LIST_SEPARATOR) for name in ("collaborators", "topics")}
-    tags["language"] = _language_shares(table["repo"], languages, LIST_SEPARATOR, SIZE_SEPARATOR)
+    tags["language"], totals = _language_shares(
+        table["repo"], languages, LIST_SEPARATOR, SIZE_SEPARATOR
+    )
     return Statements(
         path.name,
         table.filled("repo"),
@@ -76,6 +83,7 @@ def read_fetched(reader: Reader, path: Path) -> Statements:
         values={
             ("true_count", ""): parse_numbers(table, "watchers"),
             ("created", ""): parse_times(table, "created"),
+            ("numbers", "language_total"): totals,
         },
         links={} if table["parent"].empty().all() else {"parent": table["parent"]},
         gaps_only=("language",),
@@ -98,7 +106,10 @@ def _matched(
             yield Batch(f"{path}, line", numbers, found.flatten())
 
 
-def _language_shares(ids: Column, cells: Column, between: str, before_size: str) -> Tags:
+def _language_shares(
+    ids: Column, cells: Column, between: str, before_size: str
+) -> tuple[Tags, np.ndarray]:
+    """Return each language's share of its repo, and for each row its repo's amount of code."""
     entries = split_tags(cells, between)
     filled = ~entries.names.empty()
     rows, entry = entries.rows[filled], entries.names.select(filled)
@@ -106,7 +117,10 @@ def _language_shares(ids: Column, cells: Column, between: str, before_size: str)
     halves = pc.utf8_trim_whitespace(halves)
     names, sizes = (take(halves, np.arange(start, len(halves), 2)) for start in (0, 1))
     amounts = as_numpy(sizes.cast("float64"))[entry.codes]
-    repo = ids.find(ids.values)[rows]
+    repo_of_row = ids.find(ids.values)
+    repo = repo_of_row[rows]
+    totals = np.bincount(repo, amounts, repo_of_row.max(initial=0) + 1)
     # A repo whose amounts are all 0 still has those languages, in equal shares.
-    amounts = np.where(np.bincount(repo, amounts)[repo] > 0, amounts, 1)
-    return Tags(rows, Column(entry.codes, names), amounts / np.bincount(repo, amounts)[repo])
+    amounts = np.where(totals[repo] > 0, amounts, 1)
+    shares = Tags(rows, Column(entry.codes, names), amounts / np.bincount(repo, amounts)[repo])
+    return shares, np.where(totals > 0, totals, np.nan)[repo_of_row]

@@ -1,6 +1,7 @@
 """What a corpus says about each item, whoever asks: features, priors and the fallback chart."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
 from algos.candidates import Candidates
@@ -8,7 +9,8 @@ from algos.corpus import Corpus
 from algos.dataset import SECONDS_PER_DAY
 from algos.diversity import main_tags
 from algos.filters import exhausted
-from algos.matrices import binary, column_lengths, row_sums
+from algos.kernels.sparse import row_dots
+from algos.matrices import binary, column_lengths, row_sums, transposed
 from algos.tags import is_narrow, tag_columns, tag_vectors
 
 # Its key among the fitted arrays, beside the sources' names.
@@ -87,6 +89,22 @@ def _behaviour(corpus: Corpus) -> dict[str, np.ndarray]:
     return features
 
 
+def _insiders(corpus: Corpus, name: str, tags: csr_array) -> dict[str, np.ndarray]:
+    """Compare the keenest user of an item's tags with the keenest of the item's own users.
+
+    An owner follows all of their own projects, so one whose keenest follower lacks it stands out.
+    """
+    held = corpus.seen @ tags
+    by_tag, own = Candidates.from_sparse(transposed(held)), Candidates.from_sparse(tags)
+    keenest = own.reduce(np.fmax, by_tag.reduce(np.fmax, by_tag.scores)[own.items], np.nan)
+    seen = Candidates.from_sparse(corpus.seen)
+    holdings = row_dots(held, tags, seen).largest
+    assert holdings is not None
+    insider = np.zeros(len(keenest), np.float32)
+    np.maximum.at(insider, seen.items, holdings)
+    return {f"{name}.keenest": keenest, f"{name}.insider_share": (insider + 0.5) / (keenest + 0.5)}
+
+
 def _tag_standing(corpus: Corpus) -> dict[str, np.ndarray]:
     """How large and how popular an item's narrow tags are, and its own part in that."""
     features = {}
@@ -101,6 +119,7 @@ def _tag_standing(corpus: Corpus) -> dict[str, np.ndarray]:
                 "loyalty": events / np.maximum(followers, 1),
             }.items():
                 features[f"{name}.{label}"] = own.reduce(np.fmin, 1.0 * values[own.items], np.nan)
+            features |= _insiders(corpus, name, tags)
             features[f"{name}.reach"] = corpus.item_counts / (features[f"{name}.users"] + 1)
     return features
 

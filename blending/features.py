@@ -74,7 +74,12 @@ def _tag_features(candidates: Candidates, histories: Histories, catalogue: Array
         if is_narrow(tags):
             held = histories.seen @ tags
             covered = scaled(held, columns=inverse_power(catalogue[f"tag_sizes.{name}"], 1))
-            yield f"tags:{name}:held", row_dots(held, tags, candidates).total
+            own = row_dots(held, tags, candidates).total
+            yield f"tags:{name}:held", own
+            if (keenest := catalogue.get(f"item.{name}.keenest")) is not None:
+                yield f"tags:{name}:against_keenest", own / (keenest[candidates.items] + 0.5)
+            rare = scaled(histories.seen, columns=inverse_power(catalogue["counts"], 1)) @ tags
+            yield f"tags:{name}:held_alone", row_dots(rare, tags, candidates).total
             yield f"tags:{name}:covered", row_dots(covered, tags, candidates).total
             variety = np.diff(held.indptr) / np.maximum(histories.lengths, 1)
             yield f"user:{name}:variety", candidates.spread(variety)

@@ -9,7 +9,7 @@ from algos.candidates import Candidates
 from algos.diversity import rerank
 from algos.filters.base import lowered
 from blending.features import FILTER_PREFIX, SHARE_SUFFIX
-from blending.forest import Forest
+from blending.model import Model
 from blending.table import Table
 
 DIVERSITY_PREFIX = "diversity."
@@ -17,19 +17,19 @@ DIVERSITY_PREFIX = "diversity."
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """The method is "lightgbm" (a forest), "anneal" (weights) or "fusion" (nothing learned)."""
+    """The method is "lightgbm" (a model), "anneal" (weights) or "fusion" (nothing learned)."""
 
     method: str
-    forest: Forest | None = None
-    features: tuple[str, ...] = ()  # the forest's, in its order
+    model: Model | None = None
+    features: tuple[str, ...] = ()  # the model's, in its order
     weights: Mapping[str, float] = field(default_factory=dict)  # by signal
     # By filter, and by "diversity." plus a tag column. One that is absent, or 1, is off.
     strengths: Mapping[str, float] = field(default_factory=dict)
 
     def fault(self, features: Sequence[str]) -> str | None:
         """Say what keeps a record that was edited by hand from scoring these features."""
-        if (self.forest is not None) != (self.method == "lightgbm"):
-            return "only `lightgbm`, and always `lightgbm`, has a forest"
+        if (self.model is not None) != (self.method == "lightgbm"):
+            return "only `lightgbm`, and always `lightgbm`, has a model"
         if self.weights and self.method != "anneal":
             return "only `anneal` has weights"
         for name in self.weights:
@@ -45,9 +45,9 @@ class Record:
 
     def scores(self, table: Table) -> np.ndarray:
         """Return a score for each entry that is not negative, since filters multiply it."""
-        if self.forest is not None:
+        if self.model is not None:
             lists = table.candidates
-            logits = self.forest.predict(table.features, table.rows_of(self.features))
+            logits = self.model.predict(table.features, table.rows_of(self.features))
             return np.exp(logits - lists.spread(lists.reduce(np.maximum, logits)))
         if self.method == "fusion":
             return table.candidates.scores

@@ -37,4 +37,9 @@ def open_job(
     config, workspace = load_config(config_path), Workspace(out)
     with workspace.locked(), threadpool_limits(1, "blas"):
         contest = load_contest(config, workspace, progress, threads)
-        yield RankingJob(contest, workspace, progress, seed, threads)
+        if config.is_rating:
+            from contest.ratings.job import RatingJob
+
+            yield RatingJob(contest, workspace, progress, seed, threads)
+        else:
+            yield RankingJob(contest, workspace, progress, seed, threads)

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from algos.arrays import Arrays
 from blending.catalogue import section
-from blending.forest import Forest
 from blending.groups import GROUPS
+from blending.model import Model
 from blending.record import Record
 from contest.blend_store import BlendStore
 from contest.cache import array_digest, digest
@@ -38,15 +38,15 @@ class Blend:
     features: tuple[str, ...]
     records: dict[str, Record]
     verdicts: dict[str, Verdict]
-    # "judged" and "final": the forest for all, before and after it saw the judged users. A group
-    # with its own forest has the judged form of that under its name.
-    forests: dict[str, Forest]
+    # "judged" and "final": the model for all, before and after it saw the judged users. A group
+    # with its own model has the judged form of that under its name.
+    models: dict[str, Model]
 
 
 def record_key(record: Record) -> str:
     """Hash everything about a record that can change a list."""
-    trees = None if record.forest is None else array_digest(asdict(record.forest))
-    return digest(record.method, trees, dict(record.weights), dict(record.strengths))
+    model = None if record.model is None else array_digest(record.model.arrays())
+    return digest(record.method, model, dict(record.weights), dict(record.strengths))
 
 
 class _StoredRecord(BaseModel):
@@ -55,7 +55,7 @@ class _StoredRecord(BaseModel):
     method: Literal["lightgbm", "anneal", "fusion"]
     weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]]
     strengths: dict[str, Annotated[float, Field(ge=0, le=1)]]
-    forest: str | None
+    model: str | None
     judged_as: str | None
 
 
@@ -68,7 +68,7 @@ class _StoredBlend(BaseModel):
     sources: tuple[str, ...]
     proposers: dict[str, float]
     features: tuple[str, ...]
-    forests: dict[str, str]
+    models: dict[str, str]
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
@@ -76,14 +76,14 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def save_blend(store: BlendStore, blend: Blend) -> None:
-    """Store a blend. Groups that share a forest share its arrays."""
+    """Store a blend. Groups that share a model share its arrays."""
     arrays: Arrays = {}
 
-    def keep(forest: Forest | None) -> str | None:
-        if forest is None:
+    def keep(model: Model | None) -> str | None:
+        if model is None:
             return None
-        name = array_digest(asdict(forest))
-        arrays.update(_prefixed(name, asdict(forest)))
+        name = array_digest(model.arrays())
+        arrays.update(_prefixed(name, model.arrays()))
         return name
 
     groups: dict[str, Any] = {
@@ -91,7 +91,7 @@ def save_blend(store: BlendStore, blend: Blend) -> None:
             "method": record.method,
             "weights": dict(record.weights),
             "strengths": dict(record.strengths),
-            "forest": keep(record.forest),
+            "model": keep(record.model),
             "judged_as": blend.verdicts[group].record_key if group in blend.verdicts else None,
         }
         for group, record in blend.records.items()
@@ -102,8 +102,8 @@ def save_blend(store: BlendStore, blend: Blend) -> None:
             group, own | asdict(verdict.judged) | _prefixed("single", verdict.singles)
         )
     plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
-    forests = {name: keep(forest) for name, forest in blend.forests.items()}
-    store.save({"groups": groups, **plain, "forests": forests}, arrays)
+    models = {name: keep(model) for name, model in blend.models.items()}
+    store.save({"groups": groups, **plain, "models": models}, arrays)
 
 
 def load_blend(store: BlendStore, key: str) -> Blend | None:
@@ -119,8 +119,8 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
             own, verdict = stored.groups[group], section(arrays, group)
             records[group] = Record(
                 method=own.method,
-                forest=Forest(**section(arrays, own.forest)) if own.forest else None,
-                features=stored.features if own.forest else (),
+                model=Model.from_arrays(section(arrays, own.model)) if own.model else None,
+                features=stored.features if own.model else (),
                 weights=own.weights,
                 strengths=own.strengths,
             )
@@ -134,13 +134,13 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
                     singles=section(verdict, "single"),
                     record_key=own.judged_as,
                 )
-        forests = {
-            name: Forest(**section(arrays, forest)) for name, forest in stored.forests.items()
+        models = {
+            name: Model.from_arrays(section(arrays, model)) for name, model in stored.models.items()
         }
     except ValidationError as failure:
         fault = failure.errors()[0]
         raise store.damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
     except (KeyError, TypeError) as error:
         raise store.damaged(f"a part is missing ({error})") from None
-    plain = stored.model_dump(exclude={"groups", "forests"})
-    return Blend(**plain, records=records, verdicts=verdicts, forests=forests)
+    plain = stored.model_dump(exclude={"groups", "models"})
+    return Blend(**plain, records=records, verdicts=verdicts, models=models)

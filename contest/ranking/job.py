@@ -95,11 +95,9 @@ class RankingJob:
         if not edited:
             return blend
         self.progress.note(f"Judging the edited blend for: {', '.join(edited)}.")
-        # The final forest has seen the judged users, so its earlier self stands in for it.
+        # The final model has seen the judged users, so its earlier self stands in for it.
         tried = {
-            g: replace(
-                each, forest=each.forest and blend.forests.get(g, blend.forests.get("judged"))
-            )
+            g: replace(each, model=each.model and blend.models.get(g, blend.models.get("judged")))
             for g, each in edited.items()
         }
         learner = Learner(self.stages, self._recipe(blend), blend.method)

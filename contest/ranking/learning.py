@@ -9,9 +9,8 @@ from algos.diversity import main_tags
 from algos.matrices import row_lengths
 from algos.parallel import ordered_map
 from blending.anneal import anneal, annealed_features
-from blending.boosting import Booster
-from blending.forest import Forest
 from blending.groups import GROUPS
+from blending.model import Model, Training
 from blending.record import Record
 from blending.sampling import Sample
 from blending.table import Block, Recipe, Table
@@ -96,14 +95,9 @@ class Learner:
             run(number)
         return samples, trials
 
-    def grow(
-        self, samples: Sequence[Sample], start: Forest | None, trees: int, rate: float = 1
-    ) -> Forest:
-        """Add trees to a forest, or start one; `rate` scales the learning rate."""
-        booster = Booster(samples, start, self.stages.setup.design.seed, self.stages.threads, rate)
-        for _ in self.stages.progress.track(booster.grow(trees), "Growing trees", trees):
-            pass
-        return booster.forest()
+    def _training(self, samples: Sequence[Sample]) -> Training:
+        stages = self.stages
+        return Training(samples, stages.setup.design.seed, stages.threads, stages.progress.track)
 
     def annealed(self, samples: Sequence[Sample], group: str, effort: int = 1) -> Record:
         """Return one group's record with annealed weights and strengths."""
@@ -152,24 +146,26 @@ class Learner:
     def learn(self, key: str) -> Blend:
         """Learn every group's record."""
         features, training = self.stages.feature_names(self.recipe), self.gather(GROUPS)
-        shared: dict[str, Forest] = {}
-        trees = self.stages.setup.blend.trees
+        shared: dict[str, Model] = {}
+        epochs, trees = self.stages.setup.blend.epochs, self.stages.setup.blend.trees
         enough = _size(_joined(training)) >= FEWEST_TO_LEARN
         if not enough:
             records = dict.fromkeys(GROUPS, Record(method="fusion"))
         elif self.method == "anneal":
             records = self._annealed_groups(training)
         else:
-            shared["judged"] = self.grow(_joined(training), None, trees)
+            shared["judged"] = self._training(_joined(training)).new_model(epochs, trees)
             records = dict.fromkeys(
-                GROUPS, Record(method="lightgbm", forest=shared["judged"], features=features)
+                GROUPS, Record(method="lightgbm", model=shared["judged"], features=features)
             )
         more, trials = self.judge(records, everyone=not enough)
         records, verdicts = self.settle(records, trials, learn=enough)
         if shared:
-            shared["final"] = self.grow(_joined(training, more), shared["judged"], trees // 4)
+            shared["final"] = self._training(_joined(training, more)).continued(
+                shared["judged"], -(-epochs // 3)
+            )
             records = {
-                group: replace(each, forest=shared["final"]) for group, each in records.items()
+                group: replace(each, model=shared["final"]) for group, each in records.items()
             }
         elif enough:
             refitted = self._annealed_groups(training, more)
@@ -182,7 +178,7 @@ class Learner:
             features=features,
             records=records,
             verdicts=signed(verdicts, records),
-            forests=shared,
+            models=shared,
         )
 
     def learn_group(self, blend: Blend, group: str) -> Blend | None:
@@ -190,15 +186,17 @@ class Learner:
         training = self.gather([group])
         if _size(training[group]) < FEWEST_TO_LEARN:
             return None
-        trees = self.stages.setup.blend.trees
+        epochs, trees = self.stages.setup.blend.epochs, self.stages.setup.blend.trees
 
         def fit(samples: list[Sample], start: str) -> Record:
             if self.method == "anneal":
                 return self.annealed(samples, group, effort=4)
-            forest = self.grow(
-                samples, blend.forests.get(start), trees, 0.3 if start in blend.forests else 1
-            )
-            return Record(method="lightgbm", forest=forest, features=blend.features)
+            own = self._training(samples)
+            if start in blend.models:
+                model = own.continued(blend.models[start], -(-epochs // 2), trees)
+            else:
+                model = own.new_model(epochs, 2 * trees)
+            return Record(method="lightgbm", model=model, features=blend.features)
 
         records = {group: fit(training[group], "judged")}
         more, trials = self.judge(records)
@@ -206,12 +204,12 @@ class Learner:
             return None
         records, verdicts = self.settle(records, trials)
         final = replace(fit(_joined(training, more), "final"), strengths=records[group].strengths)
-        judged_forest = records[group].forest
+        judged_model = records[group].model
         return replace(
             blend,
             records=blend.records | {group: final},
             verdicts=blend.verdicts | signed(verdicts, {group: final}),
-            forests=blend.forests | ({group: judged_forest} if judged_forest else {}),
+            models=blend.models | ({group: judged_model} if judged_model else {}),
         )
 
 

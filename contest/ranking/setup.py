@@ -26,7 +26,8 @@ class BlendSettings(BaseModel):
     queries: int = Field(60_000, ge=100)  # hold-out queries, if each has one answer
     proposals: PositiveInt = 75
     candidates: PositiveInt = 150
-    trees: PositiveInt = 150
+    epochs: PositiveInt = 8
+    trees: PositiveInt = 40
     anneal_steps: PositiveInt = 1500
 
 

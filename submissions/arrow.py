@@ -95,3 +95,8 @@ def glue(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:
     """Join arrays and fixed strings, row by row."""
     columns = (text(part) if isinstance(part, str) else part.cast(TEXT) for part in parts)
     return pc.binary_join_element_wise(*columns, text(separator))
+
+
+def folded(values: pa.Array) -> pa.Array:
+    """Return labels in one spelling: lower case, with accents and letter widths normalised."""
+    return pc.utf8_lower(pc.utf8_normalize(values, "NFKC"))

@@ -1,5 +1,6 @@
 """Parse lines that hold a user and then any number of items."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,12 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import as_arrow, flatten, holds, is_empty, matches, take, text
+from submissions.arrow import as_arrow, as_numpy, flatten, holds, is_empty, matches, take, text
 from submissions.errors import FileError
+from submissions.roles import find_role
 from submissions.table import Batch
-from submissions.text import read_blocks, shown
+from submissions.text import first_lines, read_blocks, shown
 
 _USER_THEN_ITEMS = r"^(?P<user>[^\s:,]*)\s*[:,]?\s*(?P<items>.*)"
+_MAX_USER_ID = 256  # it is copied for each item of its line
 _WHITE_SPACE = " \t\f"
 
 
@@ -65,8 +68,23 @@ def read_lists(
                     "user. Start the line with one, as in `user:item,item`."
                 )
             numbers, users, rest = numbers[~nameless], take(users, ~nameless), take(rest, ~nameless)
+        if (overlong := as_numpy(pc.utf8_length(users)) > _MAX_USER_ID).any():
+            raise FileError(
+                f"{path}, line {numbers[overlong.argmax()]}: the user's id is longer than the "
+                f"limit of {_MAX_USER_ID} characters. Check the file's format and separator."
+            )
         rows, items = split_items(rest, item_separator or separator or only_separator)
         yield Batch(f"{path}, line", numbers[rows], [take(users, rows), items])
+
+
+def header_lines(path: Path, encoding: str = "utf-8") -> int:
+    """Return 1 if lists start with a line such as `user_id,item_id`, else 0."""
+    top = first_lines(path, encoding, 2)
+    if len(top) < 2 or not re.search(r"\d", top[1]):
+        return 0
+    names = re.findall(r'[^\s:,;"]+', top[0])
+    roles = ("user", "row", "item", "list")
+    return int(bool(names) and all(any(find_role([n], role) for role in roles) for n in names))
 
 
 def _only_separator(lines: pa.Array) -> str | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import as_arrow, as_numpy, matches, positions, take, text, texts
+from submissions.arrow import as_arrow, as_numpy, folded, matches, positions, take, text, texts
 from submissions.table import Table
 
 _UNKNOWN = texts(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"])
@@ -49,9 +49,10 @@ def plain_numbers(values: pa.Array) -> np.ndarray | None:
 
 def _respell(table: Table, name: str, values: pa.Array, decimal: str | None) -> pa.Array:
     codes = table[name].codes
-    for spelling, plain in (("\u2212", "-"), ("(?i)^true$", "1"), ("(?i)^false$", "0")):
+    values = folded(values)
+    for spelling, plain in (("\u2212", "-"), ("^true$", "1"), ("^false$", "0")):
         values = pc.replace_substring_regex(values, spelling, plain)
-    values = pc.replace_substring_regex(values, "[ '\u2019\u00a0\u202f](\\d{3})", r"\1")
+    values = pc.replace_substring_regex(values, "[ '\u2019](\\d{3})", r"\1")
     fits = {
         point: matches(
             values,

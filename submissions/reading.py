@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import as_numpy, holds, matches
+from submissions.arrow import as_numpy, folded, holds, matches, positions, texts
 from submissions.errors import FileError
 from submissions.lists import split_items
 from submissions.numbers import parse_numbers
@@ -77,8 +77,8 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     if liked is not None and (name := column.get("rating")):
         tests[f"{name} is below {liked:g}"] = parse_numbers(table, name, required=True) >= liked
     if name := column.get("event"):
-        wanted = [value in events for value in table[name].values.to_pylist()]
-        tests[f"{name} is not {' or '.join(events)}"] = np.array(wanted, bool)[table[name].codes]
+        wanted = positions(folded(table[name].values), texts(events)) >= 0
+        tests[f"{name} is not {' or '.join(events)}"] = wanted[table[name].codes]
     notes = [
         f"{shape.path.name}: rows whose {cause} are not answers ({np.count_nonzero(~kept):,})."
         for cause, kept in tests.items()
@@ -90,7 +90,8 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     if name := column.get("usage"):
         user = table[shape.columns["user"]].find(lists.users)
         first = np.flatnonzero(first_rows(user))
-        part = table[name].find(table[name].values)
+        labels = folded(table[name].values)
+        part = positions(labels, labels)[table[name].codes]
         table.refuse(name, part != part[first][user], "differs from the user's first row. Mend it.")
         usage = table[name].select(first)
     return Key(lists=lists, usage=usage, notes=notes)

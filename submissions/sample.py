@@ -52,7 +52,7 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
         items = item_separator or (" " if " " in lines[0] and "," not in lines[0] else ",")
         layout = Layout(format="lists", separator=":", item_separator=items, newline=newline)
         return Sample(path, layout, None)
-    header = next((h for h in readings if h.separator != " " and all(h.names)), None)
+    header = next((h for h in readings if h.separator != " " and all(h.names[:2])), None)
     if header is None or not _is_header(header, lines):
         raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
     body = {
@@ -109,7 +109,7 @@ def _shape(
         roles = tuple(ordering.get(name) or next(unnamed) for name in names)
         from_zero = "rank" in roles and any(row[roles.index("rank") :][:1] == ["0"] for row in rows)
         return replace(layout, format="long", roles=roles, first_rank=0 if from_zero else 1)
-    if k and len(names) == 2:
+    if k and len(names) == 2 and not find_role(names[:1], "list"):
         cells = "\n".join(row[-1] for row in rows)
         mark = next((mark for mark in (", ", " ", ",", "|", ";") if mark in cells), " ")
         return replace(layout, format="kaggle", item_separator=mark)

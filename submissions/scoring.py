@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import matches, positions
+from submissions.arrow import folded, is_empty, matches, positions
 from submissions.errors import FileError
 from submissions.metrics import Metric
 from submissions.reading import Key, Lists
@@ -57,7 +57,7 @@ def usage_parts(
         return counts, {}
     part = positions(names, known)[usage.codes]
     parts = {name: counts & (part == number) for number, name in enumerate(known.to_pylist())}
-    return counts, {name: rows for name, rows in sorted(parts.items()) if rows.any()}
+    return counts, {name: rows for name, rows in sorted(parts.items()) if name and rows.any()}
 
 
 def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
@@ -86,11 +86,11 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
         )
     if n_long := np.count_nonzero(place == metric.k):
         notes.append(f"Only the first {metric.k} items count; {n_long:,} of the lists hold more.")
-    if len(item) and real.any() and (item < 0).all():
-        notes.append(
-            f"No submitted item is in the key: one has {shown(submission.items[0])}, the other "
-            f"{shown(truth.items[real.argmax()])}. Check that both spell ids alike."
-        )
+    if not len(item):
+        notes.append("Every submitted list is empty.")
+    elif (item < 0).all():
+        _refuse_other_spelling(submission.items.values, truth.items.values)
+        notes.append("No submitted item is anywhere in the key.")
     return Score(
         score=metric.total(numerator * counts, denominator * counts),
         users=int(counts.sum()),
@@ -101,6 +101,20 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
         denominator=denominator * counts,
         notes=notes,
     )
+
+
+def _refuse_other_spelling(submitted: pa.Array, answers: pa.Array) -> None:
+    """A score of 0 may be true, but not if ids match once a spreadsheet's damage is undone."""
+    loose = [
+        pc.replace_substring_regex(folded(ids), r"^0+|\.0+$", "") for ids in (submitted, answers)
+    ]
+    twin = positions(*loose)
+    if (alike := (twin >= 0) & ~is_empty(loose[0])).any():
+        row = alike.argmax()
+        raise FileError(
+            f"the submission and the key share no item: one has {shown(submitted[row])}, the "
+            f"other {shown(answers[twin[row]])}. Make both spell ids alike."
+        )
 
 
 def _per_user(

@@ -57,7 +57,7 @@ def column_names(path: Path, form: str, encoding: str = "utf-8") -> list[str]:
     for _, connection in _json_blocks(path, encoding):
         keys = connection.execute("SELECT unnest(json_keys(line)) FROM block").fetchall()
         return list(dict.fromkeys(key for (key,) in keys))
-    return []
+    raise FileError(f"{path}: is empty. Check that this is the right file.")
 
 
 def read_structured(

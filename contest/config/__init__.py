@@ -15,6 +15,7 @@ from contest.config.tables import (
     Section,
     Submission,
     Targets,
+    as_labels,
     listed,
 )
 from contest.errors import ContestError
@@ -99,7 +100,7 @@ class Config(Section):
     @classmethod
     def _flag_or_names(cls, value: Any) -> Any:
         if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
-            return tuple(value) or False
+            return as_labels(tuple(value)) or False
         if not isinstance(value, bool):
             raise ValueError(f"must be true, false or a list of event types, got {value!r}")
         return value

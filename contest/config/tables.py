@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -15,6 +16,7 @@ from pydantic import (
 )
 
 from contest.config.document import BadSetting
+from submissions.arrow import folded, texts
 
 
 def listed(value: Any) -> Any:
@@ -26,6 +28,11 @@ def _separator(value: Any) -> Any:
     if isinstance(value, str) and re.search(r'["\r\n\0]', value):
         raise ValueError("cannot hold a quote or a line break")
     return "\t" if value in ("tab", "\\t") else value
+
+
+def as_labels(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Spell event types as the data's are spelt once read."""
+    return tuple(folded(texts(names)).to_pylist())
 
 
 Text = Annotated[str, Field(min_length=1)]
@@ -190,7 +197,7 @@ class Holdout(Pairs):
     share: Annotated[float, Field(gt=0, lt=1)] | None = None
     days: Days | None = None
     users: Literal["same", "others"] = "same"
-    answers: Names = ()
+    answers: Annotated[Names, AfterValidator(as_labels)] = ()
 
     @model_validator(mode="before")
     @classmethod

@@ -72,6 +72,11 @@ class Folder:
                 draft.unknown.append("Which event types count. List them as [holdout] `answers`.")
             if "rating" in roles:
                 draft.unknown.append("Whether only good ratings count. If so, set `liked`.")
+        if sample and not kind and not _starts_with_users(sample, log, pair[0]):
+            draft.unknown.append(
+                f"What the rows of {sample.path.name} stand for: they are not users."
+            )
+            sample = None
         self._submission(sample, kind)
         for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
             if file in tests or not self._facts(file, log, pair):
@@ -220,6 +225,10 @@ class Folder:
         if found := columns.describe_facts(file, name, section, bool(item)):
             self.draft.sections.append(section)
         return found
+
+
+def _starts_with_users(sample: Survey, log: Survey, user: str) -> bool:
+    return not log.whole or overlap(sample.table[sample.names[0]], log.table[user]) > 0
 
 
 def _same_column(file: Survey, log: Survey, column: str, role: str) -> str | None:

@@ -1,5 +1,6 @@
 """Read every table of a config and number its users and items."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from submissions.arrow import concat, is_empty, positions, take, text, texts
 from submissions.table import Column
 from submissions.text import counted, shown
 
+_TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
 _FACT_READERS = {"github-repos": github.read_repos, "github-languages": github.read_languages}
 
 Listing = tuple[Column | None, Column]  # users, if the table has them, and items
@@ -100,6 +102,13 @@ def _fact_tables(reader: Reader, section: str, known: pa.Array) -> list[Statemen
     tables = []
     for position, source in enumerate(getattr(reader.config, section)):
         table = _FACT_READERS.get(source.format, read_facts)(reader, source, (section, position))
+        if not len(table.ids):
+            raise ContestError(
+                f"{table.label}: holds no row. Mend it, or take it out of the config."
+            )
+        last = table.ids[len(table.ids) - 1]
+        if _TOTALS.fullmatch(last) and positions(texts([last]), known)[0] < 0:
+            raise ContestError(f"{table.label}: the last row, {last!r}, holds totals. Remove it.")
         require_overlap(table.label, section.removesuffix("s"), table.ids, known)
         tables.append(table)
     return tables

@@ -12,7 +12,7 @@ from contest.config.tables import Interactions
 from contest.errors import ContestError
 from contest.loading.files import Place, Reader, pair_names
 from contest.loading.ids import numbered, scramble
-from submissions.arrow import as_arrow, as_numpy, concat, texts
+from submissions.arrow import as_arrow, as_numpy, concat, folded, texts
 from submissions.numbers import parse_numbers
 from submissions.table import Column
 from submissions.text import counted
@@ -52,10 +52,10 @@ def read_log(reader: Reader, source: Interactions, place: Place) -> Log:
     log = Log(source, named, {"user": table[user], "item": items})
     if source.basket:
         log.ids["basket"] = table[source.basket]
-    if source.event:
-        log.ids["kind"] = table.filled(source.event)
-    elif source.event_name:
-        log.ids["kind"] = Column.blank(len(table), source.event_name)
+    if source.event or source.event_name:
+        same = Column.blank(len(table), source.event_name or "")
+        kind = table.filled(source.event) if source.event else same
+        log.ids["kind"] = replace(kind, values=folded(kind.values))
     if source.time:
         log.values["time"] = parse_times(table, source.time, source.time_format, required=True)
     for role, name in (("weight", source.weight), ("rating", source.rating)):

@@ -12,7 +12,7 @@ from contest.config.tables import FactTable
 from contest.loading.files import Place, Reader
 from contest.loading.ids import numbered
 from contest.progress import Progress
-from submissions.arrow import concat, flatten, glue, holds, positions, take, texts
+from submissions.arrow import concat, flatten, folded, glue, holds, positions, take, texts
 from submissions.header import plain_name
 from submissions.numbers import parse_numbers
 from submissions.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
@@ -57,7 +57,7 @@ def split_tags(column: Column, separator: str | None, weights: np.ndarray | None
 
 def split_words(column: Column) -> Tags:
     """Return the lower-case runs of letters and digits in a column's cells."""
-    plain = pc.utf8_lower(pc.utf8_normalize(column.values, "NFKC"))
+    plain = folded(column.values)
     # These scripts put no spaces between words, so each character has to serve as one.
     plain = pc.replace_substring_regex(plain, r"([\p{Han}\p{Hiragana}\p{Katakana}])", r" \1 ")
     spaced = pc.replace_substring_regex(plain, r"[^\pL\pN\pM]+", " ")
@@ -183,10 +183,11 @@ class Merger:
         return {name: matrix for name, matrix in matrices.items() if matrix.nnz}
 
     def _matrix(self, parts: list[tuple[Tags, np.ndarray, bool]], is_text: bool) -> csr_array:
-        vocabulary = numbered(tags.names.values for tags, _, _ in parts)
+        labels = [folded(tags.names.values) for tags, _, _ in parts]
+        vocabulary = numbered(labels)
         merged = csr_array((self.size, len(vocabulary)), dtype=np.float32)
-        for tags, who, gaps_only in parts:
-            owner, tag = who[tags.rows], positions(tags.names.values, vocabulary)[tags.names.codes]
+        for (tags, who, gaps_only), names in zip(parts, labels, strict=True):
+            owner, tag = who[tags.rows], positions(names, vocabulary)[tags.names.codes]
             weights = np.ones(len(tag)) if tags.weights is None else tags.weights
             kept = (owner >= 0) & (tag >= 0) & (weights > 0)
             if gaps_only:

@@ -13,7 +13,7 @@ from contest.config.tables import Pairs, Source
 from contest.progress import Progress
 from submissions.delimited import read_delimited
 from submissions.header import find_header, locate
-from submissions.lists import read_lists
+from submissions.lists import header_lines, read_lists
 from submissions.structured import format_of, read_structured
 from submissions.table import Batch, Table
 
@@ -97,7 +97,9 @@ class Reader:
         form = format_of(path) if source.format == "table" else source.format
         if form == "lists":
             places = locate(path, ("user", "item"), wanted)
-            for batch in read_lists(path, source.encoding, source.separator):
+            if skip := header_lines(path, source.encoding):
+                self.progress.note(f"{path.name}: line 1 is a header, not a user.")
+            for batch in read_lists(path, source.encoding, source.separator, skip=skip):
                 yield replace(batch, cells=[batch.cells[place] for place in places])
         elif form == "table":
             header = find_header(path, wanted, source.separator, source.columns, source.encoding)

@@ -38,7 +38,7 @@ def read_repos(reader: Reader, source: FactTable, place: Place) -> Statements:
         table["id"],
         tags={
             "owner": split_tags(table["owner"], None),
-            "name": split_tags(replace(name, values=pc.utf8_lower(name.values)), None),
+            "name": split_tags(name, None),
         },
         text={"name_words": split_words(replace(name, values=words))},
         values={("created", ""): parse_times(table, "created", source.time_format)},

@@ -63,7 +63,13 @@ def read_targets(reader: Reader, named: pa.Array) -> Rows:
             "sample's rows, or set `row_id`."
         )
     left_out = positions(rows.row_ids, wanted) < 0
-    if left_out.any() if config.targets else left_out.all():
+    if config.targets and left_out.any():
+        reader.progress.note(
+            f"{sample.path.name} has no row for {counted(left_out.sum(), 'target')}, so it gives "
+            f"only the layout. The rows are those of {label}."
+        )
+        return rows
+    if left_out.all():
         raise ContestError(
             f"{sample.path}: has no row for {shown(rows.row_ids[left_out.argmax()])} of {label}. "
             "Make [targets] name the sample's rows, or use `format` instead of `like`."

@@ -183,6 +183,21 @@ def test_ids_spelt_another_way_are_an_error_that_shows_both(folder, section):
         folder.load(f'{LISTS}{section}\npath = "t.csv"', log_txt="007 007", t_csv="id\n7\n")
 
 
+def test_labels_ignore_letter_case(folder):
+    config = f'repeats = ["VIEW"]\n{TABLE}event = "e"\n[[items]]\npath = "log.csv"\nid = "item"\n'
+    contest = folder.load(config + 'tags = "e"', log_csv="user,item,e\n1,1,View\n1,2,view\n")
+    assert contest.dataset.kinds == contest.config.repeats == ("view",)
+    assert contest.dataset.items.tags["e"].shape == (2, 1)
+
+
+@pytest.mark.parametrize(("rows", "words"), [("", "holds no row"), ("1\nTotal", "holds totals")])
+def test_an_empty_item_table_or_one_with_totals(folder, rows, words):
+    with pytest.raises(ContestError, match=words):
+        folder.load(
+            LISTS + '[[items]]\npath = "i.csv"\nid = "id"', log_txt="u 1", i_csv=f"id\n{rows}"
+        )
+
+
 def test_an_unknown_event_type(folder):
     with pytest.raises(ContestError, match=r"line 8: .*'buy'.*view"):
         folder.load(

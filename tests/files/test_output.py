@@ -90,6 +90,7 @@ def test_rows_with_their_own_ids_follow_the_sample(folder):
     )
     folder.fill(log_txt=LOG, t_csv="id,user\n0,b\n1,a\n2,b\n", s_csv="id,p\n2,\n1,\n0,\n")
     assert write(folder, folder.load(config)).read_text() == "id,p\n2,1\n1,2 3 4\n0,1\n"
+    assert folder.load(s_csv="id,p\n2,\n").targets.row_ids.to_pylist() == ["0", "1", "2"]
     with pytest.raises(ContestError, match="has a row for '3'"):
         folder.load(s_csv="id,p\n2,\n1,\n0,\n3,\n")
 

@@ -50,6 +50,7 @@ def test_files_as_people_save_them(folder, saved):
         "ann:1\nbö:1\nann:2\n",
         "ann;1;2\nbö;1;\n",
         "ann:1:2\nbö:1\n",
+        "user_id,item_id\nann,1\nann,2\nbö,1\n",
         '"ann:1,2"\nbö:1\n',
     ],
 )

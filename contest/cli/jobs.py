@@ -1,7 +1,8 @@
 """Open a job for a command, and print what it returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,8 +54,16 @@ def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def _print_figures(metric: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """A rating contest has no candidates, so the columns about them are left out."""
+    absent = ("recall", "added recall", "ceiling") if metric == "rmse" else ()
+    shown = [title not in absent for title in header]
+    print_table(list(compress(header, shown)), (list(compress(row, shown)) for row in rows))
+
+
 def _print_sources(result: SourcesResult) -> None:
-    print_table(
+    _print_figures(
+        result.metric,
         ("source", result.metric, "recall", "added recall", "seconds"),
         (
             (
@@ -86,7 +95,8 @@ def _print_blend(result: BlendResult) -> None:
             figure(each.ceiling, result.metric),
         )
 
-    print_table(
+    _print_figures(
+        result.metric,
         ("group", "targets", "judged", result.metric, "95% interval", "best source", "ceiling"),
         [*(row(name, each) for name, each in result.groups.items()), row("all", result)],
     )

@@ -1,0 +1,1 @@
+"""Rating contests: folds, cached predictions, the stored blend and the commands."""

@@ -1,0 +1,72 @@
+"""Hold ratings out as the organiser did, so that every model is judged on rows it has not seen."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from algos.dataset import Dataset
+from contest.holdouts.hiding import Hidden, Hider
+from contest.loading import Contest
+
+_USUAL_SHARE = 0.2
+_LEAST_SHARE = 0.1  # Hiding less would change no model much, and leave the blend few rows.
+_MOST_FOLDS = 5
+_STEPS = 3  # Back in time, or draws of a cut.
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Which of the dataset's events models learn from, and which they are asked about."""
+
+    visible: np.ndarray  # a mask
+    asked: np.ndarray  # ascending positions
+
+
+def draw_folds(contest: Contest, dataset: Dataset, most_rows: int, seed: int) -> list[Fold]:
+    """Return folds that ask about at most `most_rows` rows; none if nothing can be hidden.
+
+    Where some targets are users with no rating, whole users are hidden to stand for them.
+    """
+    events, random = dataset.events, np.random.default_rng([seed, 1])
+    hider, kind = Hider(dataset, repeats=True, answer_kinds=None), contest.config.holdout.kind
+    cold_share = np.mean(hider.per_user(hider.learnable)[contest.targets.users] == 0)
+    # Windows bring their own new users.
+    turn = random.random(dataset.n_users) / _USUAL_SHARE
+    turn[(random.random(dataset.n_users) >= cold_share) | (kind == "window")] = -1
+    folds = []
+    for number, hidden in enumerate(_hidden(contest, hider, random)):
+        strangers = (np.floor(turn) == number)[events.user] & hider.usable
+        answers = hidden.answers | strangers if kind == "random" else hidden.answers
+        visible, asked = ~hidden.rows & ~strangers, np.flatnonzero(answers)
+        if len(asked) > most_rows:
+            asked = np.sort(random.choice(asked, most_rows, replace=False))
+        if visible.any() and len(asked):
+            folds.append(Fold(visible, asked))
+            most_rows -= len(asked)
+        if not most_rows:
+            break
+    return folds
+
+
+def _hidden(contest: Contest, hider: Hider, random: np.random.Generator) -> Iterator[Hidden]:
+    holdout = contest.config.holdout
+    if holdout.kind == "random":
+        share = max(holdout.share or _USUAL_SHARE, _LEAST_SHARE)
+        n_rows = len(hider.usable)
+        part = np.floor((random.permutation(n_rows) + 0.5) / (n_rows * share))
+        for number in range(min(int(1 / share + 1e-9), _MOST_FOLDS)):
+            rows = (part == number) & hider.usable
+            yield Hidden(rows, rows)
+    elif holdout.kind == "given":
+        assert contest.given is not None
+        yield hider.given(contest.given)
+    else:
+        for step in range(_STEPS):
+            if holdout.kind == "window":
+                assert holdout.days is not None
+                yield hider.window(holdout.days, step)
+            elif holdout.kind == "last":
+                yield hider.last(holdout.items or 1, step)
+            else:
+                yield hider.cut(holdout.items, random)

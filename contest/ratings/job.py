@@ -1,0 +1,193 @@
+"""The commands of a rating contest, as a library."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+
+import numpy as np
+
+from algos.candidates import Candidates
+from algos.ratings.model import Scale, ratings_of
+from blending.groups import GROUPS
+from blending.ratings import RatingBlender, Rows
+from contest.blend_store import BlendStore
+from contest.cache import Cache, digest
+from contest.errors import ContestError
+from contest.loading import Contest
+from contest.output import check_submission_settings, write_predictions
+from contest.progress import Progress
+from contest.ranking.candidate_files import CandidateFile
+from contest.ratings.blend import Blend, learn_blend, load_blend, save_blend
+from contest.ratings.estimate import Estimator
+from contest.ratings.folds import draw_folds
+from contest.ratings.predictions import Predictions
+from contest.ratings.setup import set_up, unknown_model
+from contest.results import BlendResult, GroupResult, SourceResult, SourcesResult
+from contest.workspace import Workspace
+
+_LONGER_SEARCH = 4
+_NOTABLE_SHARE = 0.1
+
+
+class RatingJob:
+    """Everything that is slow is cached, so any command may come first."""
+
+    def __init__(
+        self, contest: Contest, workspace: Workspace, progress: Progress, seed: int, threads: int
+    ) -> None:
+        self.contest, self.workspace, self.progress = contest, workspace, progress
+        self.setup = setup = set_up(contest, progress)
+        folds = draw_folds(contest, setup.dataset, setup.blend.rows, seed)
+        if not folds:
+            progress.note(
+                "No rating can be held out as [holdout] describes, so there is no estimate and "
+                "the blend is the models' plain mean."
+            )
+        self.predictions = Predictions(
+            setup, folds, Cache(workspace.cache), progress, seed, threads
+        )
+        self.estimator = Estimator.of(self.predictions, contest.config.holdout.kind == "random")
+        self.store = BlendStore(workspace)
+
+    def run_all(self, *, all_users: bool = False) -> SourcesResult:
+        """Write and measure the predictions of every model that the data supports."""
+        return self._run(list(self.setup.models), self.setup.skipped)
+
+    def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
+        """Write and measure one model's predictions."""
+        if then:
+            raise ContestError("--then filters lists, and a rating contest has none. Leave it out.")
+        if name in self.setup.skipped:
+            reason = self.setup.skipped[name]
+            raise self.contest.config.error(f"`{name}` cannot run: {reason}.", "sources", name)
+        if name not in self.setup.models:
+            raise ContestError(unknown_model(name))
+        return self._run([name], {})
+
+    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
+        """Learn what is missing or stale, write the predictions, and estimate their RMSE."""
+        check_submission_settings(self.contest, self.workspace)
+        held_out, targets = self._rows
+        # With --group, --method is that group's alone.
+        for_all = None if group else method
+        blend = load_blend(self.store, self._key, held_out)
+        if blend and for_all and any(each.method != for_all for each in blend.records.values()):
+            blend = None
+        if blend:
+            self.progress.note(f"Using the blend stored in {self.store.path}.")
+        else:
+            if group:
+                self.progress.note("No blend is stored for these inputs; a full one comes first.")
+            blend = self._learn(for_all or self.setup.blend.method, GROUPS)
+            save_blend(self.store, self._key, blend)
+        if group:
+            blend = self._refine(blend, group, method)
+        self._note_new_items()
+        predicted = self._blender.predict(blend.records, targets)
+        submission = write_predictions(self.contest, self.workspace, predicted)
+
+        judged = self._judged(blend)
+
+        def estimate(among: np.ndarray, n_targets: int) -> dict:
+            return asdict(self.estimator.estimate(judged, held_out.predictions, among, n_targets))
+
+        groups = {
+            name: GroupResult(
+                **estimate(held_out.groups == at, size),
+                method=blend.records[name].method,
+                weights=dict(blend.records[name].weights),
+            )
+            for at, name in enumerate(GROUPS)
+            if (size := int(np.count_nonzero(targets.groups == at)))
+        }
+        return BlendResult(
+            **estimate(np.ones(len(held_out), bool), len(targets)),
+            metric=self.contest.config.metric,
+            groups=groups,
+            holdouts=self.estimator.by_fold(judged),
+            submission=submission,
+        )
+
+    @cached_property
+    def _rows(self) -> tuple[Rows, Rows]:
+        return self.predictions.rows()
+
+    @cached_property
+    def _key(self) -> str:
+        """A hash of what a blend is learned from; other targets may reuse it."""
+        setup = self.setup
+        return digest(
+            [stage.key for stage in self.predictions.holdouts or [self.predictions.real]],
+            [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
+            [*setup.models, *self._rows[0].context],
+        )
+
+    @cached_property
+    def _blender(self) -> RatingBlender:
+        return RatingBlender(
+            scale=Scale.of(ratings_of(self.setup.dataset.events)),
+            steps=self.setup.blend.anneal_steps,
+            trees=self.setup.blend.trees,
+            seed=self.predictions.seed,
+        )
+
+    def _run(self, names: list[str], skipped: dict[str, str]) -> SourcesResult:
+        targets, results = self.setup.targets, []
+        for name, made in self.predictions.of(names).items():
+            *held_out, real = (each["values"] for each in made)
+            one_each = np.arange(len(targets) + 1)
+            with CandidateFile.open(self.contest, self.workspace, name) as file:
+                file.add(targets.user, Candidates(one_each, targets.item, real.astype(np.float32)))
+            score = self.estimator.score(np.concatenate(held_out)) if held_out else None
+            seconds = float(sum(each["seconds"] for each in made))
+            results.append(SourceResult(name=name, score=score, seconds=seconds, file=file.path))
+        return SourcesResult(metric=self.contest.config.metric, sources=results, skipped=skipped)
+
+    def _learn(self, method: str, groups: tuple[str, ...], effort: int = 1) -> Blend:
+        usual = self._blender
+        blender = replace(
+            usual, method=method, steps=usual.steps * effort, trees=usual.trees * effort
+        )
+        ratings, threads = self.estimator.ratings, self.predictions.threads
+        return learn_blend(blender, self._rows[0], ratings, groups, self.progress, threads)
+
+    def _judged(self, blend: Blend) -> np.ndarray:
+        """Return the out-of-sample predictions, moved as far as edits by hand move the blend."""
+        scale = self._blender.scale
+        edits = self._blender.predict(blend.records, self._rows[0]) - blend.fitted
+        return np.clip(blend.judged + edits, scale.low, scale.high)
+
+    def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
+        """Fit the group's own record, and keep the better one unless a method was asked for."""
+        members = self._rows[0].groups == GROUPS.index(group)
+        before = self.estimator.score(self._judged(blend), members)
+        if before is None:
+            self.progress.note(f"The {group} group has no rows to judge on; its blend stays.")
+            return blend
+        own = self._learn(method or blend.records[group].method, (group,), _LONGER_SEARCH)
+        after = self.estimator.score(own.judged, members) or 0.0
+        replaces = method is not None or after < before
+        self.progress.note(
+            f"The {group} group's own blend {'beat' if after < before else 'did not beat'} the "
+            f"stored one (RMSE {after:.5g} against {before:.5g}), "
+            f"{'and replaces it' if replaces else 'which stays'}."
+        )
+        if not replaces:
+            return blend
+        refined = Blend(
+            blend.records | own.records,
+            np.where(members, own.judged, blend.judged),
+            np.where(members, own.fitted, blend.fitted),
+        )
+        save_blend(self.store, self._key, refined)
+        return refined
+
+    def _note_new_items(self) -> None:
+        if not len(self._rows[0]):
+            return
+        held_out, targets = (np.mean(rows.context["item_count"] == 0) for rows in self._rows)
+        if targets > held_out + _NOTABLE_SHARE:
+            self.progress.note(
+                f"{targets:.0%} of the targets are items that nobody rated, against {held_out:.0%} "
+                "of the held-out rows, so expect a larger error than the estimate."
+            )

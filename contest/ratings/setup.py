@@ -1,0 +1,76 @@
+"""What a config means for a rating run: the rows to learn from and to rate, and the models."""
+
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+from algos.dataset import Dataset, Events
+from algos.ratings import MODELS
+from algos.ratings.model import RatingModel, learnable
+from blending.groups import Groups
+from contest.loading import Contest
+from contest.progress import Progress
+
+
+class BlendSettings(BaseModel):
+    """The `[blend]` table of a rating contest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: Literal["lightgbm", "anneal"] = "lightgbm"
+    rows: PositiveInt = 1_000_000  # Held-out ratings; more than this no longer help the blend.
+    trees: PositiveInt = 400
+    anneal_steps: PositiveInt = 300
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Checked settings. `models` holds the ones that can run, and `skipped` why others cannot."""
+
+    dataset: Dataset
+    targets: Events
+    groups: Groups
+    blend: BlendSettings
+    models: dict[str, RatingModel]
+    skipped: dict[str, str]
+
+
+def unknown_model(name: str) -> str:
+    """Say that there is no such model, and which there are."""
+    hints = [f" Did you mean `{close}`?" for close in get_close_matches(name, MODELS, 1)]
+    return f"there is no rating model `{name}`.{''.join(hints)} Choose from: {', '.join(MODELS)}."
+
+
+def set_up(contest: Contest, progress: Progress) -> Setup:
+    """Check the config's optional tables against the data."""
+    config, targets, dataset = contest.config, contest.targets, learnable(contest.dataset)
+    if len(dataset.events) < len(contest.dataset.events):
+        progress.note("Rating models do not use the rows of a table with fit = false.")
+    assert targets.items is not None
+    timed = dataset.events.time is not None and targets.times is not None
+    asked = Events(user=targets.users, item=targets.items, time=targets.times if timed else None)
+    # A hold-out that knew its rows' times would promise what the targets cannot deliver.
+    seen = dataset if timed else replace(dataset, events=replace(dataset.events, time=None))
+    if not timed and dataset.events.time is not None:
+        progress.note("[targets] has no `time`, so the models do not use the ratings' times.")
+
+    for name in config.sources:
+        if name not in MODELS:
+            raise config.error(unknown_model(name), "sources", name)
+    models, skipped = {}, {}
+    for name, kind in MODELS.items():
+        model = config.section(kind, "sources", name)
+        need = model.lacks(seen)
+        if need and model.enabled:
+            message = f"`{name}` needs {need}. Provide that, or remove `enabled`."
+            raise config.error(message, "sources", name, "enabled")
+        if need or model.enabled is False:
+            skipped[name] = f"it needs {need}" if need else "it is switched off"
+        else:
+            models[name] = model
+    if not models:
+        raise config.error("no model is left to run. Switch one on.", "sources")
+    groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
+    return Setup(dataset, asked, groups, blend, models, skipped)

@@ -1,0 +1,86 @@
+"""The blend of ratings, on predictions whose best mixture is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from algos.ratings.model import Scale
+from blending.groups import GROUPS
+from blending.ratings import RatingBlender, Rows
+from contest.progress import Progress
+from contest.ratings.blend import learn_blend
+from submissions.rating_metrics import rmse
+
+SIZE = 4000
+LIGHT, HEAVY = GROUPS.index("light"), GROUPS.index("heavy")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    random = np.random.default_rng(0)
+    users = random.integers(200, size=SIZE)
+    return Rows(
+        users=users,
+        groups=np.where(users % 2, LIGHT, HEAVY),
+        predictions=dict(zip("ab", random.normal(50, 10, (2, SIZE)), strict=True)),
+        context={"mood": random.normal(size=SIZE).astype(np.float32)},
+    )
+
+
+def blender_for(ratings, **settings):
+    return RatingBlender(scale=Scale.of(ratings), **settings)
+
+
+def test_each_group_gets_its_own_signed_weights_and_an_empty_one_everybodys(rows):
+    a, b = rows.predictions.values()
+    ratings = np.where(rows.groups == LIGHT, 1.5 * a - 0.5 * b + 3, b)
+    records = blender_for(ratings, method="anneal").learn(rows, ratings, GROUPS)
+    for group, weights in {"light": (1.5, -0.5), "heavy": (0, 1), "cold": (0.75, 0.25)}.items():
+        assert [records[group].weights[name] for name in "ab"] == pytest.approx(weights, abs=0.04)
+    assert records["light"].weights["intercept"] == pytest.approx(3, abs=0.5)
+
+
+def test_annealing_improves_on_ridge_where_the_scales_ends_matter(rows):
+    ratings = np.clip(3 * rows.predictions["a"] - 100, 20, 80)
+
+    def error(steps):
+        blender = blender_for(ratings, method="anneal", steps=steps)
+        predicted = blender.predict(blender.learn(rows, ratings, GROUPS), rows)
+        assert predicted.min() >= 20 and predicted.max() <= 80
+        return rmse(predicted, ratings)
+
+    assert error(300) < 0.8 * error(0)
+
+
+def test_trees_fit_what_the_weights_leave(rows):
+    ratings = rows.predictions["a"] + 8 * (rows.context["mood"] > 0)
+    errors = {
+        method: rmse(
+            judge(blender_for(ratings, method=method, trees=80), rows, ratings).judged, ratings
+        )
+        for method in ("anneal", "lightgbm")
+    }
+    assert errors["lightgbm"] < 1.5 < 3.5 < errors["anneal"]
+
+
+def judge(blender, rows, ratings):
+    return learn_blend(blender, rows, ratings, GROUPS, Progress(), 1)
+
+
+def test_a_users_own_ratings_never_reach_the_blend_that_judges_them(rows):
+    ratings = rows.predictions["a"] + 8 * (rows.context["mood"] > 0)
+    blender, own = blender_for(ratings, trees=10), rows.users == 7
+    before = judge(blender, rows, ratings)
+    after = judge(blender, rows, np.where(own, 100 - ratings, ratings))
+    assert (before.judged[own] == after.judged[own]).all()
+    assert (before.fitted[own] != after.fitted[own]).all()
+
+
+def test_useless_models_do_not_spoil_a_good_one(rows):
+    random = np.random.default_rng(1)
+    ratings = rows.predictions["a"] + random.normal(0, 10, SIZE)
+    noise = {f"noise{number}": random.normal(50, 10, SIZE) for number in range(5)}
+    rows = replace(rows, predictions=dict(rows.predictions) | noise)
+    judged = judge(blender_for(ratings), rows, ratings).judged
+    assert rmse(judged, ratings) < 1.01 * rmse(rows.predictions["a"], ratings)

@@ -18,8 +18,10 @@ from algos.sources import (
     look_alike,
     next_item,
     popular,
+    predicted_rating,
     rp3beta,
     same_tag,
+    seed_associate_fit,
     slim,
     tag_knn,
     user_knn,
@@ -48,6 +50,8 @@ SOURCES: dict[str, Source] = {
         graph_filter,
         slim,
         ease,
+        predicted_rating,
+        seed_associate_fit,
     )
 }
 

@@ -136,7 +136,7 @@ def layout_faults(shape: Shape, layout: Layout) -> Iterator[Fault]:
 
 
 def _punctuation(path: Path, layout: Layout) -> Iterator[Fault]:
-    with open_text(path, newline="") as file:
+    with open_text(path, newline="") as (file, _):
         lines = list(file)
     skipped = int(layout.first_line is not None)
     after_user, between = re.escape(layout.separator.strip()), re.escape(layout.item_separator)

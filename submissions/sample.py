@@ -46,7 +46,7 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
     readings = [header for header in possible_headers(lines) if len(header.names) > 1]
     if not any(map(str.strip, lines)):
         raise FileError(f"{path}: the sample is empty. {_REMEDY}")
-    with open_text(path, newline="") as file:
+    with open_text(path, newline="") as (file, _):
         newline = "\r\n" if file.readline().endswith("\r\n") else "\n"
     if k and re.match(r"[^\s,;:]+:", next(filter(str.strip, lines))):
         items = item_separator or (" " if " " in lines[0] and "," not in lines[0] else ",")

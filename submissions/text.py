@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -20,11 +20,11 @@ from submissions.arrow import from_bytes, is_empty, take
 from submissions.errors import FileError
 
 MAX_LINE = 4_000_000
-# A compressed file may unpack to this many bytes, plus this many times its own size.
-FREE_BYTES, MAX_RATIO = 64_000_000, 200
+# A compressed file may unpack to this many bytes, plus this many times the bytes read so far.
+FREE_BYTES, MAX_RATIO = 32_000_000, 400
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DAMAGED = (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_DAMAGED = (EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
@@ -50,23 +50,28 @@ def suffix(path: Path) -> str:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str = "utf-8", newline: str | None = None) -> Iterator[Any]:
-    """Open `path` for reading. Bytes that are not in the encoding become lone surrogates."""
+def open_text(
+    path: Path, encoding: str = "utf-8", newline: str | None = None
+) -> Iterator[tuple[io.TextIOWrapper, BinaryIO]]:
+    """Yield the text, and the file beneath it. Undecodable bytes become lone surrogates."""
     if not path.is_file():
         raise FileError(f"{path}: there is no such file. Check the path.")
     if suffix(path) in (".xlsx", ".xls", ".ods"):
         raise FileError(f"{path}: workbooks cannot be read. Save the sheet as CSV (UTF-8).")
     try:
         with ExitStack() as stack:
+            binary: Any
+            binary = raw = stack.enter_context(path.open("rb"))
             if path.suffix.lower() == ".zip":
-                archive = stack.enter_context(zipfile.ZipFile(path))
+                archive = stack.enter_context(zipfile.ZipFile(raw))
                 binary = archive.open(_only_member(path, archive))
-            else:
-                binary = _OPENERS.get(path.suffix.lower(), open)(path, "rb")
-            yield stack.enter_context(
-                io.TextIOWrapper(binary, encoding, "surrogateescape", newline)
-            )
+            elif opener := _OPENERS.get(path.suffix.lower()):
+                binary = opener(raw, "rb")
+            with io.TextIOWrapper(binary, encoding, "surrogateescape", newline) as file:
+                yield file, raw
     except _DAMAGED as error:
+        if getattr(error, "errno", None):  # the system's fault, not the archive's
+            raise
         raise FileError(f"{path}: cannot be unpacked ({error}). Get the file again.") from None
     except UnicodeError:
         raise FileError(f"{path}: is not {encoding} text. Correct `encoding`.") from None
@@ -74,8 +79,8 @@ def open_text(path: Path, encoding: str = "utf-8", newline: str | None = None) -
 
 def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[Block]:
     """Yield the file after its first `skip` lines, with no BOM and any line end as a line feed."""
-    with open_text(path, encoding) as file:
-        room = FREE_BYTES + MAX_RATIO * path.stat().st_size
+    with open_text(path, encoding) as (file, raw):
+        unpacked = 0
         for _ in range(skip):
             file.readline(MAX_LINE + 1)
         line = skip + 1
@@ -86,13 +91,13 @@ def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[
                 data, line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             )
             line += block.n_lines
-            room -= len(data)
+            unpacked += len(data)
             if len(content) - content.rfind("\n", 0, -1) - 2 > MAX_LINE:
                 raise FileError(
                     f"{path}, line {line - 1}: is longer than the limit of {MAX_LINE:,} "
                     "characters. Check that this is the right file, or split the line."
                 )
-            if room < 0:
+            if unpacked > FREE_BYTES + MAX_RATIO * raw.tell():
                 raise FileError(
                     f"{path}: unpacks to over {MAX_RATIO} times its size, which is the limit. "
                     "If that is right, unpack it first."

@@ -1,0 +1,178 @@
+"""Score and time the rating models on MovieLens, beside Surprise and myFM.
+
+    python benchmarks/ratings.py MOVIELENS_FOLDER [--only PART ...] [--rounds 3] [--threads 2]
+
+The folder holds train.csv, pairs.csv, key.csv, movies.csv, contest.toml and top10.toml. The
+peers are installed into an environment of their own on first use. Kernels are compiled before
+anything is timed, and a single model or peer gets one thread.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from algos.corpus import Corpus
+from algos.ratings import MODELS
+from algos.sources import SOURCES, ask_sources, fit_source
+from contest.config import load_config
+from contest.loading import load_contest
+from contest.progress import Progress
+from contest.ratings.setup import set_up
+from contest.workspace import Workspace
+from submissions.rating_metrics import rmse
+
+PEERS = ("scikit-surprise==1.1.5", "myfm==0.4.0", "pandas")
+RIVALS = {"svdpp": "surprise", "bayesian_fm": "myfm"}
+PARTS = ("models", "peers", "pool", "commands", "top10", "scale")
+ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+class Benchmark:
+    """One method for each part."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.folder, self.scratch = options, options.folder, scratch
+        config = load_config(self.folder / "contest.toml")
+        self.setup = set_up(load_contest(config, Workspace(scratch), Progress(), 1), Progress())
+        self.key = pd.read_csv(self.folder / "key.csv").rating.to_numpy()
+        for kind in MODELS.values():
+            once = {name: 1 for name in ("epochs", "sweeps") if name in kind.model_fields}
+            kind(**once).predict(self.setup.dataset, self.setup.targets)
+
+    def models(self) -> None:
+        """Each model alone: its RMSE on the key, and the time to fit and predict."""
+        for name in MODELS:
+            print("{:20} RMSE {rmse:.4f} in {seconds:.2f} s".format(name, **self._ours(name)))
+
+    def peers(self) -> None:
+        """Our model and its rival in turns, each fitting and predicting the same rows."""
+        python = self.options.peers / "bin" / "python"
+        if not python.exists():
+            subprocess.run([sys.executable, "-m", "venv", self.options.peers], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS], check=True)
+        script = Path(__file__).with_name("rating_peers.py")
+        for name, peer in RIVALS.items():
+            rounds = [
+                (self._ours(name), run([python, script, peer, self.folder], ONE_THREAD)[0])
+                for _ in range(self.options.rounds)
+            ]
+            for label, runs in zip((name, peer), zip(*rounds, strict=True), strict=True):
+                seconds = median(each["seconds"] for each in runs)
+                print(f"{label:20} RMSE {runs[0]['rmse']:.4f} in {seconds:.2f} s")
+            ratios = [theirs["seconds"] / ours["seconds"] for ours, theirs in rounds]
+            print(f"{'':20} {median(ratios):.1f}x as fast ({min(ratios):.1f} to {max(ratios):.1f})")
+
+    def pool(self) -> None:
+        """`seed_associate_fit` from nothing to 75 films for every user."""
+        name = "seed_associate_fit"
+        plan, seconds = {name: SOURCES[name].settings()}, []
+        for _ in range(self.options.rounds + 1):
+            start, corpus = time.perf_counter(), Corpus.of(self.setup.dataset)
+            fitted = {name: fit_source(name, corpus, plan[name])}
+            lists = ask_sources(plan, fitted, corpus.histories)[name].scorer.top(75, corpus.seen)
+            seconds.append(time.perf_counter() - start)
+        print(f"{1000 * median(seconds[1:]) / len(lists):.2f} ms a user")
+
+    def commands(self) -> None:
+        """`run-all` and `blend` from an empty folder."""
+        self._score(self.folder / "contest.toml")
+
+    def top10(self) -> None:
+        """The same for the ranking contest on these ratings."""
+        self._score(self.folder / "top10.toml")
+
+    def scale(self) -> None:
+        """Both commands, with one fold, on the data and on ten copies with their own ids."""
+        (small, *_), (large, *_) = runs = [self._both(self._copies(count)) for count in (1, 10)]
+        for one, ten in zip(small["sources"], large["sources"], strict=True):
+            times = f"{one['seconds']:.2f} s, {ten['seconds']:.2f} s"
+            print(f"{one['name']:20} {times}: {ten['seconds'] / one['seconds']:.1f}x")
+        (*_, one, low), (*_, ten, high) = runs
+        print(f"{'both commands':20} {one:.0f} s, {ten:.0f} s: {ten / one:.1f}x")
+        print(f"{'peak memory':20} {low:.2f} GB, {high:.2f} GB")
+
+    def _ours(self, name: str) -> dict[str, float]:
+        start = time.perf_counter()
+        predicted = MODELS[name]().predict(self.setup.dataset, self.setup.targets)
+        return {"seconds": time.perf_counter() - start, "rmse": rmse(predicted, self.key)}
+
+    def _both(self, config: Path) -> tuple[dict[str, Any], dict[str, Any], float, float]:
+        """Return the two commands' results, their seconds, and their peak memory in GB."""
+        out = self.scratch / f"out-{config.parent.name}-{config.stem}"
+        shared = ["--config", config, "--out", out, "--threads", self.options.threads, "--json"]
+        start = time.perf_counter()
+        (models, first), (blend, second) = (
+            run([sys.executable, "-m", "contest", name, *shared]) for name in ("run-all", "blend")
+        )
+        return models, blend, time.perf_counter() - start, max(first, second)
+
+    def _score(self, config: Path) -> None:
+        _, blend, seconds, peak = self._both(config)
+        key = ["--key", self.folder / "key.csv", "--config", config, "--out", self.scratch]
+        score, _ = run(
+            [sys.executable, "-m", "contest", "score", blend["submission"], *key, "--json"]
+        )
+        print(
+            f"{score['metric']} {score['score']:.4f} (estimated {blend['estimate']:.4f}) "
+            f"in {seconds:.0f} s and {peak:.2f} GB"
+        )
+
+    def _copies(self, count: int) -> Path:
+        folder = self.scratch / f"copies-{count}"
+        folder.mkdir()
+        for name in ("train.csv", "pairs.csv", "movies.csv"):
+            table = pd.read_csv(self.folder / name, dtype=str)
+            copies = pd.concat([table] * count, ignore_index=True)
+            marks = np.repeat([f"-{number}" for number in range(count)], len(table))
+            for column in {"userId", "movieId"} & set(table):
+                copies[column] += marks
+            copies.to_csv(folder / name, index=False)
+        one_fold = count * len(self.setup.dataset.events) // 5 - 1
+        config = f"{(self.folder / 'contest.toml').read_text()}\n[blend]\nrows = {one_fold}\n"
+        (folder / "contest.toml").write_text(config)
+        return folder / "contest.toml"
+
+
+def run(command: list[Any], env: dict[str, str] | None = None) -> tuple[dict[str, Any], float]:
+    """Return the JSON that a command prints, and its peak memory in GB."""
+    with TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
+        child = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=log, env=env
+        )
+        printed = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            log.seek(0)
+            sys.exit(log.read())
+    return json.loads(printed), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=2, help="for the commands")
+    parser.add_argument("--peers", type=Path, default=Path(".venv-rating-peers"))
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch, threadpool_limits(1):
+        benchmark = Benchmark(options, Path(scratch))
+        for part in options.only:
+            measure = getattr(benchmark, part)
+            print(f"\n{part}: {measure.__doc__}", flush=True)
+            measure()
+
+
+if __name__ == "__main__":
+    main()

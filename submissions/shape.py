@@ -107,7 +107,7 @@ def find_shape(
     if (kind := format_of(path)) != "table":
         return _table(path, kind, tuple(column_names(path, kind)), None, hints)
     lines = first_lines(path)
-    filled = [line.strip() for line in lines if line.strip(" \t,;")]
+    filled = [line.strip() for line in lines if re.search(r"[^\s,;]", line)]
     if not filled:
         raise FileError(f"{path}: is empty. Check that this is the right file.")
     if layout and not layout.user_column and not re.match(r"[^\s,:]+:", filled[0]):
@@ -138,7 +138,7 @@ def find_shape(
 def doubt_about_lists(path: Path, lines: list[str]) -> str | None:
     """Lines of equal width may be lists, or rows whose third field is a rank, rating or time."""
     lines = [line.strip() for line in lines if line.strip()]
-    if re.match(r"[^\s,:]+\s*:(?!:)", lines[0]):
+    if not lines or re.match(r"[^\s,:]+\s*:(?!:)", lines[0]):
         return None
     rows = [re.split(r"::|\s*[,;]\s*|\s+", line) for line in lines]
     if len(set(map(len, rows))) > 1 or not 3 <= len(rows[0]) <= 5:

@@ -76,6 +76,7 @@ def test_liked_picks_the_answers_of_a_key_with_ratings(folder):
         ("1:5\n2:6\n", "one has 'u1', the other '1'"),
         ("u1\nu2\n", "no answer"),
         ("", "is empty"),
+        ("\xa0\n,,\n", "is empty"),
         ("u1:5.0\n", "one has '5', the other '5.0'"),
         ("u" * 300 + ":5", "longer than the limit"),
         ('user,labels\nu1,"[5, 6]"\n', "brackets"),

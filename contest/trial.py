@@ -55,7 +55,7 @@ class Answers:
         numbers, first = np.unique(table.lines, return_index=True)
         if not len(numbers):
             raise ContestError(f"{path}: has no rows. Check that this is the right file.")
-        with open_text(path, newline="") as file:
+        with open_text(path, newline="") as (file, _):
             lines = list(file)
         if not lines[-1].endswith(("\n", "\r")):
             lines[-1] += "\r\n" if lines[0].endswith("\r\n") else "\n"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algos.dataset import Dataset
+from algos.ratings.model import learnable
 from contest.holdouts.hiding import Hidden, Hider
 from contest.loading import Contest
 
@@ -17,17 +17,18 @@ _STEPS = 3  # Back in time, or draws of a cut.
 
 @dataclass(frozen=True)
 class Fold:
-    """Which of the dataset's events models learn from, and which they are asked about."""
+    """Which of the learnable events models learn from, and which they are asked about."""
 
     visible: np.ndarray  # a mask
     asked: np.ndarray  # ascending positions
 
 
-def draw_folds(contest: Contest, dataset: Dataset, most_rows: int, seed: int) -> list[Fold]:
+def draw_folds(contest: Contest, most_rows: int, seed: int) -> list[Fold]:
     """Return folds that ask about at most `most_rows` rows; none if nothing can be hidden.
 
     Where some targets are users with no rating, whole users are hidden to stand for them.
     """
+    dataset = learnable(contest.dataset)
     events, random = dataset.events, np.random.default_rng([seed, 1])
     hider, kind = Hider(dataset, repeats=True, answer_kinds=None), contest.config.holdout.kind
     cold_share = np.mean(hider.per_user(hider.learnable)[contest.targets.users] == 0)

@@ -37,7 +37,7 @@ class RatingJob:
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
         self.setup = setup = set_up(contest, progress)
-        folds = draw_folds(contest, setup.dataset, setup.blend.rows, seed)
+        folds = draw_folds(contest, setup.blend.rows, seed)
         if not folds:
             progress.note(
                 "No rating can be held out as [holdout] describes, so there is no estimate and "

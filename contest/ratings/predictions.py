@@ -41,13 +41,10 @@ class Predictions:
     seed: int
     threads: int
 
-    @cached_property
+    @property
     def dataset(self) -> Dataset:
-        """The ratings, with times only if the targets have them."""
-        dataset = self.setup.dataset
-        if self.setup.targets.time is None:
-            return replace(dataset, events=replace(dataset.events, time=None))
-        return dataset
+        """Every rating that may be learned from."""
+        return self.setup.dataset
 
     @cached_property
     def real(self) -> Stage:

@@ -29,7 +29,7 @@ class BlendSettings(BaseModel):
 class Setup:
     """Checked settings. `models` holds the ones that can run, and `skipped` why others cannot."""
 
-    dataset: Dataset
+    dataset: Dataset  # the rows to learn from, with times only if the targets have them
     targets: Events
     groups: Groups
     blend: BlendSettings
@@ -73,4 +73,4 @@ def set_up(contest: Contest, progress: Progress) -> Setup:
     if not models:
         raise config.error("no model is left to run. Switch one on.", "sources")
     groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
-    return Setup(dataset, asked, groups, blend, models, skipped)
+    return Setup(seen, asked, groups, blend, models, skipped)

@@ -171,6 +171,16 @@ def test_targets_without_times_switch_the_timed_models_off(run, tmp_path):
     assert run(tmp_path, "blend")["estimate"] == pytest.approx(error(tmp_path), rel=0.15)
 
 
+def test_three_columns_on_another_scale_are_enough(run, tmp_path):
+    dataset = made_up()
+    points = replace(dataset.events, rating=dataset.events.rating * 25 - 75)
+    plain = CONFIG.replace('time = "time"\n', "").split("[[items]]")[0]
+    write_contest(tmp_path, replace(dataset, events=points), plain)
+    assert len(run(tmp_path, "run-all")["skipped"]) == 3
+    assert run(tmp_path, "blend")["estimate"] == pytest.approx(error(tmp_path), rel=0.15)
+    assert error(tmp_path) < 0.75 * points.rating.std()
+
+
 def test_the_estimate_knows_when_the_targets_are_new_users(run, tmp_path):
     write_contest(tmp_path, config=QUICK)
     edit(tmp_path / "pairs.csv", "\nu", "\nnew")
@@ -192,7 +202,7 @@ def test_a_tiny_contest_still_gets_predictions_inside_its_scale(run, tmp_path, r
 def folds_of(folder, holdout, most_rows=10**6):
     config = load_config(write_contest(folder, config=f"{QUICK}[holdout]\n{holdout}\n"))
     contest = load_contest(config, Workspace(folder / "out"), Progress(), 1)
-    return contest.dataset.events, draw_folds(contest, contest.dataset, most_rows, 0)
+    return contest.dataset.events, draw_folds(contest, most_rows, 0)
 
 
 @pytest.mark.parametrize(("share", "count"), [(0.2, 5), (0.25, 4), (0.5, 2)])

@@ -1,4 +1,7 @@
-"""The rating that a user would give an item: explicit ALS on top of the item table's numbers."""
+"""The rating that a user would give an item, and their chance of meeting it and liking it.
+
+The rating is explicit ALS on top of the item table's numbers.
+"""
 
 from dataclasses import astuple, replace
 
@@ -10,8 +13,10 @@ from algos.corpus import Corpus
 from algos.dataset import Dataset
 from algos.histories import Histories
 from algos.kernels.dense import DenseProduct
+from algos.kernels.sparse import SparseProduct
 from algos.ratings.factors import ITEM_BIAS
 from algos.ratings.facts import number_table
+from algos.ratings.liking import fit_alongside, fit_peers, peers_likes
 from algos.ratings.model import Scale, ratings_of
 from algos.ratings.ridge import ExplicitAls, fit_users, shared_regression
 from algos.ratings.seed_associate_fit import public_table
@@ -22,6 +27,7 @@ class PredictedRatingSettings(Settings):
     rank: int = Field(default=10, ge=1, le=512)
     epochs: PositiveInt = 6
     penalty: float = Field(default=10.0, ge=1e-6)
+    peers: int = Field(default=1500, ge=1, le=10_000)  # The cost is cubic in it.
 
 
 def lacks_ratings(dataset: Dataset, repeats: bool) -> str | None:
@@ -68,15 +74,23 @@ def fit(corpus: Corpus, settings: PredictedRatingSettings) -> Arrays:
         usual[events.item] += learned.terms[learned.slots.of(events)[:, ITEM_BIAS]]
         factors = learned.item
     items = np.column_stack([usual, factors, public_table(dataset)])
-    return {"items": items, "scale": np.array(astuple(scale))}
+    fitted = {"items": items, "scale": np.array(astuple(scale))}
+    fitted |= fit_peers(corpus, scale, settings.peers)
+    return fitted | ({"alongside": fit_alongside(corpus)} if dataset.ordered else {})
 
 
 def ask(fitted: Arrays, question: Question, settings: PredictedRatingSettings) -> dict[str, Signal]:
-    """Score by the predicted rating."""
-    scale = Scale(*fitted["scale"])
-    return {
-        "": Signal(personal_ratings(question.histories, fitted["items"], scale, settings.penalty))
+    """Score by the predicted rating, then by the chance of meeting an item and liking it."""
+    histories, scale = question.histories, Scale(*fitted["scale"])
+    signals = {
+        "": Signal(personal_ratings(histories, fitted["items"], scale, settings.penalty)),
+        "liked": Signal(peers_likes(fitted, histories, scale), detailed=True, listed=True),
     }
+    if histories.dataset.ordered:
+        # Unlike `next_item`, it starts from the whole history: a hidden rating may be an old one.
+        product = SparseProduct(histories.seen, fitted["alongside"])
+        signals["alongside"] = Signal(product, detailed=True, listed=True)
+    return signals
 
 
 SOURCE = Source(

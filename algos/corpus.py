@@ -77,6 +77,13 @@ class Corpus:
         """n(i), each item's number of distinct users."""
         return column_lengths(self.seen).astype(np.float32)
 
+    def exposure(self, weights: csr_array) -> np.ndarray:
+        """Return each item's score under `X @ weights`, summed over all users, per user it has.
+
+        A high score means less for an item that everybody is given a high score for.
+        """
+        return (self.item_counts @ weights) / (self.item_counts + 1)
+
     def capped(self, matrix: csr_array, cap: int | None, *, by_item: bool = False) -> csr_array:
         """Keep at most `cap` entries in each row of X, or of its transpose if `by_item`.
 

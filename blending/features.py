@@ -29,10 +29,18 @@ def signal_features(candidates: Candidates, signals: Mapping[str, Signal]) -> Co
         scored = candidates.rescored(pairs.total)
         yield f"{name}:score", pairs.total
         yield name + SHARE_SUFFIX, scored.shares()
-        yield f"{name}:rank", scored.ranks()
+        if signal.detailed:
+            yield f"{name}:rank", scored.ranks()
         if signal.detailed and pairs.largest is not None and pairs.contributions is not None:
             yield f"{name}:largest", pairs.largest
             yield f"{name}:contributions", pairs.contributions
+
+
+def item_features(candidates: Candidates, fitted: Mapping[str, Arrays]) -> Columns:
+    """What the catalogue and the sources say about each item, whoever asks."""
+    for source, arrays in fitted.items():
+        for name, values in section(arrays, "item").items():
+            yield f"item:{source}:{name}", values[candidates.items]
 
 
 def filter_features(candidates: Candidates, histories: Histories, catalogue: Arrays) -> Columns:
@@ -143,8 +151,6 @@ def context_features(
     candidates: Candidates, histories: Histories, catalogue: Arrays, repeats: bool
 ) -> Columns:
     """Describe the item, the user, and how the two fit, without asking any source."""
-    for name, values in section(catalogue, "item").items():
-        yield f"item:{name}", values[candidates.items]
     for name, values in _user_features(histories):
         yield f"user:{name}", candidates.spread(values)
     yield from _trait_features(candidates, histories, catalogue)

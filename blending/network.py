@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from algos.candidates import starts_of
 from algos.kernels import vector_kernel
 from blending.loss import Softmax
 from blending.sampling import Sample
@@ -46,7 +48,7 @@ class Network:
         sizes = (_padded(len(some)), *_WIDTHS, 1)
         layers = [
             (random.standard_normal((outputs, inputs)) / np.sqrt(inputs)).astype(np.float32)
-            for inputs, outputs in zip(sizes, sizes[1:], strict=False)
+            for inputs, outputs in pairwise(sizes)
         ]
         return cls(scaling, *layers)
 
@@ -64,6 +66,22 @@ def _padded(n_features: int) -> int:
     return (n_features // _UNROLL + 1) * _UNROLL
 
 
+def _quantised(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+    starts = starts_of(np.array([len(sample.labels) for sample in samples]))
+    inputs, rows = (
+        np.empty((starts[-1], network.first.shape[1]), np.int8),
+        np.arange(len(network.scaling)),
+    )
+    for sample, (start, stop) in zip(samples, pairwise(starts), strict=True):
+        _quantise(sample.table.features, rows, network.scaling, inputs[start:stop])
+    return inputs
+
+
+def standardised(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+    """Return the samples' rows as the network's inputs; feature f is column f."""
+    return _quantised(network, samples) * _STEP
+
+
 class Trainer:
     """AdamW over batches of queries, each split in two fixed halves for two threads."""
 
@@ -71,12 +89,7 @@ class Trainer:
         self, network: Network, samples: Sequence[Sample], beside: np.ndarray | float, threads: int
     ) -> None:
         self.network, self.loss, self._threads = network, Softmax.of(samples, beside), threads
-        self.inputs = np.empty((len(self.loss.labels), network.first.shape[1]), np.int8)
-        rows, start = np.arange(len(network.scaling)), 0
-        for sample in samples:
-            stop = start + len(sample.labels)
-            _quantise(sample.table.features, rows, network.scaling, self.inputs[start:stop])
-            start = stop
+        self.inputs = _quantised(network, samples)
 
     def _gradients(self, layers: list[np.ndarray], queries: np.ndarray) -> list[np.ndarray]:
         rows, loss = self.loss.batch(queries)

@@ -15,8 +15,8 @@ from algos.histories import Histories
 from algos.sources import Plan, ask_sources
 from algos.sources.base import Signal
 from blending.catalogue import CATALOGUE
-from blending.features import context_features, filter_features, signal_features
-from blending.fusion import fused
+from blending.features import context_features, filter_features, item_features, signal_features
+from blending.fusion import fused, reciprocal_ranks
 
 # Stands in for NaN. It is below every real value, so a tree can split the unknown off.
 UNKNOWN = np.float32(-1e30)
@@ -105,22 +105,29 @@ class Block:
         return {name: each for name, each in self.signals.items() if each.listed}
 
     def proposal(self, name: str) -> Candidates:
-        """Return one signal's best items, or its scores for the organiser's candidates."""
-        scorer = self.signals[name].scorer
+        """Return one signal's best items, or the organiser's, scored by reciprocal rank."""
+        scorer, rules = self.signals[name].scorer, self.eligibility
         if self.only is not None:
-            return self.eligibility.top(scorer, self.histories.dataset.n_items)
-        return scorer.top(self.recipe.proposals, self.eligibility.skip, self.catalogue["prior"])
+            return reciprocal_ranks(rules.top(scorer, self.histories.dataset.n_items))
+        best = scorer.top(self.recipe.proposals, rules.skip, self.catalogue["prior"])
+        return reciprocal_ranks(best)
+
+    def union(
+        self, proposals: Mapping[str, Candidates], weights: Mapping[str, float]
+    ) -> Candidates:
+        """Return the best of the weighted proposals, best first, scored by rank fusion."""
+        n_items = self.histories.dataset.n_items
+        union = fused([proposals[name] for name in weights], list(weights.values()), n_items)
+        if self.only is not None:
+            return self.eligibility.top(union, n_items)
+        return union.top(self.recipe.depth).best()
 
     def candidates(self) -> Candidates:
-        """Return the best of the proposals' union, best first, scored by rank fusion."""
+        """Return the union of the recipe's proposers."""
         weights = self.recipe.proposers or {
             name: 1.0 for name, signal in self.signals.items() if signal.proposes
         }
-        proposals = [self.proposal(name) for name in weights]
-        union = fused(proposals, list(weights.values()), self.histories.dataset.n_items)
-        if self.only is None:
-            return union.top(self.recipe.depth).best()
-        return self.eligibility.top(union, self.histories.dataset.n_items)
+        return self.union({name: self.proposal(name) for name in weights}, weights)
 
     def table(self, candidates: Candidates | None = None) -> Table:
         """Describe the block's candidates, or the given ones."""
@@ -130,6 +137,7 @@ class Block:
             chain(
                 [("fusion:score", candidates.scores), ("fusion:rank", candidates.ranks())],
                 signal_features(candidates, self.signals),
+                item_features(candidates, self.fitted),
                 filter_features(candidates, histories, catalogue),
                 context_features(candidates, histories, catalogue, bool(self.recipe.repeats)),
             )

@@ -23,6 +23,7 @@ class DenseProduct:
     left: np.ndarray
     vectors: np.ndarray
     items: np.ndarray
+    scale: np.ndarray | None = None  # multiplies each item's scores
 
     def top(
         self, k: int, skip: csr_array | None = None, prior: np.ndarray | None = None
@@ -30,7 +31,11 @@ class DenseProduct:
         """Return each query's k best positive scores, as `SparseProduct.top` does."""
         n_queries, width = len(self.left), len(self.items)
         skipped = csr_array((n_queries, width)) if skip is None else skip[:, self.items]
-        vectors = self.vectors if prior is None else self.vectors * prior[self.items, None]
+        scale = np.ones(width, np.float32)
+        for factor in (self.scale, prior):
+            if factor is not None:
+                scale *= factor[self.items]
+        vectors = self.vectors * scale[:, None]
         parts = []
         for block in blocks(n_queries, max(_CELLS_AT_ONCE // max(width, 1), 16)):
             scores = (self.left[block] @ vectors.T).astype(np.float32, copy=False)
@@ -46,7 +51,8 @@ class DenseProduct:
     def pairs(self, wanted: Candidates) -> PairScores:
         """Score the given items of each query."""
         rows = positions_among(self.items, wanted.items)
-        return PairScores(_dots(self.left, self.vectors, wanted.indptr, rows))
+        scores = _dots(self.left, self.vectors, wanted.indptr, rows)
+        return PairScores(scores if self.scale is None else scores * self.scale[wanted.items])
 
 
 def positions_among(members: np.ndarray, items: np.ndarray) -> np.ndarray:

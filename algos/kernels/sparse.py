@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 
 from algos.candidates import Candidates, PairScores
 from algos.kernels import Rows, kernel, rows_of, unsigned
@@ -64,6 +64,12 @@ def row_dots(left: csr_array, rows: csr_array, wanted: Candidates) -> PairScores
     """Return left[query] . rows[item] for each wanted pair."""
     unused = csr_array((left.shape[1], rows.shape[0]), dtype=np.float32)
     return SparseProduct(left, unused, whole=rows).pairs(wanted)
+
+
+def values_at(matrix: csr_array, wanted: Candidates) -> np.ndarray:
+    """Return matrix[query, item] for each wanted pair."""
+    each_row = eye_array(matrix.shape[0], dtype=np.float32, format="csr")
+    return SparseProduct(each_row, matrix).pairs(wanted).total
 
 
 def pruned_product(

@@ -14,10 +14,10 @@ from algos.sources.base import Question, Settings, Signal, Source
 
 
 class AlsSettings(Settings):
-    factors: PositiveInt = 64
-    iterations: PositiveInt = 6
-    confidence: PositiveFloat = 20.0  # a seen item weighs 1 + this, an unseen one 1
-    regularization: PositiveFloat = 20.0
+    factors: PositiveInt = 128
+    iterations: PositiveInt = 4
+    confidence: PositiveFloat = 60.0  # a seen item weighs 1 + this, an unseen one 1
+    regularization: PositiveFloat = 80.0
 
 
 def solve(
@@ -71,9 +71,9 @@ def ask(fitted: Arrays, question: Question, settings: AlsSettings) -> dict[str, 
         seen = history[:, items] * np.float32(settings.confidence)
         return DenseProduct(solve(seen, start, vectors, fitted["scales"], 6), vectors, items)
 
-    signals = {"": Signal(product(histories.weighted), proposes=False)}
+    signals = {"": Signal(product(histories.weighted))}
     if histories.dataset.ordered:
-        signals["recent"] = Signal(product(histories.recent), proposes=False)
+        signals["recent"] = Signal(product(histories.recent))
     return signals
 
 

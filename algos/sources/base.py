@@ -75,7 +75,8 @@ class Source:
     """A registered algorithm.
 
     `ask` returns signals by suffix: "" is named after the source, and "x" is "source.x". The
-    names depend on the dataset's columns alone, never on the block or the hold-out.
+    names depend on the dataset's columns alone, never on the block or the hold-out. A fitted array
+    named "item.x" holds one value per item and becomes a feature.
     """
 
     name: str

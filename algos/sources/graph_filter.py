@@ -11,15 +11,19 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.kernels.dense import DenseProduct, multiply
-from algos.matrices import inverse_power, row_lengths, scaled, transposed
+from algos.kernels.nearness import Nearness
+from algos.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
+
+_PADDING = 3
+_NEAR_ITEMS = 60
 
 
 class GraphFilterSettings(Settings):
     rank: PositiveInt = 256
     iterations: PositiveInt = 4
-    sharpness: NonNegativeFloat = 2.0
+    sharpness: NonNegativeFloat = 0.5
 
 
 def _eigenvectors(
@@ -47,41 +51,60 @@ def _eigenvectors(
     return np.maximum(values, 0), basis @ axes
 
 
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors * inverse_power(np.linalg.norm(vectors, axis=1), 1)[:, None]
+
+
 def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
     """Embed the items that more than one user has."""
     items = np.flatnonzero(corpus.item_counts > 1).astype(np.int32)
-    damping = inverse_power(corpus.item_counts[items], 0.5)
-    graph = corpus.seen[:, items]
+    counts, seen = corpus.item_counts[items], corpus.seen[:, items]
+    active = row_lengths(seen) > 0
     # Added to each degree, so that tiny islands of the graph do not take the leading places.
-    graph = scaled(
-        graph,
-        inverse_power(corpus.user_counts + 3, 0.5),
-        inverse_power(corpus.item_counts[items] + 3, 0.5),
-    )
-    values, vectors = _eigenvectors(graph[row_lengths(graph) > 0], settings, corpus)
+    users = inverse_power(corpus.user_counts[active] + _PADDING, 0.5)
+    graph = scaled(seen[active], users, inverse_power(counts + _PADDING, 0.5))
+    values, vectors = _eigenvectors(graph, settings, corpus)
     vectors *= values ** (settings.sharpness / 2)
+    directions, lengths = _unit(vectors), np.linalg.norm(vectors, axis=1)
+    audiences = multiply(row_shares(transposed(graph)), _unit(multiply(graph, directions)))
+
+    def for_all(known: np.ndarray) -> np.ndarray:
+        spread = np.full(corpus.dataset.n_items, np.nan, np.float32)
+        spread[items] = known
+        return spread
+
     return {
         "items": items,
-        "vectors": vectors,
-        "damping": damping,
-        "directions": vectors * inverse_power(np.linalg.norm(vectors, axis=1), 1)[:, None],
+        "directions": directions,
+        "coarse": _unit(vectors[:, vectors.shape[1] * 5 // 8 :]),
+        "lengths": for_all(lengths),
+        "damping": inverse_power(corpus.item_counts, 0.5),
+        # How well the smooth part explains an item, and how alike its users are.
+        "item.smoothness": for_all(lengths**2 / counts),
+        "item.cohesion": for_all(np.linalg.norm(audiences, axis=1)),
     }
 
 
 def ask(fitted: Arrays, question: Question, settings: GraphFilterSettings) -> dict[str, Signal]:
-    """Smooth each history over the graph, and compare directions for a view without popularity."""
-    histories, items = question.histories, fitted["items"]
-    vectors, directions = fitted["vectors"], fitted["directions"]
+    """Smooth each history over the graph; also compare directions, which ignore popularity."""
+    histories, items, directions = question.histories, fitted["items"], fitted["directions"]
+    lengths, damping = np.nan_to_num(fitted["lengths"]), fitted["damping"]
 
     def mean_direction(history: csr_array) -> Signal:
-        left = multiply(history[:, items], directions)
-        left *= inverse_power(np.linalg.norm(left, axis=1), 1)[:, None]
+        left = _unit(multiply(history[:, items], directions))
         return Signal(DenseProduct(left, directions, items), proposes=False)
 
-    history = scaled(histories.weighted[:, items], columns=fitted["damping"] ** 0.5)
+    def near(history: csr_array, space: np.ndarray) -> Signal:
+        strongest = pruned(history[:, items], _NEAR_ITEMS, threads=1)
+        return Signal(Nearness(strongest, space, items), proposes=False, detailed=True)
+
+    history = scaled(histories.weighted, columns=lengths * damping**0.5)[:, items]
+    smoothed = DenseProduct(multiply(history, directions), directions, items, lengths)
     signals = {
-        "": Signal(DenseProduct(multiply(history, vectors), vectors, items), proposes=False),
+        "": Signal(smoothed),
         "direction": mean_direction(histories.weighted),
+        "near": near(scaled(histories.weighted, columns=damping), directions),
+        "near_coarse": near(histories.weighted, fitted["coarse"]),
     }
     if histories.dataset.ordered:
         signals["last"] = mean_direction(histories.last)

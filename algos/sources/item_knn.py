@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import inverse_power, scaled, transposed
+from algos.matrices import inverse_power, row_sums, scaled, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
 
@@ -23,7 +23,12 @@ def fit(corpus: Corpus, settings: ItemKnnSettings) -> Arrays:
     similar = pruned_product(
         transposed(unit), discounted, settings.neighbours, corpus.threads, diagonal=False
     )
-    return {"similar": similar, "inverse_norms": inverse_norms}
+    return {
+        "similar": similar,
+        "inverse_norms": inverse_norms,
+        "item.closeness": row_sums(similar),
+        "item.exposure": corpus.exposure(similar),
+    }
 
 
 def ask(fitted: Arrays, question: Question, settings: ItemKnnSettings) -> dict[str, Signal]:

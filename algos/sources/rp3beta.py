@@ -11,7 +11,7 @@ from algos.sources.base import Question, Settings, Signal, Source
 
 class Rp3betaSettings(Settings):
     neighbours: PositiveInt = 200
-    beta: NonNegativeFloat = 0.3
+    beta: NonNegativeFloat = 0.2
     items_per_user: PositiveInt = 500
 
 
@@ -24,6 +24,7 @@ def fit(corpus: Corpus, settings: Rp3betaSettings) -> Arrays:
     )
     return {
         "walk": walk,
+        "item.exposure": corpus.exposure(walk),
         "damping": inverse_power(corpus.item_counts, 0.5),
     }
 

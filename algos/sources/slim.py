@@ -8,7 +8,7 @@ from algos.candidates import Candidates
 from algos.corpus import Corpus
 from algos.kernels import Rows, kernel, rows_of
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import kept, pruned, transposed
+from algos.matrices import kept, pruned, row_sums, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -16,7 +16,7 @@ from algos.sources.base import Question, Settings, Signal, Source
 class SlimSettings(Settings):
     neighbours: PositiveInt = 60
     sweeps: PositiveInt = 3
-    l1: NonNegativeFloat = 0.2
+    l1: NonNegativeFloat = 0.1
     l2: PositiveFloat = 30.0
     users_per_item: PositiveInt = 2000
 
@@ -38,7 +38,12 @@ def fit(corpus: Corpus, settings: SlimSettings) -> Arrays:
 
     parts = ordered_map(regress, blocks(nearest.shape[0], 1024), corpus.threads)
     by_target = Candidates.stack(list(parts)).as_sparse(nearest.shape[1])
-    return {"weights": transposed(kept(by_target, by_target.data > 0))}
+    weights = transposed(kept(by_target, by_target.data > 0))
+    return {
+        "weights": weights,
+        "item.explained": row_sums(by_target),
+        "item.exposure": corpus.exposure(weights),
+    }
 
 
 def ask(fitted: Arrays, question: Question, settings: SlimSettings) -> dict[str, Signal]:

@@ -1,7 +1,7 @@
 """Choose whose rows each hold-out hides, and which of those users are kept for judging."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -13,11 +13,16 @@ from algos.histories import Histories
 from algos.matrices import binary, row_lengths
 from contest.holdouts.hiding import Hidden, Hider
 from contest.holdouts.matching import matching_weights, weighted_sample
+from contest.holdouts.own_lists import own_lists
 
-# A hold-out hides about this share of the rows at most, so that it stays like the real task.
-_HIDDEN_SHARE = 0.07
+# Where only the drawn users lose rows, a hold-out takes about this share of all rows at most.
+# The sources then see nearly what they will see for the targets.
+_HIDDEN_SHARE = 0.1
 _MOST_DRAWS = 6
-_JUDGED_SHARE = 0.25
+_MOST_STEPS_BACK_FOR_LAST = 3
+_JUDGED_SHARE = 0.2
+# Users of a length that no target has are worth less to learn from, but not nothing.
+_UNMATCHED_WEIGHT = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,19 +41,22 @@ class HoldoutDesign:
     queries: int = 60_000  # over all hold-outs, for one answer each; fewer where there are more
     seed: int = 0
 
+    @property
+    def steps_back(self) -> bool:
+        """Whether hold-outs are successive steps into the past, and the test one step ahead."""
+        return self.kind == "window" or (self.kind == "last" and not self.others)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Holdout:
     """What sources may learn from, whom to ask about, and the right answers."""
 
     visible: np.ndarray  # a mask over the dataset's events
-    now: float | None  # when the visible rows end, if the hold-out is a step back in time
     queries: Histories
     answers: csr_array  # queries x items; every query has at least one
     judged: np.ndarray  # the queries that nothing may be fitted on until the estimate is made
     active_share: float  # of the users who could have had an answer, the share who do
     only: csr_array | None = None  # each query's own candidates
-    steps_back: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,18 +69,38 @@ class _Drawer:
     def dataset(self) -> Dataset:
         return self.hider.dataset
 
-    @property
+    @cached_property
     def apart(self) -> bool:
-        """Whether the targets' own histories are not learned from, so the queries' must not be."""
+        """Whether the targets' histories may only be asked about.
+
+        The queries' histories are then kept from the sources too, and nothing else about the
+        targets shapes the hold-outs.
+        """
         fit = self.targets.events.fit
-        return (
-            self.design.others
-            if not len(self.targets.events)
-            else fit is not None and not fit.any()
-        )
+        return fit is not None and len(fit) > 0 and fit.mean() < 0.5
+
+    @property
+    def hides_for_all(self) -> bool:
+        """Whether users who are not drawn lose their rows too, as the future is hidden from all."""
+        design = self.design
+        if design.kind in ("window", "given"):
+            return True
+        return design.steps_back and not self.apart
 
     def random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.design.seed, *purpose])
+
+    def hide(self, draw: int) -> Hidden:
+        design, hider = self.design, self.hider
+        if design.given is not None:
+            return hider.given(design.given)
+        if design.days is not None:
+            return hider.window(design.days, draw)
+        if design.kind == "last":
+            return hider.last(design.items or 1, draw if self.hides_for_all else 0)
+        if design.kind == "cut":
+            return hider.cut(design.items, self.random(1, draw))
+        return hider.at_random(design.items, design.share, self.random(1, draw))
 
     def answers_of(self, hidden: Hidden) -> csr_array:
         """Return users x items."""
@@ -86,111 +114,99 @@ class _Drawer:
     def chances(self, hidden: Hidden) -> tuple[np.ndarray, float]:
         """Return each user's weight for being drawn, and the share of users with an answer."""
         answered = row_lengths(self.answers_of(hidden)) > 0
-        left = row_lengths(self.hider.everyone.matrix(1, self.hider.usable & ~hidden.rows))
-        could = self.hider.per_user(hidden.rows & self.hider.usable) > 0
         if self.design.kind in ("window", "given"):
-            could = np.isin(np.arange(len(left)), self.targets.users)
-            if self.design.others or self.apart or not (answered & could).any():
-                could = answered
-            return 1.0 * answered, answered[could].mean() if could.any() else 1.0
-        weights = 1.0 * (answered & (left > 0))
+            among_targets = answered[self.targets.users].mean()
+            known = self.design.kind == "window" and among_targets and not self.design.others
+            return 1.0 * answered, float(among_targets) if known else 1.0
+        left = row_lengths(self.hider.everyone.matrix(1, self.hider.usable & ~hidden.rows))
+        could = self.hider.per_user(hidden.rows) > 0
+        drawn = answered & (left > 0)
+        weights = 1.0 * drawn
         if not self.apart:
+            weights[drawn] = _UNMATCHED_WEIGHT + matching_weights(left[drawn], self.targets.lengths)
             if self.design.others:
-                # The targets' histories are already cut short.
-                weights[self.targets.users] = 0
-            else:
-                weights[answered & (left == 0)] = 1
-            weights[weights > 0] = matching_weights(left[weights > 0], self.targets.lengths)
-        return weights, answered[could].mean() if could.any() else 1.0
-
-    def hide(self, draw: int, steps_back: int) -> Hidden:
-        design = self.design
-        if design.kind == "random":
-            return self.hider.at_random(design.items, design.share, self.random(1, draw))
-        if design.kind == "last":
-            return self.hider.last(design.items or 1, steps_back)
-        if design.kind == "cut":
-            return self.hider.cut(design.items, self.random(1, draw))
-        if design.kind == "window":
-            assert design.days is not None
-            return self.hider.window(design.days, steps_back)
-        assert design.given is not None
-        return self.hider.given(design.given)
+                weights[self.targets.users] = 0  # their histories are already cut short
+        return weights, float(answered[could].mean()) if could.any() else 1.0
 
     def schedule(self) -> tuple[int, int]:
         """Return how many hold-outs to draw, and how many users each may ask about."""
-        hidden = self.hide(0, 0)
+        hidden = self.hide(0)
         eligible = self.chances(hidden)[0] > 0
         if not eligible.any():
-            return 0, 0
-        n_answers = row_lengths(self.answers_of(hidden))[eligible].mean()
-        wanted = self.design.queries / n_answers**0.6
-        if self.design.kind == "given":
-            return 1, ceil(wanted)
+            return (_MOST_DRAWS, self.design.queries) if self.design.kind == "window" else (0, 0)
+        wanted = self.design.queries / row_lengths(self.answers_of(hidden))[eligible].mean() ** 0.5
         size = float(eligible.sum())
-        if self.design.kind != "window" or self.apart:
-            lost = self.hider.usable if self.apart else hidden.rows
-            affordable = _HIDDEN_SHARE * self.hider.learnable.sum()
-            size = min(size, max(affordable / self.hider.per_user(lost)[eligible].mean(), size / 6))
-        draws = int(
-            np.clip(ceil(wanted / size), 2 if self.design.kind != "window" else 3, _MOST_DRAWS)
-        )
-        return draws, ceil(
-            wanted / draws
-            if self.design.kind == "window" and not self.apart
-            else min(size, wanted / draws)
-        )
+        if self.apart or not self.hides_for_all:
+            lost = self.hider.per_user(self.hider.usable if self.apart else hidden.rows)[eligible]
+            affordable = _HIDDEN_SHARE * self.hider.learnable.sum() / lost.mean()
+            size = min(size, max(affordable, size / _MOST_DRAWS))
+        if self.design.kind == "given":
+            return 1, ceil(min(size, wanted))
+        by_last = self.design.kind == "last" and self.hides_for_all
+        most = _MOST_STEPS_BACK_FOR_LAST if by_last else _MOST_DRAWS
+        # Only several steps back can show how much the past and the future differ.
+        draws = int(np.clip(ceil(wanted / size), 3 if self.design.steps_back else 1, most))
+        unlimited = self.hides_for_all and not self.apart
+        return draws, ceil(wanted / draws if unlimited else min(size, wanted / draws))
 
-    def draws(self) -> Iterator[Holdout]:
-        count, size = self.schedule()
-        used, steps_back = np.zeros(self.dataset.n_users, bool), 0
-        for draw in range(count):
-            hidden = self.hide(draw, steps_back)
-            weights, active_share = self.chances(hidden)
-            unused = weights * ~used
-            users = weighted_sample(unused, size, self.random(2, draw))
-            if len(users):
-                yield self.assemble(draw, steps_back, hidden, users, active_share)
-            # `last` and `window` hide the same rows every time, so they must move on.
-            used[users] = self.design.kind == "last"
-            spent = np.count_nonzero(unused) - len(users) < size / 4
-            if self.design.kind == "window" or (self.design.kind == "last" and spent):
-                used[:], steps_back = False, steps_back + 1
+    def choose(self, weights: np.ndarray, size: int, draw: int) -> np.ndarray:
+        """Draw users. Targets who are other users come later, so the newest users stand in."""
+        time = self.dataset.events.time
+        if time is None or self.hides_for_all or not (self.design.others or self.apart):
+            return weighted_sample(weights, size, self.random(2, draw))
+        users = np.flatnonzero(weights)
+        newest = users[np.argsort(-time[self.hider.everyone.starts[users]], kind="stable")]
+        pool = np.zeros_like(weights)
+        pool[newest[: size * _MOST_DRAWS]] = weights[newest[: size * _MOST_DRAWS]]
+        return weighted_sample(pool, size, self.random(2, draw))
 
-    def assemble(
-        self, draw: int, steps_back: int, hidden: Hidden, users: np.ndarray, active_share: float
-    ) -> Holdout:
+    def made_cold(self, hidden: Hidden, users: np.ndarray, draw: int) -> Hidden:
+        """Hide the whole history of as large a share of the users as the targets have cold ones."""
+        if self.apart or self.design.kind in ("window", "given"):
+            return hidden
+        n_cold = ceil(len(users) * (self.targets.lengths == 0).mean())
+        cold = self.random(5, draw).permutation(users)[:n_cold]
+        return Hidden(hidden.rows | np.isin(self.dataset.events.user, cold), hidden.answers)
+
+    def holdout(self, draw: int, size: int) -> Holdout:
         design, hider, events = self.design, self.hider, self.dataset.events
+        hidden = self.hide(draw)
+        weights, active_share = self.chances(hidden)
+        users = self.choose(weights, size, draw)
         chosen = np.isin(events.user, users)
-        now = None
-        if design.kind == "window":
-            assert design.days is not None
-            now = hider.window_start(design.days, steps_back)
-        else:
+        if not self.hides_for_all:
             hidden = Hidden(hidden.rows & chosen, hidden.answers & chosen)
         if design.kind == "random":
             hidden = hider.leaving_each_item_a_row(hidden, self.random(3, draw))
+        hidden = self.made_cold(hidden, users, draw)
         visible = hider.learnable & ~hidden.rows & ~(chosen & self.apart)
-        if now is None and events.time is not None:
+        now = None
+        if design.days is not None:
+            now = hider.window_start(design.days, draw)
+        elif events.time is not None:
             now = float(events.time[visible].max()) if visible.any() else 0.0
-        shown = chosen & hider.usable & ~hidden.rows
         answers = self.answers_of(hidden)
         users = users[row_lengths(answers)[users] > 0].astype(np.int32)
-        judged = self.random(4).random(self.dataset.n_users)[users] < _JUDGED_SHARE
-        if design.kind == "window" and steps_back == 0 and draw == 0:
-            judged[:] = True
+        if not visible.any():
+            users = users[:0]
+        shown = events.take(chosen & hider.usable & ~hidden.rows)
         return Holdout(
             visible=visible,
-            now=now,
-            queries=Histories.of(self.dataset, events.take(shown), users, now),
+            queries=Histories.of(self.dataset, shown, users, now),
             answers=answers[users],
-            judged=judged,
-            active_share=float(active_share),
-            steps_back=steps_back,
+            judged=self.random(4).random(self.dataset.n_users)[users] < _JUDGED_SHARE,
+            active_share=active_share,
+            only=own_lists(self.dataset, users, answers[users], self.random(6, draw)),
         )
 
 
 def draw_holdouts(dataset: Dataset, design: HoldoutDesign, targets: Histories) -> list[Holdout]:
     """Return the hold-outs, newest first. There are none if nobody has a row to hide."""
     drawer = _Drawer(Hider(dataset, design.repeats, design.answer_kinds), design, targets)
-    return [holdout for holdout in drawer.draws() if len(holdout.queries)]
+    count, size = drawer.schedule()
+    drawn = (drawer.holdout(draw, size) for draw in range(count))
+    holdouts = [holdout for holdout in drawn if len(holdout.queries)]
+    if design.kind == "window" and len(holdouts) > 1:
+        # The latest window is the most like the test, so all of it is kept for judging.
+        holdouts[0] = replace(holdouts[0], judged=np.ones_like(holdouts[0].judged))
+    return holdouts

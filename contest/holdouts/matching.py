@@ -3,24 +3,28 @@
 import numpy as np
 
 # Exact for short histories, then ever wider.
-_EDGES = np.unique(np.round(1.35 ** np.arange(30)))
+_EDGES = np.unique([5, *np.round(1.35 ** np.arange(30))])
 
 
 def _buckets(lengths: np.ndarray) -> np.ndarray:
     return np.searchsorted(_EDGES, lengths, side="right")
 
 
-def matching_weights(lengths: np.ndarray, target_lengths: np.ndarray) -> np.ndarray:
+def matching_weights(
+    lengths: np.ndarray, target_lengths: np.ndarray, prior: np.ndarray | None = None
+) -> np.ndarray:
     """Return weights with a mean of 1 under which `lengths` are distributed like the targets'.
 
     Targets of a length that the sample lacks are matched with the nearest length that it has.
+    Within one length, the weights are in proportion to `prior`.
     """
-    present, bucket, sizes = np.unique(_buckets(lengths), return_inverse=True, return_counts=True)
+    present, bucket = np.unique(_buckets(lengths), return_inverse=True)
+    prior = np.ones(len(lengths)) if prior is None else prior
     if not len(present) or not len(target_lengths):
-        return np.ones(len(lengths))
+        return prior
     nearest = np.searchsorted((present[1:] + present[:-1]) / 2, _buckets(target_lengths))
     shares = np.bincount(nearest, minlength=len(present)) / len(target_lengths)
-    return (shares * len(lengths) / sizes)[bucket]
+    return prior * (shares * len(lengths) / np.bincount(bucket, prior))[bucket]
 
 
 def weighted_sample(weights: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

@@ -1,16 +1,136 @@
-"""Decide on a hold-out which sources earn their cost, and how much each signal's proposals count."""
+"""Decide on a hold-out which costly sources stay, and how much each signal's proposals count."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass, field, replace
 
+import numpy as np
+
+from algos.candidates import Candidates
+from algos.kernels.sparse import values_at
+from algos.matrices import row_lengths
+from algos.parallel import ordered_map
+from algos.sources import SOURCES, with_foundations
+from blending.fusion import mixture_weights
+from blending.probe import Probe
+from blending.sampling import Sample
+from blending.table import Block
+from contest.holdouts import Holdout
+from contest.ranking.stage import Stage
 from contest.ranking.stages import Stages
+
+_QUERIES = 3000
+_FEWEST_QUERIES = 100
+# A signal stops proposing when it explains less of the answers than this, and ranks them badly.
+_SMALLEST_SHARE = 0.012
+# What a source must gain, in nats an answer, for each multiply-add that its fit spends on one
+# entry of the data. Small data counts as this many entries, since it is quick whatever runs.
+_PRICE = 9e-7
+_FEWEST_ENTRIES = 200_000
 
 
 @dataclass(frozen=True)
 class Cast:
+    """The sources to use and, unless all count the same, the proposing signals' weights."""
+
     sources: tuple[str, ...]
-    proposers: dict[str, float]
-    dropped: dict[str, str]
+    proposers: dict[str, float] = field(default_factory=dict)
+    dropped: dict[str, str] = field(default_factory=dict)  # why each was
+
+
+@dataclass(frozen=True)
+class _Heard:
+    """One block's proposals."""
+
+    block: Block
+    queries: np.ndarray
+    proposals: dict[str, Candidates]
+
+
+def _source_of(name: str) -> str:
+    """Return the source behind a signal or a feature, if there is one."""
+    return name.removeprefix("item:").partition(":")[0].partition(".")[0]
+
+
+def _weights(heard: list[_Heard], holdout: Holdout, sources: list[str]) -> dict[str, float]:
+    names = [name for name in heard[0].proposals if _source_of(name) in sources]
+    evidence, worth, totals = [], [], np.zeros(len(names))
+    for each in heard:
+        answers = Candidates.from_sparse(holdout.answers[each.queries])
+        worth.append(answers.spread(answers.lengths**-0.5))
+        lists = [each.proposals[name] for name in names]
+        totals += [own.scores.sum() for own in lists]
+        n_items = holdout.answers.shape[1]
+        evidence.append([values_at(own.as_sparse(n_items), answers) for own in lists])
+    shares, weights = mixture_weights(np.hstack(evidence), totals, np.concatenate(worth))
+    # The charts are all that a user with no history has.
+    return {
+        name: round(float(weight), 6)
+        for name, share, weight in zip(names, shares, weights, strict=True)
+        if share >= _SMALLEST_SHARE or weight >= np.median(weights) or _source_of(name) == "popular"
+    }
+
+
+def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, str]:
+    """Drop the source that pays least for its cost, and so on until all the rest pay."""
+    plan, corpus = stages.setup.sources, stage.corpus()
+    entries = max(corpus.seen.nnz, _FEWEST_ENTRIES)
+    prices = {
+        name: _PRICE * cost / entries
+        for name, settings in plan.items()
+        if settings.enabled is None and (cost := SOURCES[name].cost(corpus, settings))
+    }
+    if not prices or sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
+        return {}
+    probe, dropped = Probe(samples), {}
+    owners = [_source_of(name) for name in samples[0].table.names]
+
+    def features(*sources: str) -> list[int]:
+        return [place for place, owner in enumerate(owners) if owner in sources]
+
+    while prices and len(dropped) < len(plan) - 1:
+        gains = {name: probe.gain(features(name), features(*dropped)) for name in prices}
+        worst = min(prices, key=lambda name: gains[name] - prices[name])
+        if gains[worst] >= prices[worst]:
+            break
+        dropped[worst] = (
+            f"its gain on a hold-out ({max(gains[worst], 0):.4f} nats an answer) is below what "
+            f"its cost asks ({prices.pop(worst):.4f}); `enabled = true` keeps it"
+        )
+    return dropped
+
+
+def _audition(stages: Stages) -> Cast:
+    everyone = list(stages.setup.sources)
+    usable = [pair for pair in stages.holdouts if (~pair[0].judged).sum() >= _FEWEST_QUERIES]
+    if not usable:
+        return Cast(tuple(everyone))
+    holdout, stage = usable[0]
+    queries = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
+
+    def hear(block: Block, positions: np.ndarray) -> _Heard:
+        names = [name for name, signal in block.signals.items() if signal.proposes]
+        return _Heard(block, positions, {n: block.proposal(n) for n in names})
+
+    recipe = stages.setup.recipe(everyone)
+    heard = list(stage.map(hear, recipe, [np.sort(queries[:_QUERIES])], "Trying the sources"))
+    weights = _weights(heard, holdout, everyone)
+
+    def sample(each: _Heard) -> Sample:
+        table = each.block.table(each.block.union(each.proposals, weights))
+        answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
+        return Sample.of(table, table.candidates.among(answers), row_lengths(answers), random)
+
+    dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
+    sources = with_foundations([name for name in everyone if name not in dropped])
+    dropped = {name: reason for name, reason in dropped.items() if name not in sources}
+    return Cast(tuple(sources), _weights(heard, holdout, sources), dropped)
 
 
 def audition(stages: Stages) -> Cast:
-    return Cast(tuple(stages.setup.sources), {}, {})
+    """Return the cast. It depends on the data, the settings and the seed, never on a clock."""
+
+    def build() -> dict[str, np.ndarray]:
+        return {"json": np.array(json.dumps(asdict(_audition(stages))))}
+
+    cast = Cast(**json.loads(str(stages.cache.fetch("audition/cast", stages.key, build)["json"])))
+    return replace(cast, sources=tuple(cast.sources))

@@ -11,6 +11,8 @@ from contest.holdouts.matching import matching_weights
 from contest.results import Estimate
 from submissions.metrics import Metric
 
+_PER_STEP_BACK = 0.3
+
 
 @dataclass(frozen=True, kw_only=True)
 class Judged:
@@ -49,7 +51,11 @@ class Estimator:
     def weights(self) -> np.ndarray:
         """Each query's weight; their mean is 1."""
         lengths = self.judged.lengths
-        return matching_weights(lengths, self.target_lengths if self.matched else lengths)
+        # Each step further back is a worse guide to the step ahead.
+        weights = (_PER_STEP_BACK if self.drifts else 1.0) ** self.judged.holdouts
+        if self.matched:
+            weights = matching_weights(lengths, self.target_lengths, weights) + 1e-9
+        return weights / weights.mean() if len(weights) else weights
 
     def _scale(self, among: np.ndarray) -> float:
         """Turn a mean over users with an answer into the metric's unit."""

@@ -96,6 +96,6 @@ class Stages:
 
     def estimator(self, judged: Judged) -> Estimator:
         """Return the estimator that lets these queries stand for the targets."""
-        kind, lengths = self.setup.design.kind, self.real.queries.lengths[self.query_of_row]
-        matched, drifts = kind != "window", kind in ("window", "last")
-        return Estimator(self.setup.metric, judged, lengths, matched, drifts)
+        design, lengths = self.setup.design, self.real.queries.lengths[self.query_of_row]
+        matched = design.kind != "window"
+        return Estimator(self.setup.metric, judged, lengths, matched, design.steps_back)

@@ -13,8 +13,10 @@ from blending.groups import GROUPS
 INTERCEPT = "intercept"
 
 # In squared spreads. Models' predictions differ little, so few rows cannot tell them apart; this
-# keeps all users' weights near the plain mean, and a group's near all users', until they can.
-_PULL = 10.0
+# keeps all users' weights near a first guess, and a group's near all users', until they can.
+_PULL = 40.0
+# In that guess, a model whose squared error is larger by this much weighs 1/e as much.
+_SOFTNESS = 0.02
 _TREE_SETTINGS = {
     "objective": "l2",
     "learning_rate": 0.04,
@@ -111,8 +113,8 @@ class RatingBlender:
         The groups share one set of trees, which learns from their rows alone.
         """
         table = np.array([np.ones(len(rows)), *map(self._standard, rows.predictions.values())]).T
-        targets, n_models = self._standard(ratings), len(rows.predictions)
-        overall = _ridge(table, targets, np.append(0, np.full(n_models, 1 / n_models)))
+        targets = self._standard(ratings)
+        overall = _ridge(table, targets, _first_guess(table, targets))
         linear, records = table @ overall, {}
         for group in groups:
             own = rows.groups == GROUPS.index(group)
@@ -209,6 +211,13 @@ def _linear(weights: Mapping[str, float], rows: Rows) -> np.ndarray:
     for model, values in rows.predictions.items():
         total += weights.get(model, 0) * values
     return total
+
+
+def _first_guess(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Return a mean that leans to the better models; with no rows, the plain mean."""
+    errors = ((table[:, 1:] - targets[:, None]) ** 2).sum(axis=0) / max(len(targets), 1)
+    shares = np.exp((errors.min() - errors) / _SOFTNESS)
+    return np.append(0, shares / shares.sum())
 
 
 def _gram(table: np.ndarray) -> np.ndarray:

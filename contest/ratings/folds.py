@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from algos.ratings.model import learnable
+from contest.config.tables import Holdout
 from contest.holdouts.hiding import Hidden, Hider
 from contest.loading import Contest
 
@@ -23,20 +24,20 @@ class Fold:
     asked: np.ndarray  # ascending positions
 
 
-def draw_folds(contest: Contest, most_rows: int, seed: int) -> list[Fold]:
+def draw_folds(contest: Contest, holdout: Holdout, most_rows: int, seed: int) -> list[Fold]:
     """Return folds that ask about at most `most_rows` rows; none if nothing can be hidden.
 
     Where some targets are users with no rating, whole users are hidden to stand for them.
     """
     dataset = learnable(contest.dataset)
     events, random = dataset.events, np.random.default_rng([seed, 1])
-    hider, kind = Hider(dataset, repeats=True, answer_kinds=None), contest.config.holdout.kind
+    hider, kind = Hider(dataset, repeats=True, answer_kinds=None), holdout.kind
     cold_share = np.mean(hider.per_user(hider.learnable)[contest.targets.users] == 0)
     # Windows bring their own new users.
     turn = random.random(dataset.n_users) / _USUAL_SHARE
     turn[(random.random(dataset.n_users) >= cold_share) | (kind == "window")] = -1
     folds = []
-    for number, hidden in enumerate(_hidden(contest, hider, random)):
+    for number, hidden in enumerate(_hidden(contest, holdout, hider, random)):
         strangers = (np.floor(turn) == number)[events.user] & hider.usable
         answers = hidden.answers | strangers if kind == "random" else hidden.answers
         visible, asked = ~hidden.rows & ~strangers, np.flatnonzero(answers)
@@ -50,8 +51,9 @@ def draw_folds(contest: Contest, most_rows: int, seed: int) -> list[Fold]:
     return folds
 
 
-def _hidden(contest: Contest, hider: Hider, random: np.random.Generator) -> Iterator[Hidden]:
-    holdout = contest.config.holdout
+def _hidden(
+    contest: Contest, holdout: Holdout, hider: Hider, random: np.random.Generator
+) -> Iterator[Hidden]:
     if holdout.kind == "random":
         share = max(holdout.share or _USUAL_SHARE, _LEAST_SHARE)
         n_rows = len(hider.usable)

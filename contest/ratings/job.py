@@ -12,6 +12,7 @@ from blending.groups import GROUPS
 from blending.ratings import RatingBlender, Rows
 from contest.blend_store import BlendStore
 from contest.cache import Cache, digest
+from contest.config.tables import Holdout
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.output import check_submission_settings, write_predictions
@@ -37,16 +38,21 @@ class RatingJob:
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
         self.setup = setup = set_up(contest, progress)
-        folds = draw_folds(contest, setup.blend.rows, seed)
-        if not folds:
+        holdout = contest.config.holdout
+        folds = draw_folds(contest, holdout, setup.blend.rows, seed)
+        if not folds and holdout.kind != "random":
             progress.note(
-                "No rating can be held out as [holdout] describes, so there is no estimate and "
-                "the blend is the models' plain mean."
+                "No rating can be held out as [holdout] describes, so ratings are hidden at "
+                "random. The estimate may be too good."
             )
+            holdout = Holdout()
+            folds = draw_folds(contest, holdout, setup.blend.rows, seed)
+        if not folds:
+            progress.note("There are too few ratings to hold any out, so there is no estimate.")
         self.predictions = Predictions(
             setup, folds, Cache(workspace.cache), progress, seed, threads
         )
-        self.estimator = Estimator.of(self.predictions, contest.config.holdout.kind == "random")
+        self.estimator = Estimator.of(self.predictions, holdout.kind == "random")
         self.store = BlendStore(workspace)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:

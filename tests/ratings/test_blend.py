@@ -77,6 +77,12 @@ def test_a_users_own_ratings_never_reach_the_blend_that_judges_them(rows):
     assert (before.fitted[own] != after.fitted[own]).all()
 
 
+def test_a_handful_of_rows_is_enough_to_prefer_the_better_model(rows):
+    few = rows.take(slice(12))
+    ratings = few.predictions["a"] + np.random.default_rng(1).normal(0, 3, 12)
+    assert blender_for(ratings).learn(few, ratings, GROUPS)["heavy"].weights["a"] > 0.9
+
+
 def test_useless_models_do_not_spoil_a_good_one(rows):
     random = np.random.default_rng(1)
     ratings = rows.predictions["a"] + random.normal(0, 10, SIZE)

@@ -202,7 +202,7 @@ def test_a_tiny_contest_still_gets_predictions_inside_its_scale(run, tmp_path, r
 def folds_of(folder, holdout, most_rows=10**6):
     config = load_config(write_contest(folder, config=f"{QUICK}[holdout]\n{holdout}\n"))
     contest = load_contest(config, Workspace(folder / "out"), Progress(), 1)
-    return contest.dataset.events, draw_folds(contest, most_rows, 0)
+    return contest.dataset.events, draw_folds(contest, config.holdout, most_rows, 0)
 
 
 @pytest.mark.parametrize(("share", "count"), [(0.2, 5), (0.25, 4), (0.5, 2)])
@@ -211,6 +211,16 @@ def test_random_folds_hide_every_rating_once(tmp_path, share, count):
     assert len(folds) == count
     assert sorted(np.concatenate([fold.asked for fold in folds])) == list(range(len(events)))
     assert all((np.flatnonzero(~fold.visible) == fold.asked).all() for fold in folds)
+
+
+@pytest.mark.parametrize(("path", "folds"), [("some.csv", 1), ("pairs.csv", 5)])
+def test_a_given_holdout_is_used_if_its_pairs_have_ratings(run, tmp_path, path, folds):
+    given = f'[holdout]\nkind = "given"\npath = "{path}"\nuser = "user"\nitem = "item"\n'
+    write_contest(tmp_path, config=QUICK + given)
+    pd.read_csv(tmp_path / "train.csv")[::4].to_csv(tmp_path / "some.csv", index=False)
+    blend = run(tmp_path, "blend")
+    assert len(blend["holdouts"]) == folds
+    assert any("at random" in note for note in blend["notes"]) == (folds == 5)
 
 
 def test_folds_stop_when_the_blend_has_enough_rows(tmp_path):

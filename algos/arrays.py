@@ -13,7 +13,7 @@ _PARTS = ("data", "indices", "indptr", "shape")
 
 def flatten(arrays: Arrays) -> dict[str, np.ndarray]:
     """Return plain arrays only, with each sparse matrix split into its parts."""
-    flat = {}
+    flat: dict[str, np.ndarray] = {}
     for name, value in arrays.items():
         if isinstance(value, csr_array):
             flat |= {f"{part}:{name}": np.asarray(getattr(value, part)) for part in _PARTS}

@@ -70,6 +70,10 @@ def _behaviour(corpus: Corpus) -> dict[str, np.ndarray]:
     rows = _per_item(corpus, np.ones(len(corpus.events)))
     features = {"rows_per_user": (rows + 1) / (counts + 1)}
     if dataset.ordered:
+        again = np.append(np.diff(corpus.events.item) == 0, False)[: len(corpus.events)]
+        features["repeats_at_once"] = _item_mean(
+            corpus, 1.0 * (again & (histories.steps_back > 0)), 5
+        )
         features["ends_history"] = _item_mean(corpus, 1.0 * (histories.steps_back == 0), 3)
         place = np.arange(len(corpus.events)) - histories.starts[corpus.events.user]
         features["starts_history"] = _item_mean(corpus, 1.0 * (place == 0), 3)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
 from algos.candidates import Candidates
@@ -49,9 +50,8 @@ def filter_features(candidates: Candidates, histories: Histories, catalogue: Arr
         yield FILTER_PREFIX + name, rule.marks(candidates, histories, catalogue["counts"])
 
 
-def _history_mean(histories: Histories, values: np.ndarray) -> np.ndarray:
-    known = np.isfinite(values[histories.weighted.indices])
-    weights = Candidates.from_sparse(histories.weighted).take(known)
+def _history_mean(history: csr_array, values: np.ndarray) -> np.ndarray:
+    weights = Candidates.from_sparse(history).take(np.isfinite(values[history.indices]))
     total = weights.reduce(np.add, weights.scores * values[weights.items], np.nan)
     with np.errstate(invalid="ignore"):
         return total / weights.reduce(np.add, weights.scores, np.nan)
@@ -60,9 +60,15 @@ def _history_mean(histories: Histories, values: np.ndarray) -> np.ndarray:
 def _trait_features(candidates: Candidates, histories: Histories, catalogue: Arrays) -> Columns:
     """Each trait, and how far it lies from the history's."""
     for name, values in section(catalogue, "trait").items():
-        own, mean = values[candidates.items], candidates.spread(_history_mean(histories, values))
+        own, mean = (
+            values[candidates.items],
+            candidates.spread(_history_mean(histories.weighted, values)),
+        )
         yield f"item:{name}", own
         yield f"against_history:{name}", own - mean
+        if histories.dataset.ordered:
+            last = candidates.spread(_history_mean(histories.last, values))
+            yield f"against_last:{name}", own - last
         if name == "popularity":
             yield "user:mean_popularity", mean
             for label, extreme in (("most", np.fmax), ("least", np.fmin)):
@@ -128,6 +134,9 @@ def _repeat_features(candidates: Candidates, histories: Histories) -> Columns:
     if histories.dataset.ordered:
         steps = candidates.spread(own.reduce(np.maximum, histories.steps_back + 1))
         yield "repeat:nearness", nearness
+        # Users go back and forth, so the very last item is not simply the nearest.
+        yield "repeat:is_last", nearness == 1
+        yield "repeat:is_previous", over_events(1.0 * (histories.steps_back == 1))[1]
         yield "repeat:share_of_steps", rows / (steps + 1)
         yield "repeat:first_step", over_events(1 + histories.steps_back)[1]
     if events.time is not None:
@@ -153,6 +162,10 @@ def context_features(
     """Describe the item, the user, and how the two fit, without asking any source."""
     for name, values in _user_features(histories):
         yield f"user:{name}", candidates.spread(values)
+    if histories.dataset.ordered:
+        for name in ("rows_per_user", "repeats_at_once", "ends_history"):
+            last = _history_mean(histories.last, catalogue[f"item.{name}"])
+            yield f"user:last:{name}", candidates.spread(last)
     yield from _trait_features(candidates, histories, catalogue)
     yield from _tag_features(candidates, histories, catalogue)
     if repeats:

@@ -55,11 +55,14 @@ class BlendStore:
 
     def save(self, document: dict[str, Any], arrays: Arrays) -> None:
         """Replace the blend. The arrays go first, so a crash leaves the old blend whole."""
-        arrays_path = self.path.with_name(f"blend-{array_digest(arrays)}.npz")
+        family = f"blend-{document['key']}-"
+        arrays_path = self.path.with_name(f"{family}{array_digest(arrays)}.npz")
         with replacing(arrays_path) as temporary:
             np.savez(temporary, allow_pickle=False, **flatten(arrays))
         whole = {"format_version": FORMAT_VERSION, **document, "arrays": arrays_path.name}
         with replacing(self.path) as temporary:
             temporary.write_text(json.dumps(whole, indent=1, ensure_ascii=False), encoding="utf-8")
-        for older in set(self.path.parent.glob("blend-*.npz")) - {arrays_path}:
-            older.unlink()
+        # Those of the same inputs stay: an editor may still save a `blend.json` that names them.
+        for older in self.path.parent.glob("blend-*.npz"):
+            if not older.name.startswith(family):
+                older.unlink()

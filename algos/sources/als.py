@@ -71,9 +71,10 @@ def ask(fitted: Arrays, question: Question, settings: AlsSettings) -> dict[str, 
         seen = history[:, items] * np.float32(settings.confidence)
         return DenseProduct(solve(seen, start, vectors, fitted["scales"], 6), vectors, items)
 
-    signals = {"": Signal(product(histories.weighted))}
+    # Searching the whole catalogue would cost more than all the sparse sources, for little.
+    signals = {"": Signal(product(histories.weighted), proposes=False)}
     if histories.dataset.ordered:
-        signals["recent"] = Signal(product(histories.recent))
+        signals["recent"] = Signal(product(histories.recent), proposes=False)
     return signals
 
 

@@ -101,7 +101,7 @@ def ask(fitted: Arrays, question: Question, settings: GraphFilterSettings) -> di
     history = scaled(histories.weighted, columns=lengths * damping**0.5)[:, items]
     smoothed = DenseProduct(multiply(history, directions), directions, items, lengths)
     signals = {
-        "": Signal(smoothed),
+        "": Signal(smoothed, proposes=False),
         "direction": mean_direction(histories.weighted),
         "near": near(scaled(histories.weighted, columns=damping), directions),
         "near_coarse": near(histories.weighted, fitted["coarse"]),

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.dataset import Dataset
+from algos.histories import FAST_DECAY
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import (
     binary,
@@ -17,15 +18,19 @@ from algos.matrices import (
     scaled,
     summed,
     transposed,
+    unit_rows,
     with_values,
 )
 from algos.sources.base import Question, Settings, Signal, Source
+
+_CONTEXT_STEPS = 4
 
 
 class NextItemSettings(Settings):
     neighbours: PositiveInt = 100
     reach: PositiveInt = 5
     items_per_step: PositiveInt = 100
+    contexts_per_item: PositiveInt = 500
 
 
 def lacks(dataset: Dataset, repeats: bool) -> str | None:
@@ -63,6 +68,19 @@ def _later_steps(corpus: Corpus, reach: int) -> csr_array:
     return later
 
 
+def _contexts(corpus: Corpus, at_step: csr_array, cap: int) -> Arrays:
+    """Index every step that has a next one by its own and the previous steps' items."""
+    one_on = binary(_later_steps(corpus, 1))
+    context = earlier = at_step
+    for _ in range(_CONTEXT_STEPS - 1):
+        earlier = FAST_DECAY * (one_on.T @ earlier)
+        context = context + earlier
+    followed = np.flatnonzero(row_lengths(one_on))
+    rarity = 1 / np.log(3 + corpus.item_counts)
+    index = transposed(scaled(unit_rows(context.tocsr()[followed]), columns=rarity))
+    return {"contexts": pruned(index, cap, corpus.threads), "outcomes": one_on[followed] @ at_step}
+
+
 def fit(corpus: Corpus, settings: NextItemSettings) -> Arrays:
     """Count pairs, divided by n(i) ** 0.7 and n(j) ** 0.3 to lean towards P(j | i)."""
     dataset, steps, cap = corpus.dataset, corpus.histories.steps, settings.items_per_step
@@ -78,6 +96,7 @@ def fit(corpus: Corpus, settings: NextItemSettings) -> Arrays:
         fitted["forward"] = pairs(at_step, later @ at_step)
         fitted["backward"] = pairs(later @ at_step, at_step)
         adjacent = with_values(later, later.data**3)
+        fitted |= _contexts(corpus, at_step, settings.contexts_per_item)
         fitted["adjacent"] = pairs(at_step, (adjacent + 0.5 * adjacent.T) @ at_step)
     if corpus.events.basket is not None:
         baskets = _grouped(corpus, corpus.events.basket, cap)
@@ -98,10 +117,18 @@ def ask(fitted: Arrays, question: Question, settings: NextItemSettings) -> dict[
             SparseProduct(histories.recent, pairs), detailed=not position
         )
         for position, (name, pairs) in enumerate(fitted.items())
+        if name not in ("contexts", "outcomes")
     }
     if histories.dataset.ordered:
         signals["adjacent"] = Signal(SparseProduct(histories.last, fitted["adjacent"]))
         signals["last"] = Signal(SparseProduct(histories.last, fitted["forward"]), proposes=False)
+        previous = histories.matrix(1, histories.steps_back == 1)
+        signals["previous"] = Signal(SparseProduct(previous, fitted["forward"]), proposes=False)
+        alike = SparseProduct(unit_rows(histories.recent), fitted["contexts"]).top(
+            settings.neighbours
+        )
+        votes = alike.rescored(alike.scores**3).as_sparse(fitted["contexts"].shape[1])
+        signals["context"] = Signal(SparseProduct(votes, fitted["outcomes"]), detailed=True)
     return signals
 
 

@@ -19,7 +19,7 @@ from contest.holdouts.own_lists import own_lists
 # The sources then see nearly what they will see for the targets.
 _HIDDEN_SHARE = 0.1
 _MOST_DRAWS = 6
-_MOST_STEPS_BACK_FOR_LAST = 3
+_MOST_STEPS_BACK = {"last": 3, "window": 16}
 _JUDGED_SHARE = 0.2
 # Users of a length that no target has are worth less to learn from, but not nothing.
 _UNMATCHED_WEIGHT = 0.05
@@ -123,7 +123,8 @@ class _Drawer:
         drawn = answered & (left > 0)
         weights = 1.0 * drawn
         if not self.apart:
-            weights[drawn] = _UNMATCHED_WEIGHT + matching_weights(left[drawn], self.targets.lengths)
+            warm = self.targets.lengths[self.targets.lengths > 0]
+            weights[drawn] = _UNMATCHED_WEIGHT + matching_weights(left[drawn], warm)
             if self.design.others:
                 weights[self.targets.users] = 0  # their histories are already cut short
         return weights, float(answered[could].mean()) if could.any() else 1.0
@@ -142,8 +143,7 @@ class _Drawer:
             size = min(size, max(affordable, size / _MOST_DRAWS))
         if self.design.kind == "given":
             return 1, ceil(min(size, wanted))
-        by_last = self.design.kind == "last" and self.hides_for_all
-        most = _MOST_STEPS_BACK_FOR_LAST if by_last else _MOST_DRAWS
+        most = _MOST_STEPS_BACK[self.design.kind] if self.hides_for_all else _MOST_DRAWS
         # Only several steps back can show how much the past and the future differ.
         draws = int(np.clip(ceil(wanted / size), 3 if self.design.steps_back else 1, most))
         unlimited = self.hides_for_all and not self.apart

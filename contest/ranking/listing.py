@@ -22,7 +22,7 @@ def block_lists(block: Block, record: Record) -> tuple[np.ndarray, int]:
 
 
 def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:
-    """Return a list for each row of the submission. A group is redone only if its record changed."""
+    """Return a list for each row of the submission. Only groups that changed are redone."""
     stage, cache = stages.real, stages.cache
     membership = stages.setup.groups.of(stage.queries.lengths)
     keys = {

@@ -177,7 +177,7 @@ def run_one(
         raise ContestError(unknown_source(name))
     if name in stages.setup.skipped:
         raise stages.contest.config.error(
-            f"`{name}` cannot run: {stages.setup.skipped[name]}. Change that, or run another source.",
+            f"`{name}` cannot run: {stages.setup.skipped[name]}. Change that, or run another.",
             "sources",
             name,
         )

@@ -94,12 +94,18 @@ class Benchmark:
 
     def scale(self) -> None:
         """Both commands, with one fold, on the data and on ten copies with their own ids."""
-        (small, *_), (large, *_) = runs = [self._both(self._copies(count)) for count in (1, 10)]
+        runs, spent = [], [os.times().children_user]
+        for count in (1, 10):
+            runs.append(self._both(self._copies(count)))
+            spent.append(os.times().children_user)
+        (small, *_), (large, *_) = runs
         for one, ten in zip(small["sources"], large["sources"], strict=True):
             times = f"{one['seconds']:.2f} s, {ten['seconds']:.2f} s"
             print(f"{one['name']:20} {times}: {ten['seconds'] / one['seconds']:.1f}x")
         (*_, one, low), (*_, ten, high) = runs
         print(f"{'both commands':20} {one:.0f} s, {ten:.0f} s: {ten / one:.1f}x")
+        one, ten = np.diff(spent)
+        print(f"{'their CPU time':20} {one:.0f} s, {ten:.0f} s: {ten / one:.1f}x")
         print(f"{'peak memory':20} {low:.2f} GB, {high:.2f} GB")
 
     def _ours(self, name: str) -> dict[str, float]:

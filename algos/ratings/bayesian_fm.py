@@ -10,7 +10,8 @@ from pydantic import Field, PositiveFloat
 from scipy.sparse import csr_array, eye_array
 
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
-from algos.matrices import summed, transposed
+from algos.kernels.dense import positions_among
+from algos.matrices import row_lengths, summed, transposed
 from algos.ratings.facts import number_table, shared_tags
 from algos.ratings.gibbs import Block, Sampler
 from algos.ratings.model import RatingModel, positions, ratings_of, user_periods
@@ -77,10 +78,12 @@ class BayesianFm(RatingModel):
             groups.append(csr_array(number_table(facts, size)))
         # A table may list far more items than anybody rated or asks about.
         used = np.union1d(rated, asked)
+        # The busiest rows stand together, where they stay in the CPU's cache.
+        used = used[np.argsort(-row_lengths(partners)[used], kind="stable")]
         return Block(
             groups=[group[used] for group in groups],
-            known=np.searchsorted(used, known),
-            asked=np.searchsorted(used, asked),
+            known=positions_among(used, known),
+            asked=positions_among(used, asked),
         )
 
 

@@ -49,7 +49,8 @@ class Slots:
                 user_periods(events, SECONDS_PER_DAY), return_counts=True
             )
             self._day_counts = np.append(counts, 1)
-        self._keys = [np.unique(codes) for codes in self._codes(events)]
+        # Asking for counts makes NumPy sort, which is far quicker than its hashing.
+        self._keys = [np.unique(codes, return_counts=True)[0] for codes in self._codes(events)]
         self._starts = np.cumsum([0, *(len(keys) + 1 for keys in self._keys)])
         self.size = int(self._starts[-1]) + 1
 

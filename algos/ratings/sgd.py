@@ -200,6 +200,15 @@ def _gradient_pass(
             for f in range(rank):
                 implicit[f] += weights[user] * y[item, f]
 
+        # Reading the user's items in one go lets the CPU overlap its waits for memory.
+        touched = 0.0
+        for row in range(start, end):
+            for f in range(0, rank, 7):
+                touched += q[items[row], f]
+            touched += terms[slots[row, ITEM_BIAS]] + terms[slots[row, ITEM_BIN]]
+            touched += terms[slots[row, FREQUENCY]]
+        slope[0] = touched  # Never read, but it keeps the compiler from dropping the loop.
+
         for turn in range(start, end):
             drawn = turn + int(shuffle[turn] * (end - turn))
             row = order[drawn]

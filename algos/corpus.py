@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.histories import Histories
-from algos.matrices import column_lengths, kept, row_lengths, row_numbers, transposed
+from algos.matrices import column_lengths, kept, row_lengths, row_numbers, transposed, with_values
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,21 @@ class Corpus:
     def item_counts(self) -> np.ndarray:
         """n(i), each item's number of distinct users."""
         return column_lengths(self.seen).astype(np.float32)
+
+    @cached_property
+    def ages(self) -> np.ndarray:
+        """Each event's age in days."""
+        assert self.events.time is not None and self.now is not None
+        return (self.now - self.events.time) / SECONDS_PER_DAY
+
+    def freshness(self, share_of_span: float) -> np.ndarray:
+        """Return 1 for each event, halved whenever this share of the data's span has passed."""
+        return 0.5 ** (self.ages / max(float(self.ages.max(initial=0)) * share_of_span, 1e-6))
+
+    def faded(self, share_of_span: float) -> csr_array:
+        """Return X with each entry the sum of its events' freshness, at most 1."""
+        faded = self.histories.matrix(self.freshness(share_of_span))
+        return with_values(faded, np.minimum(faded.data, 1))
 
     def exposure(self, weights: csr_array) -> np.ndarray:
         """Return each item's score under `X @ weights`, summed over all users, per user it has.

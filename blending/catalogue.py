@@ -58,7 +58,7 @@ def _traits(corpus: Corpus) -> dict[str, np.ndarray]:
     if facts.created is not None:
         traits["created"] = (facts.created - (corpus.now or 0)) / SECONDS_PER_DAY
     if events.time is not None:
-        traits["mean_age"] = _item_mean(corpus, corpus.histories.days_back)
+        traits["mean_age"] = _item_mean(corpus, corpus.ages)
     if events.rating is not None:
         traits["mean_rating"] = _item_mean(corpus, events.rating, 3)
     return traits
@@ -83,7 +83,7 @@ def _behaviour(corpus: Corpus) -> dict[str, np.ndarray]:
     if corpus.events.time is not None:
         for name, extreme in (("days_idle", np.fmin), ("days_known", np.fmax)):
             features[name] = np.full(dataset.n_items, np.nan)
-            extreme.at(features[name], corpus.events.item, histories.days_back)
+            extreme.at(features[name], corpus.events.item, corpus.ages)
     if len(dataset.kinds) > 1:
         for kind, name in enumerate(dataset.kinds):
             features[f"share_of_{name}"] = _item_mean(corpus, 1.0 * histories.of_kind(kind), 3)
@@ -130,9 +130,8 @@ def _tag_standing(corpus: Corpus) -> dict[str, np.ndarray]:
 
 def _freshness(corpus: Corpus) -> np.ndarray:
     """Return about 1 for an item that sells as it always did, and less for a fading one."""
-    days = corpus.histories.days_back
-    recent = _per_item(corpus, 0.5 ** (days / max(days.max(initial=0) / 25, 1e-6)))
-    expected = _per_item(corpus, np.full(len(days), recent.sum() / max(len(days), 1)))
+    recent, rows = _per_item(corpus, corpus.freshness(1 / 25)), len(corpus.events)
+    expected = _per_item(corpus, np.full(rows, recent.sum() / max(rows, 1)))
     return np.sqrt(np.minimum((recent + 0.5) / (expected + 0.5), 2))
 
 

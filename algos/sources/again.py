@@ -1,6 +1,9 @@
 """The user's own items, by count and recency, where an item can be an answer twice."""
 
+import numpy as np
+
 from algos.arrays import Arrays
+from algos.corpus import Corpus
 from algos.dataset import Dataset
 from algos.kernels.sparse import SparseProduct
 from algos.matrices import identity
@@ -10,6 +13,24 @@ from algos.sources.base import Question, Settings, Signal, Source
 def lacks(dataset: Dataset, repeats: bool) -> str | None:
     """It has nothing to offer where seen items are never answers."""
     return None if repeats else "repeats"
+
+
+def fit(corpus: Corpus, settings: Settings) -> Arrays:
+    """Measure how readily each item's earlier users have come back to it of late."""
+    histories, events, n_items = corpus.histories, corpus.events, corpus.dataset.n_items
+    codes = events.user.astype(np.int64) * n_items + events.item
+    _, firsts, pair = np.unique(codes, return_index=True, return_inverse=True)
+    returned = histories.steps > histories.steps[firsts][pair]
+    # Each step that a user took after first meeting an item was a chance to come back to it.
+    step_worth = np.ones(len(events)) if events.time is None else corpus.freshness(1 / 10)
+    elapsed = np.cumsum(step_worth * (np.diff(histories.steps, prepend=0) > 0))
+    chances = np.bincount(
+        events.item[firsts], (elapsed[histories.newest] - elapsed)[firsts], n_items
+    )
+    returns = np.bincount(events.item, step_worth * returned, n_items)
+    usual = returns.sum() / max(chances.sum(), 1e-9)
+    rates = (returns + 1) / (chances + 1 / max(usual, 1e-9))
+    return {"item.return_rate": rates.astype(np.float32)}
 
 
 def ask(fitted: Arrays, question: Question, settings: Settings) -> dict[str, Signal]:
@@ -27,4 +48,4 @@ def ask(fitted: Arrays, question: Question, settings: Settings) -> dict[str, Sig
     return signals
 
 
-SOURCE = Source(name="again", ask=ask, lacks=lacks)
+SOURCE = Source(name="again", fit=fit, ask=ask, lacks=lacks)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.candidates import Candidates, PairScores
 from algos.corpus import Corpus
-from algos.dataset import SECONDS_PER_DAY, Facts
+from algos.dataset import Facts
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import row_lengths, row_shares, row_sums, scaled, summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
@@ -58,23 +58,13 @@ def _segments(users: Facts) -> dict[str, csr_array]:
     return segments
 
 
-def _faded(corpus: Corpus, share_of_span: float) -> csr_array:
-    """Return users x items, each entry halved for every half-life of its age and capped at 1."""
-    assert corpus.events.time is not None and corpus.now is not None
-    days = (corpus.now - corpus.events.time) / SECONDS_PER_DAY
-    half_life = max(days.max(initial=0) * share_of_span, 1e-6)
-    faded = corpus.histories.matrix(0.5 ** (days / half_life))
-    faded.data = np.minimum(faded.data, 1)
-    return faded
-
-
 def fit(corpus: Corpus, settings: PopularSettings) -> Arrays:
     """Count each item's users. Recent counts are shares of their total, so windows compare."""
     fitted: Arrays = {"overall": corpus.item_counts}
     timely = corpus.seen
     if corpus.events.time is not None:
         for name, share_of_span in _HALF_LIVES.items():
-            timely = _faded(corpus, share_of_span)
+            timely = corpus.faded(share_of_span)
             counts = row_sums(timely.T)
             fitted[name] = counts / np.float32(max(counts.sum(dtype=np.float64), 1e-9))
     for name, segments in _segments(corpus.dataset.users).items():

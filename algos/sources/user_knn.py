@@ -23,12 +23,15 @@ def fit(corpus: Corpus, settings: UserKnnSettings) -> Arrays:
     """Prepare the cosine between user rows, where a shared item counts 1 / log(3 + n(i))."""
     inverse_norms = inverse_power(corpus.user_counts, 0.5)
     users = corpus.capped(corpus.seen_by, settings.users_per_item, by_item=True)
-    return {
+    fitted = {
         "users": scaled(users, rows=1 / np.log(3 + corpus.item_counts), columns=inverse_norms),
         "items": corpus.capped(corpus.seen, settings.items_per_user),
         "inverse_norms": inverse_norms,
         "damping": inverse_power(corpus.item_counts, 0.4),
     }
+    if corpus.events.time is not None:
+        fitted["new_items"] = corpus.capped(corpus.faded(1 / 20), settings.items_per_user)
+    return fitted
 
 
 def nearest_users(histories: Histories, profiles: csr_array, users: csr_array, k: int) -> csr_array:
@@ -55,6 +58,8 @@ def ask(fitted: Arrays, question: Question, settings: UserKnnSettings) -> dict[s
     if histories.dataset.ordered:
         newest = scaled(votes(histories.recent), columns=fitted["inverse_norms"])
         signals["recent"] = Signal(SparseProduct(newest, items))
+    if "new_items" in fitted:
+        signals["lately"] = Signal(SparseProduct(overall, fitted["new_items"]))
     return signals
 
 

@@ -10,9 +10,10 @@ from algos.candidates import spans, starts_of
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.matrices import binary, row_lengths, summed, with_values
 
-# A step's weight relative to the next newer one, for a broad and for a sharp view of a history.
-SLOW_DECAY = 0.85
+# In the sharp view of a history, a step's weight relative to the next newer one.
 FAST_DECAY = 0.55
+# In the broad view, a step this far back counts half. Older ones fade ever more slowly.
+_HALVING_STEPS = 4
 _NEGLIGIBLE = 1e-3
 
 
@@ -24,6 +25,7 @@ class Histories:
     users: np.ndarray
     events: Events
     now: float | None = None  # when the data that sources learn from ends
+    looks_ahead: bool = True  # False where answers were taken from anywhere in a history
 
     def __len__(self) -> int:
         return len(self.users)
@@ -41,7 +43,7 @@ class Histories:
         sizes = self.starts[1:][rows] - starts
         numbers = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         events = replace(self.events.take(spans(starts, sizes)), user=numbers)
-        return Histories(self.dataset, self.users[rows], events, self.now)
+        return replace(self, users=self.users[rows], events=events)
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -107,27 +109,25 @@ class Histories:
         weight = self.events.weight
         return np.ones(len(self.events), np.float32) if weight is None else np.log2(1 + weight)
 
-    def decayed(self, rate: float, where: np.ndarray | None = None) -> csr_array:
-        """Weight each event by rate ** steps back; an item's repeats add less and less."""
-        decay = np.float32(rate) ** self.steps_back.astype(np.float32)
-        recent = decay > _NEGLIGIBLE
-        total = self.matrix(decay * self.strengths, recent if where is None else recent & where)
+    def _faded(self, fading: np.ndarray) -> csr_array:
+        """Add up each event's strength times its fading; an item's repeats add less and less."""
+        total = self.matrix(fading * self.strengths, fading > _NEGLIGIBLE)
         return with_values(total, np.minimum(total.data, np.sqrt(total.data)))
 
     @cached_property
     def weighted(self) -> csr_array:
-        """The whole history, leaning to its newer part where there is an order."""
-        return self.decayed(SLOW_DECAY)
+        """The whole history, leaning to its newer part if the answers follow it."""
+        return self._faded(1 / (1 + self.steps_back * (self.looks_ahead / _HALVING_STEPS)))
 
     @cached_property
     def recent(self) -> csr_array:
         """The last few steps."""
-        return self.decayed(FAST_DECAY)
+        return self._faded(FAST_DECAY**self.steps_back)
 
     @cached_property
     def last(self) -> csr_array:
         """The last step alone."""
-        return self.decayed(0)
+        return self._faded(1.0 * (self.steps_back == 0))
 
     def of_kind(self, kind: int) -> np.ndarray:
         """Select the events of one type."""

@@ -1,6 +1,7 @@
 """The features of a block's candidates: one float32 column per name, NaN where unknown."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -124,7 +125,7 @@ def _repeat_features(candidates: Candidates, histories: Histories) -> Columns:
     events, itself = histories.events, identity(histories.dataset.n_items)
     own = Candidates(histories.starts, events.item, histories.strengths)
 
-    def over_events(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    def over_events(values: np.ndarray) -> tuple[Any, ...]:
         """Return the sum, maximum and count of positive values over the pair's events."""
         left = own.rescored(values).as_sparse(histories.dataset.n_items)
         return tuple(SparseProduct(left, itself).pairs(candidates))

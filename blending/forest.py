@@ -86,11 +86,11 @@ def _predict(
             for entry in range(_TILE):
                 leaves[entry] = 0
             for split in range(starts[tree], starts[tree + 1]):
-                feature, threshold = np.uint32(features[split]), thresholds[split]
+                column, threshold = np.uint32(features[split]), thresholds[split]
                 old, new = split_leaves[split], np.int32(split - starts[tree] + 1)
                 for entry in range(_TILE):
                     leaf = leaves[entry]
-                    moves = (leaf == old) & (tile[feature, entry] > threshold)
+                    moves = (leaf == old) & (tile[column, entry] > threshold)
                     leaves[entry] = max(leaf, np.int32(new * moves))
             values = leaf_values[starts[tree] + tree :]
             for entry in range(len(out)):

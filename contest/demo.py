@@ -66,7 +66,7 @@ def demo_files(n_users: int = 3000, n_repos: int = 1500, seed: int = 0) -> dict[
 
     data, key = [], {}
     for user in range(n_users):
-        own = watches(random.integers(_TOPICS))
+        own = watches(int(random.integers(_TOPICS)))
         if user % 3 == 0:
             key[f"u{user}"] = f"r{own.pop()}"
         data += [f"u{user}:r{repo}" for repo in own]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from contest.errors import ContestError
 
+_PARTIAL = ".partial-"
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -38,6 +40,11 @@ class Workspace:
                 f"{self.out}: another run is using this folder. Wait for it, or give another --out."
             ) from None
         with lock:
+            # A killed run leaves these. `fetch` does not take this lock, so its own are spared.
+            for folder in (self.out, self.state, self.out / "candidates"):
+                for leftover in folder.glob(f"{_PARTIAL}*"):
+                    if "github" not in leftover.name:
+                        leftover.unlink(missing_ok=True)
             yield
 
 
@@ -48,7 +55,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
     Files that can be rebuilt pass `durable=False` and skip the wait for the disk.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{getpid()}-{path.name}")
+    temporary = path.with_name(f"{_PARTIAL}{getpid()}-{path.name}")
     try:
         yield temporary
         if durable:

@@ -28,12 +28,10 @@ def _move_best_to_front(keys: np.ndarray, length: int, k: int) -> None:
             split += np.uint64(key > pivot)
         keys[high] = keys[split]
         keys[split] = pivot
-        if np.int64(split) == k - 1:
+        place = int(np.int64(split))
+        if place == k - 1:
             return
-        if np.int64(split) < k - 1:
-            low = np.int64(split) + 1
-        else:
-            high = np.int64(split) - 1
+        low, high = (place + 1, high) if place < k - 1 else (low, place - 1)
 
 
 @kernel
@@ -53,7 +51,7 @@ def select(
             if held == len(buffer):
                 _move_best_to_front(buffer, len(buffer), k)
                 floor, held = np.int32(buffer[k - 1] >> _HALF), np.uint64(k)
-    found = np.int64(held)
+    found = int(np.int64(held))
     if found > k:
         _move_best_to_front(buffer, found, k)
         found = k

@@ -97,9 +97,9 @@ def _top(
     skip_starts, skip_columns, _ = skip
     n_queries = len(left_starts) - 1
 
-    most_work = 0
+    most_work = np.int64(0)
     for query in range(n_queries):
-        work = 0
+        work = np.int64(0)
         for entry in range(left_starts[query], left_starts[query + 1]):
             row = left_columns[entry]
             work += np.int64(starts[row + 1]) - np.int64(starts[row])
@@ -109,7 +109,7 @@ def _top(
     touched = np.empty(most_work + 1, np.uint32)
     scores = np.empty(most_work + 1, np.float32)
     buffer = np.empty(3 * k, np.uint64)
-    keys = np.empty(n_queries * min(k, most_work), np.uint64)
+    keys = np.empty(n_queries * min(k, int(most_work)), np.uint64)
     indptr = np.zeros(n_queries + 1, np.int64)
     for query in range(n_queries):
         n_touched = np.uint64(0)

@@ -51,5 +51,5 @@ class Commands(click.Group):
 @click.version_option(package_name="topn-contest")
 def main() -> None:
     """From a ranking contest's files to a strong submission and an honest estimate."""
-    # LightGBM's threads otherwise spin while they wait, which is ten times slower on a busy machine.
+    # LightGBM's threads otherwise spin as they wait, which is far slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")

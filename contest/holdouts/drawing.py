@@ -7,10 +7,11 @@ from math import ceil
 import numpy as np
 from scipy.sparse import csr_array
 
+from algos.candidates import Candidates
 from algos.dataset import Dataset
 from algos.eligibility import Repeats
 from algos.histories import Histories
-from algos.matrices import binary, row_lengths
+from algos.matrices import binary, kept, row_lengths
 from contest.holdouts.hiding import Hidden, Hider
 from contest.holdouts.matching import matching_weights, weighted_sample
 from contest.holdouts.own_lists import own_lists
@@ -57,6 +58,7 @@ class Holdout:
     judged: np.ndarray  # the queries that nothing may be fitted on until the estimate is made
     active_share: float  # of the users who could have had an answer, the share who do
     only: csr_array | None = None  # each query's own candidates
+    possible: np.ndarray | None = None  # the items that existed at the time; None: all
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,16 @@ class _Drawer:
         if self.design.liked is not None and rating is not None:
             rows = rows & (rating >= self.design.liked)
         return binary(self.hider.everyone.matrix(1, rows))
+
+    def within_the_rules(self, answers: csr_array) -> csr_array:
+        """An organiser who limits the candidates does not ask for anything else."""
+        rules, entries = self.dataset.rules, Candidates.from_sparse(answers)
+        lawful = (
+            np.ones(answers.nnz, bool) if rules.allowed is None else rules.allowed[entries.items]
+        )
+        if rules.forbidden is not None:
+            lawful &= ~entries.among(rules.forbidden)
+        return kept(answers, lawful)
 
     def chances(self, hidden: Hidden) -> tuple[np.ndarray, float]:
         """Return each user's weight for being drawn, and the share of users with an answer."""
@@ -185,7 +197,7 @@ class _Drawer:
             now = hider.window_start(design.days, draw)
         elif events.time is not None:
             now = float(events.time[visible].max()) if visible.any() else 0.0
-        answers = self.answers_of(hidden)
+        answers = self.within_the_rules(self.answers_of(hidden))
         users = users[row_lengths(answers)[users] > 0].astype(np.int32)
         if not visible.any():
             users = users[:0]
@@ -196,6 +208,7 @@ class _Drawer:
             answers=answers[users],
             judged=self.random(4).random(self.dataset.n_users)[users] < _JUDGED_SHARE,
             active_share=active_share,
+            possible=hider.existing(visible) if design.kind == "window" else None,
             only=own_lists(self.dataset, users, answers[users], self.random(6, draw)),
         )
 

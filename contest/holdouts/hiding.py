@@ -101,6 +101,12 @@ class Hider:
         counts = np.bincount(self.dataset.events.item[self.learnable], minlength=1)
         return bool(np.count_nonzero(counts) >= (1 - _STRAY_SHARE) * self.dataset.n_catalogue)
 
+    def existing(self, visible: np.ndarray) -> np.ndarray | None:
+        """Where tables list only items that were seen, listing one earlier would foretell it."""
+        if not self.every_item_is_seen:
+            return None
+        return np.bincount(self.dataset.events.item[visible], minlength=self.dataset.n_items) > 0
+
     @cached_property
     def _drawable(self) -> np.ndarray:
         rows = self._not_after(self.blocking & self.counted)

@@ -81,7 +81,8 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
     }
     if not prices or sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
         return {}
-    probe, dropped = Probe(samples), {}
+    probe = Probe(samples)
+    dropped: dict[str, str] = {}
     owners = [_source_of(name) for name in samples[0].table.names]
 
     def features(*sources: str) -> list[int]:

@@ -1,7 +1,7 @@
 """The commands of a top-N contest, as a library."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from contest.progress import Progress
 from contest.ranking.audition import audition
 from contest.ranking.blend import Blend, Verdict, load_blend, record_key, save_blend
 from contest.ranking.estimate import Judged
-from contest.ranking.learning import Learner, signed
+from contest.ranking.learning import Learner
 from contest.ranking.listing import target_lists
 from contest.ranking.running import run_all, run_one
 from contest.ranking.setup import set_up
@@ -83,26 +83,20 @@ class RankingJob:
     def _learn(self, method: str) -> Blend:
         chosen = audition(self.stages)
         recipe = self.setup.recipe(chosen.sources, chosen.proposers)
-        return self._saved(Learner(self.stages, recipe, method).learn(self.stages.key))
+        return self._saved(Learner(self.stages, recipe, method).learn())
 
     def _judge_edits(self, blend: Blend) -> Blend:
         """Estimate again for the groups whose weights or strengths were edited by hand."""
-        edited = {
-            group: blend.records[group]
+        edited = [
+            group
             for group, verdict in blend.verdicts.items()
             if verdict.record_key != record_key(blend.records[group])
-        }
+        ]
         if not edited:
             return blend
         self.progress.note(f"Judging the edited blend for: {', '.join(edited)}.")
-        # The final model has seen the judged users, so its earlier self stands in for it.
-        tried = {
-            g: replace(each, model=each.model and blend.models.get(g, blend.models.get("judged")))
-            for g, each in edited.items()
-        }
         learner = Learner(self.stages, self._recipe(blend), blend.method)
-        verdicts = learner.settle(tried, learner.judge(tried)[1], learn=False)[1]
-        return self._saved(replace(blend, verdicts=blend.verdicts | signed(verdicts, edited)))
+        return self._saved(learner.judge_again(blend, edited))
 
     def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
         """Fit the group's own record, and keep the better one unless a method was asked for."""
@@ -134,7 +128,7 @@ class RankingJob:
         estimator = self.stages.estimator(Judged.stack([each.judged for each in verdicts]))
 
         def joined(parts: list[np.ndarray]) -> np.ndarray:
-            return np.concatenate(parts or [[]])
+            return np.concatenate(parts or [np.empty(0)])
 
         gains = joined([each.numerators for each in verdicts])
         ceilings = joined([each.ceilings for each in verdicts])

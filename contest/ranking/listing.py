@@ -18,7 +18,7 @@ def block_lists(block: Block, record: Record) -> tuple[np.ndarray, int]:
     short = shortlist(block.table(), record, k)
     ranked = finish(short, record.strengths, section(catalogue, "main_tag"), k)
     lists = block.eligibility.filled(ranked, k, catalogue["chart"])
-    return lists, np.count_nonzero(lists != NO_ITEM) - len(ranked.items)
+    return lists, int(np.count_nonzero(lists != NO_ITEM)) - len(ranked.items)
 
 
 def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from time import perf_counter
 from typing import TypeVar
 
@@ -36,6 +36,7 @@ class Stage:
     queries: Histories
     only: csr_array | None
     visible: np.ndarray | None = None  # None: every row that may be learned from
+    possible: np.ndarray | None = None  # the items that exist yet; None: all
     active_days: float | None = None
     drifts: bool = False  # whether the answers come after everything that is visible
     cache: Cache
@@ -58,8 +59,9 @@ class Stage:
     def _allowed(self, corpus: Corpus) -> np.ndarray:
         dataset, events = self.dataset, corpus.events
         allowed = np.ones(dataset.n_items, bool)
-        if dataset.rules.allowed is not None:
-            allowed &= dataset.rules.allowed
+        for limit in (dataset.rules.allowed, self.possible):
+            if limit is not None:
+                allowed &= limit
         if self.active_days is not None:
             assert events.time is not None and corpus.now is not None
             active = events.item[events.time >= corpus.now - self.active_days * SECONDS_PER_DAY]
@@ -79,16 +81,11 @@ class Stage:
             return fit_source(name, made[0], plan[name])
 
         for name in (CATALOGUE, *plan):
-            reads = [
-                plan[each].model_dump(exclude={"enabled"}) for each in with_foundations([name])
-            ]
-            key = digest(self.key, reads or [self.active_days, self.drifts])
-            fitted[name] = self.cache.fetch(f"{self.name}/{name}", key, lambda n=name: build(n))
+            settings = [plan[each] for each in with_foundations([name])]
+            reads: list[object] = [each.model_dump(exclude={"enabled"}) for each in settings]
+            key = digest(self.key, reads or [self.active_days, self.drifts, self.possible is None])
+            fitted[name] = self.cache.fetch(f"{self.name}/{name}", key, partial(build, name))
             yield name, fitted[name]
-
-    def fit(self, plan: Plan) -> dict[str, Arrays]:
-        """Return the catalogue's arrays and each planned source's."""
-        return dict(self.fit_each(plan))
 
     def chunks(self, queries: np.ndarray, depth: int) -> Sequence[np.ndarray]:
         """Cut positions among the queries into blocks of a similar number of candidates."""

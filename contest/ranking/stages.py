@@ -7,7 +7,6 @@ import numpy as np
 
 from algos.corpus import Corpus
 from algos.histories import Histories
-from blending.table import Recipe
 from contest.cache import Cache, array_digest, digest
 from contest.holdouts import Holdout, draw_holdouts
 from contest.loading import Contest
@@ -37,6 +36,9 @@ class Stages:
         """For each row of the submission, its user's position among the real stage's queries."""
         return self._targets[1]
 
+    def _facing(self, queries: Histories) -> Histories:
+        return replace(queries, looks_ahead=self.setup.design.kind != "random")
+
     @cached_property
     def real(self) -> Stage:
         """Every row that may be learned from, and the targets."""
@@ -46,7 +48,9 @@ class Stages:
             name="targets",
             dataset=dataset,
             data_key=array_digest(to_arrays({"dataset": dataset})),
-            queries=Histories.of(dataset, dataset.events, users, Corpus.of(dataset).now),
+            queries=self._facing(
+                Histories.of(dataset, dataset.events, users, Corpus.of(dataset).now)
+            ),
             only=None if dataset.rules.only is None else dataset.rules.only[users],
             active_days=candidates.active_days if candidates else None,
             drifts=self.setup.design.kind == "window",
@@ -66,9 +70,10 @@ class Stages:
                 replace(
                     self.real,
                     name=f"holdout-{number}",
-                    queries=holdout.queries,
+                    queries=self._facing(holdout.queries),
                     only=holdout.only,
                     visible=holdout.visible,
+                    possible=holdout.possible,
                 ),
             )
             for number, holdout in enumerate(drawn, 1)
@@ -77,7 +82,7 @@ class Stages:
     @cached_property
     def key(self) -> str:
         """A hash of the inputs and settings, on which a learned blend depends."""
-        setup, real = self.setup, self.real
+        setup, real, config = self.setup, self.real, self.contest.config
         given = {} if setup.design.given is None else {"given": setup.design.given}
         return digest(
             real.data_key,
@@ -85,14 +90,9 @@ class Stages:
             array_digest({"targets": real.queries.users, **given}),
             asdict(setup.metric),
             asdict(replace(setup.design, given=None)),
-            [each.model_dump() for each in (setup.groups, setup.blend)],
-            {name: settings.model_dump() for name, settings in setup.sources.items()},
+            # Only what the user wrote, so that a release with more settings keeps the blend.
+            [config.groups, config.blend, config.sources],
         )
-
-    def feature_names(self, recipe: Recipe) -> tuple[str, ...]:
-        """Return the names of a recipe's features, which are the same in every block."""
-        stage = self.holdouts[0][1] if self.holdouts else self.real
-        return stage.block(recipe, stage.fit(recipe.plan), np.arange(1)).table().names
 
     def estimator(self, judged: Judged) -> Estimator:
         """Return the estimator that lets these queries stand for the targets."""

@@ -208,6 +208,15 @@ def test_run_says_what_it_cannot_do(cli, finished, arguments, message):
     assert message in refusal(cli, finished[0], "run", *arguments)
 
 
+def test_a_damaged_cache_and_a_killed_runs_leftovers_do_no_harm(cli, finished, copy):
+    for path in (copy / ".contest" / "cache").rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:-200] + bytes(200))
+    (leftover := copy / ".partial-1-results.txt").touch()
+    run(cli, copy, "blend")
+    assert results(copy) == results(finished[0])
+    assert not leftover.exists()
+
+
 def test_two_runs_cannot_share_a_folder(cli, copy):
     with FileLock(copy / ".contest" / "lock"):
         assert "another run" in refusal(cli, copy, "blend")

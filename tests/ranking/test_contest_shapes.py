@@ -51,8 +51,14 @@ def test_views_that_lead_to_purchases_are_learned_when_only_purchases_count(blen
             rows += [f"u{user},product{advert},{day + 2},buy"] * (turn < 2)
     config = """metric = "hitrate@1"
         repeats = ["view"]
-        interactions = {path = "log.txt", user = "user", item = "item", time = "day", event = "type"}
-        holdout = {kind = "last", answers = ["buy"]}"""
+        holdout = {kind = "last", answers = ["buy"]}
+        [interactions]
+        path = "log.txt"
+        user = "user"
+        item = "item"
+        time = "day"
+        event = "type"
+        """
     lists, result = blend(config, log=rows)
     last_viewed = {row.split(",")[0]: row.split(",")[1] for row in rows}
     right = [items == [last_viewed[user].replace("ad", "product")] for user, items in lists.items()]

@@ -88,6 +88,7 @@ def test_a_window_hides_everybodys_future_and_keeps_cold_users():
     assert asked(latest) == {0: ([0, 1], [0]), 1: ([], [2])}
     assert asked(earlier) == {0: ([0], [1])}
     assert earlier.visible.tolist() == [True, False, False, False, False]
+    assert earlier.possible.tolist() == [True, False, False]
     assert (latest.active_share, earlier.active_share) == (1, 0.5)
 
 
@@ -148,6 +149,13 @@ def test_the_organisers_own_lists_hold_the_answer_in_hold_outs_too():
     for holdout in draw(replace(with_everything(), rules=Rules(only=only)), kind="last", items=1):
         assert Candidates.from_sparse(holdout.answers).among(holdout.only).all()
         assert np.diff(holdout.only.indptr).mean() == pytest.approx(21, abs=2)
+
+
+def test_answers_obey_the_organisers_limits():
+    forbidden = csr_array(np.tile(np.arange(400) % 3 == 0, (150, 1)))
+    rules = Rules(allowed=np.arange(400) % 2 == 0, forbidden=forbidden)
+    holdouts = draw(replace(with_everything(), rules=rules), kind="random", items=2)
+    assert {item % 6 for each in holdouts for item in each.answers.indices} == {2, 4}
 
 
 def test_matching_weights_by_hand():

@@ -1,0 +1,111 @@
+"""Run the whole job on real top-N contests, from an empty folder and with default settings.
+
+    python -m benchmarks.contests DATA [--only NAME ...] [--peer SCRIPT] [--rounds N] [--check]
+
+DATA holds one folder for each contest. Kernels are compiled before anything is timed. With
+--peer, RecTools' two-stage script runs in turns with ours, in an environment of its own.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from benchmarks.processes import contest, peer_python, run
+
+PEER_PACKAGES = ("rectools", "lightgbm", "scikit-learn")
+
+
+class Case(NamedTuple):
+    config: str
+    targets: dict[str, float]  # by metric, the contest's own first
+    key: str = "key.txt"
+    blend_options: tuple[str, ...] = ()
+    has_peer: bool = False
+
+
+CASES = {
+    "github-2009": Case("github-2009/contest.toml", {"hits@10": 830}, has_peer=True),
+    "watch-counts": Case("github-2009/with-watch-counts.toml", {"hits@10": 860}),
+    "anneal": Case(
+        "github-2009/contest.toml", {"hits@10": 720}, blend_options=("--method", "anneal")
+    ),
+    "gowalla": Case("gowalla/contest.toml", {"recall@20": 0.205, "ndcg@20": 0.167}, has_peer=True),
+    "beauty": Case("beauty/contest.toml", {"ndcg@10": 0.080, "hitrate@10": 0.130}, has_peer=True),
+    "retail": Case("retail/contest.toml", {"map@12": 0.205}, has_peer=True),
+    "diginetica": Case("diginetica/contest.toml", {"mrr@20": 0.212, "hitrate@20": 0.560}),
+    "top10": Case("movielens/top10.toml", {"ndcg@10": 0.31}, key="top10-key.txt"),
+}
+
+
+def measure(name: str, options: argparse.Namespace, scratch: Path) -> bool:
+    """Print one contest's figures, and return whether it reached its targets."""
+    case = CASES[name]
+    config = options.data / case.config
+    key, seconds, peer_seconds = config.with_name(case.key), [], []
+    for turn in range(options.rounds):
+        folders = ("--config", config, "--out", scratch / str(turn))
+        sources = contest("run-all", *folders, "--seed", options.seed)
+        blend = contest("blend", *folders, "--seed", options.seed, *case.blend_options)
+        seconds.append(sources.seconds + blend.seconds)
+        if options.peer and case.has_peer:
+            python = peer_python(options.peer_environment, *PEER_PACKAGES)
+            peer_seconds.append(run(python, options.peer, config, scratch / "peer.txt").seconds)
+
+    result = blend.result
+    contest("check", result["submission"], *folders)
+    scores = {
+        metric: contest("score", result["submission"], "--key", key, "--metric", metric, *folders)
+        for metric in case.targets
+    }
+    print(f"{name}: {median(seconds):.1f} s, {max(sources.peak_gb, blend.peak_gb):.2f} GB")
+    for metric, target in case.targets.items():
+        print(f"  {metric} {scores[metric].result['score']:.5g} (target {target:g})")
+    own = scores[result["metric"]].result
+    # A count on a key for some of the users is scaled up to all of them.
+    real = own["score"] * (result["targets"] / own["users"] if own["metric"][:5] == "hits@" else 1)
+    low, high = result["interval"]
+    print(
+        f"  estimate {result['estimate']:.5g} ({low:.5g} to {high:.5g}), "
+        f"{result['estimate'] / real - 1:+.1%} from the key; best source on the hold-outs "
+        f"{result['best_source']} {result['best_source_score']:.5g}; ceiling {result['ceiling']:.5g}"
+    )
+    print(f"  by hold-out {min(result['holdouts']):.5g} to {max(result['holdouts']):.5g}")
+    if peer_seconds:
+        theirs = contest(
+            "score", scratch / "peer.txt", "--key", key, "--metric", own["metric"], "--lists"
+        )
+        ratios = [peer / ours for peer, ours in zip(peer_seconds, seconds, strict=True)]
+        print(
+            f"  RecTools {theirs.result['score']:.5g} in {median(peer_seconds):.1f} s: we are "
+            f"{median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})"
+        )
+    sys.stdout.flush()
+    return all(scores[metric].result["score"] >= goal for metric, goal in case.targets.items())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--peer", type=Path, help="rectools_two_stage.py")
+    parser.add_argument("--peer-environment", type=Path, default=Path(".venv-rectools"))
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--check", action="store_true", help="fail if a score misses its target")
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch:
+        contest("demo", scratch)
+    missed = []
+    for name in options.only:
+        with TemporaryDirectory() as scratch:
+            if not measure(name, options, Path(scratch)):
+                missed.append(name)
+    if options.check and missed:
+        sys.exit(f"Below the target: {', '.join(missed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -69,8 +69,8 @@ def measure(name: str, options: argparse.Namespace, scratch: Path) -> bool:
     low, high = result["interval"]
     print(
         f"  estimate {result['estimate']:.5g} ({low:.5g} to {high:.5g}), "
-        f"{result['estimate'] / real - 1:+.1%} from the key; best source on the hold-outs "
-        f"{result['best_source']} {result['best_source_score']:.5g}; ceiling {result['ceiling']:.5g}"
+        f"{result['estimate'] / real - 1:+.1%} from the key; on the hold-outs, best source "
+        f"{result['best_source']} {result['best_source_score']:.5g}"
     )
     print(f"  by hold-out {min(result['holdouts']):.5g} to {max(result['holdouts']):.5g}")
     if peer_seconds:

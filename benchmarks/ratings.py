@@ -1,17 +1,14 @@
 """Score and time the rating models on MovieLens, beside Surprise and myFM.
 
-    python benchmarks/ratings.py MOVIELENS_FOLDER [--only PART ...] [--rounds 3] [--threads 2]
+    python -m benchmarks.ratings MOVIELENS_FOLDER [--only PART ...] [--rounds 3] [--threads 2]
 
-The folder holds train.csv, pairs.csv, key.csv, movies.csv, contest.toml and top10.toml. The
+The folder holds train.csv, pairs.csv, key.csv, movies.csv, and contest.toml. The
 peers are installed into an environment of their own on first use. Kernels are compiled before
 anything is timed, and a single model or peer gets one thread.
 """
 
 import argparse
-import json
 import os
-import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -25,6 +22,7 @@ from threadpoolctl import threadpool_limits
 from algos.corpus import Corpus
 from algos.ratings import MODELS
 from algos.sources import SOURCES, ask_sources, fit_source
+from benchmarks.processes import contest, peer_python, run
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
@@ -34,7 +32,7 @@ from submissions.rating_metrics import rmse
 
 PEERS = ("scikit-surprise==1.1.5", "myfm==0.4.0", "pandas")
 RIVALS = {"svdpp": "surprise", "bayesian_fm": "myfm"}
-PARTS = ("models", "peers", "pool", "commands", "top10", "scale")
+PARTS = ("models", "peers", "pool", "commands", "scale")
 ONE_THREAD = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
@@ -57,14 +55,11 @@ class Benchmark:
 
     def peers(self) -> None:
         """Our model and its rival in turns, each fitting and predicting the same rows."""
-        python = self.options.peers / "bin" / "python"
-        if not python.exists():
-            subprocess.run([sys.executable, "-m", "venv", self.options.peers], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", *PEERS], check=True)
+        python = peer_python(self.options.peers, *PEERS)
         script = Path(__file__).with_name("rating_peers.py")
         for name, peer in RIVALS.items():
             rounds = [
-                (self._ours(name), run([python, script, peer, self.folder], ONE_THREAD)[0])
+                (self._ours(name), run(python, script, peer, self.folder, env=ONE_THREAD).result)
                 for _ in range(self.options.rounds)
             ]
             for label, runs in zip((name, peer), zip(*rounds, strict=True), strict=True):
@@ -87,10 +82,6 @@ class Benchmark:
     def commands(self) -> None:
         """`run-all` and `blend` from an empty folder."""
         self._score(self.folder / "contest.toml")
-
-    def top10(self) -> None:
-        """The same for the ranking contest on these ratings."""
-        self._score(self.folder / "top10.toml")
 
     def scale(self) -> None:
         """Both commands, with one fold, on the data and on ten copies with their own ids."""
@@ -116,19 +107,15 @@ class Benchmark:
     def _both(self, config: Path) -> tuple[dict[str, Any], dict[str, Any], float, float]:
         """Return the two commands' results, their seconds, and their peak memory in GB."""
         out = self.scratch / f"out-{config.parent.name}-{config.stem}"
-        shared = ["--config", config, "--out", out, "--threads", self.options.threads, "--json"]
-        start = time.perf_counter()
-        (models, first), (blend, second) = (
-            run([sys.executable, "-m", "contest", name, *shared]) for name in ("run-all", "blend")
-        )
-        return models, blend, time.perf_counter() - start, max(first, second)
+        shared = ["--config", config, "--out", out, "--threads", self.options.threads]
+        models, blend = (contest(name, *shared) for name in ("run-all", "blend"))
+        seconds, peak = models.seconds + blend.seconds, max(models.peak_gb, blend.peak_gb)
+        return models.result, blend.result, seconds, peak
 
     def _score(self, config: Path) -> None:
         _, blend, seconds, peak = self._both(config)
         key = ["--key", self.folder / "key.csv", "--config", config, "--out", self.scratch]
-        score, _ = run(
-            [sys.executable, "-m", "contest", "score", blend["submission"], *key, "--json"]
-        )
+        score = contest("score", blend["submission"], *key).result
         print(
             f"{score['metric']} {score['score']:.4f} (estimated {blend['estimate']:.4f}) "
             f"in {seconds:.0f} s and {peak:.2f} GB"
@@ -148,20 +135,6 @@ class Benchmark:
         config = f"{(self.folder / 'contest.toml').read_text()}\n[blend]\nrows = {one_fold}\n"
         (folder / "contest.toml").write_text(config)
         return folder / "contest.toml"
-
-
-def run(command: list[Any], env: dict[str, str] | None = None) -> tuple[dict[str, Any], float]:
-    """Return the JSON that a command prints, and its peak memory in GB."""
-    with TemporaryDirectory() as folder, Path(folder, "log").open("w+") as log:
-        child = subprocess.Popen(
-            list(map(str, command)), stdout=subprocess.PIPE, stderr=log, env=env
-        )
-        printed = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            log.seek(0)
-            sys.exit(log.read())
-    return json.loads(printed), usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Grow LightGBM trees under the softmax loss."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ def _settings(n_answers: int) -> dict[str, Any]:
         "num_leaves": int(np.clip(np.sqrt(n_answers) / 6, 4, 20)),
         "min_data_in_leaf": int(np.clip(n_answers / 20, 10, 100)),
         "lambda_l2": 30.0,
-        "feature_fraction": 0.25,
+        "feature_fraction": 0.4,
         "max_bin": 63,
         "bin_construct_sample_cnt": 30_000,
         "feature_pre_filter": False,
@@ -29,25 +30,25 @@ def _settings(n_answers: int) -> dict[str, Any]:
 
 
 class Booster:
-    """Grows trees that add to `start`, which holds an earlier model's score for each row."""
+    """Grows trees on some of the features, to add to `start`: an earlier score for each row."""
 
     def __init__(
         self,
         samples: Sequence[Sample],
+        features: np.ndarray,
         start: np.ndarray,
         rate: float,
         seed: int,
         threads: int,
-        **extra: Any,
     ) -> None:
         import lightgbm
 
-        self._loss = loss = Softmax.of(samples, start)
-        settings = _settings(int(loss.labels.sum())) | extra
+        self._features, self._loss = features, Softmax.of(samples, start)
+        settings = _settings(int(self._loss.labels.sum()))
         settings |= {"learning_rate": rate, "seed": seed, "num_threads": threads}
-        tables = [sample.table.features.T for sample in samples if len(sample.labels)]
+        tables = [sample.table.features[features].T for sample in samples if len(sample.labels)]
         self._booster = lightgbm.Booster(
-            settings, lightgbm.Dataset(tables, loss.labels, params=settings)
+            settings, lightgbm.Dataset(tables, self._loss.labels, params=settings)
         )
 
     def grow(self, trees: int) -> Iterator[None]:
@@ -58,4 +59,5 @@ class Booster:
 
     def forest(self) -> Forest:
         """Return the trees so far."""
-        return Forest.from_lightgbm(self._booster.model_to_string())
+        forest = Forest.from_lightgbm(self._booster.model_to_string())
+        return replace(forest, features=self._features[forest.features].astype(np.int32))

@@ -14,7 +14,8 @@ from blending.network import Network, Trainer
 from blending.sampling import Sample
 
 _NETWORK_RATE = 7e-3
-_TREE_RATE = 0.1
+_TREE_RATE = 0.13
+_TREE_FEATURES = 56
 # Training that goes on from a trained model takes smaller steps, so as not to undo it.
 _CARRYING_ON = 0.3
 
@@ -67,10 +68,9 @@ class Training:
         list(self.track(steps, "Training the network", epochs))
         return trainer.network
 
-    def _forest(self, start: Network | Model, trees: int, pace: float) -> Forest:
-        booster = Booster(
-            self.samples, self._scores(start), pace * _TREE_RATE, self.seed, self.threads
-        )
+    def _forest(self, network: Network, start: np.ndarray, trees: int, pace: float) -> Forest:
+        features = network.strongest_features(_TREE_FEATURES)
+        booster = Booster(self.samples, features, start, pace * _TREE_RATE, self.seed, self.threads)
         list(self.track(booster.grow(trees), "Growing trees", trees))
         return booster.forest()
 
@@ -78,7 +78,7 @@ class Training:
         """Train the network, then grow trees on its errors."""
         untrained = Network.untrained(self.samples, np.random.default_rng([self.seed, 0]))
         network = self._network(untrained, 0.0, epochs, 1)
-        return Model(network, self._forest(network, trees, 1))
+        return Model(network, self._forest(network, self._scores(network), trees, 1))
 
     def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:
         """Train a model's network further beside its trees, then add trees if asked."""
@@ -86,4 +86,5 @@ class Training:
         model = replace(model, network=network)
         if not trees:
             return model
-        return replace(model, forest=model.forest + self._forest(model, trees, _CARRYING_ON))
+        more = self._forest(network, self._scores(model), trees, _CARRYING_ON)
+        return replace(model, forest=model.forest + more)

@@ -9,6 +9,7 @@ import numpy as np
 
 from algos.candidates import starts_of
 from algos.kernels import vector_kernel
+from algos.parallel import ordered_map
 from blending.loss import Softmax
 from blending.sampling import Sample
 from blending.table import UNKNOWN
@@ -60,20 +61,26 @@ class Network:
         layers = (self.first, self.second, self.last)
         return _predict(np.ascontiguousarray(table), rows, self.scaling, *layers)
 
+    def strongest_features(self, count: int) -> np.ndarray:
+        """Return, ascending, the features to which the first layer gives most weight."""
+        weights = np.linalg.norm(self.first[:, : len(self.scaling)], axis=0)
+        return np.sort(np.argsort(-weights, kind="stable")[:count])
+
 
 def _padded(n_features: int) -> int:
     """Leave room for the constant input."""
     return (n_features // _UNROLL + 1) * _UNROLL
 
 
-def _quantised(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+def _quantised(network: Network, samples: Sequence[Sample], threads: int = 1) -> np.ndarray:
     starts = starts_of(np.array([len(sample.labels) for sample in samples]))
-    inputs, rows = (
-        np.empty((starts[-1], network.first.shape[1]), np.int8),
-        np.arange(len(network.scaling)),
-    )
-    for sample, (start, stop) in zip(samples, pairwise(starts), strict=True):
-        _quantise(sample.table.features, rows, network.scaling, inputs[start:stop])
+    inputs = np.empty((starts[-1], network.first.shape[1]), np.int8)
+
+    def fill(number: int) -> None:
+        table, own = samples[number].table.features, inputs[starts[number] : starts[number + 1]]
+        _quantise(table, np.arange(len(table)), network.scaling, own)
+
+    list(ordered_map(fill, range(len(samples)), threads))
     return inputs
 
 
@@ -89,7 +96,7 @@ class Trainer:
         self, network: Network, samples: Sequence[Sample], beside: np.ndarray | float, threads: int
     ) -> None:
         self.network, self.loss, self._threads = network, Softmax.of(samples, beside), threads
-        self.inputs = _quantised(network, samples)
+        self.inputs = _quantised(network, samples, threads)
 
     def _gradients(self, layers: list[np.ndarray], queries: np.ndarray) -> list[np.ndarray]:
         rows, loss = self.loss.batch(queries)

@@ -51,5 +51,9 @@ class Probe:
         return float(weights @ np.linalg.solve(covariance, weights) - len(features)) / 2
 
     def gain(self, features: Sequence[int], already_gone: Sequence[int] = ()) -> float:
-        """Return the loss that the features save, in nats per answer, once others are gone."""
-        return (self._rise([*already_gone, *features]) - self._rise(already_gone)) / self._total
+        """Return the loss that the features save once others are gone, in nats an answer.
+
+        One standard error is taken off, so that a small sample does not flatter them.
+        """
+        rise = max(self._rise([*already_gone, *features]) - self._rise(already_gone), 0)
+        return max(rise - (2 * rise) ** 0.5, 0) / self._total

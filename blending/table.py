@@ -129,6 +129,15 @@ class Block:
         }
         return self.union({name: self.proposal(name) for name in weights}, weights)
 
+    def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> Table:
+        """Like `table`, but with no entries for a query whose candidates hold no answer.
+
+        Such a query teaches nothing and scores 0 in any order, and it is often every second one.
+        """
+        candidates = self.candidates() if candidates is None else candidates
+        hopeful = candidates.reduce(np.logical_or, candidates.among(answers))
+        return self.table(candidates.take(candidates.spread(hopeful)))
+
     def table(self, candidates: Candidates | None = None) -> Table:
         """Describe the block's candidates, or the given ones."""
         candidates = self.candidates() if candidates is None else candidates

@@ -144,6 +144,8 @@ def _push(
     slots = np.zeros(n_items, np.uint32)  # a wanted item's position, plus one
     landed = np.empty(n_items + 1, np.uint32)
     for query in range(len(indptr) - 1):
+        if indptr[query] == indptr[query + 1]:
+            continue
         for slot in range(indptr[query], indptr[query + 1]):
             slots[items[slot]] = slot + 1
         for entry in range(left_starts[query], left_starts[query + 1]):
@@ -172,6 +174,8 @@ def _pull(
     starts, columns, values = by_item
     spread = np.zeros(width, np.float32)
     for query in range(len(indptr) - 1):
+        if indptr[query] == indptr[query + 1]:
+            continue
         for entry in range(left_starts[query], left_starts[query + 1]):
             spread[left_columns[entry]] = left_values[entry]
         for slot in range(indptr[query], indptr[query + 1]):

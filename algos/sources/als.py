@@ -1,5 +1,7 @@
 """Implicit ALS (Hu, Koren and Volinsky, 2008), solved by conjugate gradients."""
 
+from collections.abc import Callable
+
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
@@ -39,26 +41,29 @@ def fit(corpus: Corpus, settings: AlsSettings) -> Arrays:
     seen = seen[row_lengths(seen) > 0]
     seen_by, random = transposed(seen), np.random.default_rng(corpus.seed)
 
-    def rotate(fixed: np.ndarray, free: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def by_blocks(work: Callable[[slice], np.ndarray], length: int) -> list[np.ndarray]:
+        return list(ordered_map(work, blocks(length, 4096), corpus.threads))
+
+    def rotated(fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Scores survive a rotation, and a diagonal Gram matrix makes each step linear in factors.
-        energies, axes = np.linalg.eigh(fixed.T @ fixed)
-        return fixed @ axes, free @ axes, np.maximum(energies, 0) + settings.regularization
+        gram = np.sum(by_blocks(lambda block: fixed[block].T @ fixed[block], len(fixed)), axis=0)
+        energies, axes = np.linalg.eigh(gram)
+        turned = np.concatenate(by_blocks(lambda block: fixed[block] @ axes, len(fixed)))
+        return turned, axes, np.maximum(energies, 0) + settings.regularization
 
     def half_step(rows: csr_array, free: np.ndarray, fixed: np.ndarray) -> list[np.ndarray]:
-        fixed, free, scales = rotate(fixed, free)
-        parts = ordered_map(
-            lambda block: solve(rows[block], free[block], fixed, scales, 2),
-            blocks(len(free), 4096),
-            corpus.threads,
+        fixed, axes, scales = rotated(fixed)
+        parts = by_blocks(
+            lambda own: solve(rows[own], free[own] @ axes, fixed, scales, 2), len(free)
         )
-        return [np.concatenate(list(parts)), fixed]
+        return [np.concatenate(parts), fixed]
 
     vectors = 0.1 * random.standard_normal((len(items), settings.factors), np.float32)
     users = np.zeros((seen.shape[0], settings.factors), np.float32)
     for _ in range(settings.iterations):
         users, vectors = half_step(seen, users, vectors)
         vectors, users = half_step(seen_by, vectors, users)
-    vectors, _, scales = rotate(vectors, users[:0])
+    vectors, _, scales = rotated(vectors)
     return {"items": items, "vectors": vectors, "scales": scales}
 
 

@@ -21,8 +21,8 @@ _NEAR_ITEMS = 60
 
 
 class GraphFilterSettings(Settings):
-    rank: PositiveInt = 256
-    iterations: PositiveInt = 4
+    rank: PositiveInt = 384
+    iterations: PositiveInt = 3
     sharpness: NonNegativeFloat = 0.5
 
 
@@ -76,7 +76,7 @@ def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
     return {
         "items": items,
         "directions": directions,
-        "coarse": _unit(vectors[:, vectors.shape[1] * 5 // 8 :]),
+        "coarse": _unit(vectors[:, vectors.shape[1] * 3 // 4 :]),
         "lengths": for_all(lengths),
         "damping": inverse_power(corpus.item_counts, 0.5),
         # How well the smooth part explains an item, and how alike its users are.

@@ -53,7 +53,7 @@ def ask(fitted: Arrays, question: Question, settings: SlimSettings) -> dict[str,
 
 def cost(corpus: Corpus, settings: SlimSettings) -> float:
     """Two scattered passes over each neighbour's users per sweep."""
-    return 2.0 * 8 * settings.sweeps * settings.neighbours * corpus.seen.nnz
+    return 10.0 * settings.sweeps * settings.neighbours * corpus.seen.nnz
 
 
 @kernel

@@ -24,7 +24,7 @@ _FEWEST_QUERIES = 100
 _SMALLEST_SHARE = 0.012
 # What a source must gain, in nats an answer, for each multiply-add that its fit spends on one
 # entry of the data. Small data counts as this many entries, since it is quick whatever runs.
-_PRICE = 9e-7
+_PRICE = 7e-7
 _FEWEST_ENTRIES = 200_000
 
 
@@ -94,7 +94,7 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
         if gains[worst] >= prices[worst]:
             break
         dropped[worst] = (
-            f"its gain on a hold-out ({max(gains[worst], 0):.4f} nats an answer) is below what "
+            f"its gain on a hold-out ({gains[worst]:.4f} nats an answer) is below what "
             f"its cost asks ({prices.pop(worst):.4f}); `enabled = true` keeps it"
         )
     return dropped
@@ -117,8 +117,8 @@ def _audition(stages: Stages) -> Cast:
     weights = _weights(heard, holdout, everyone)
 
     def sample(each: _Heard) -> Sample:
-        table = each.block.table(each.block.union(each.proposals, weights))
         answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
+        table = each.block.table_for(answers, each.block.union(each.proposals, weights))
         return Sample.of(table, table.candidates.among(answers), row_lengths(answers), random)
 
     dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))

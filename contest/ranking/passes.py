@@ -70,8 +70,8 @@ class Passes:
         membership = setup.groups.of(holdout.queries.lengths)
 
         def work(block: Block, queries: np.ndarray) -> _Outcome:
-            group, table, trial = GROUPS[membership[queries[0]]], block.table(), None
-            answers = holdout.answers[queries]
+            group, answers = GROUPS[membership[queries[0]]], holdout.answers[queries]
+            table, trial = block.table_for(answers), None
             if records:
                 judged = who_was_judged(holdout, number, queries, setup.metric)
                 trial = try_block(block, table, answers, judged, records[group], setup.metric)

@@ -23,11 +23,12 @@ class BlendSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     method: Literal["lightgbm", "anneal"] = "lightgbm"
-    queries: int = Field(60_000, ge=100)  # hold-out queries, if each has one answer
-    proposals: PositiveInt = 75
-    candidates: PositiveInt = 150
+    # None leaves a size to the data or the metric.
+    queries: int | None = Field(None, ge=100)
+    proposals: int | None = Field(None, ge=1, le=10_000)
+    candidates: int | None = Field(None, ge=1, le=10_000)
     epochs: PositiveInt = 8
-    trees: PositiveInt = 40
+    trees: PositiveInt = 30
     anneal_steps: PositiveInt = 1500
 
 
@@ -48,12 +49,13 @@ class Setup:
     ) -> Recipe:
         """Return how to make candidates from some of the sources."""
         k = self.metric.k
+        depth = max(self.blend.candidates or max(150, min(12 * k, 240), 3 * k), k)
         return Recipe(
             plan={name: self.sources[name] for name in sources},
             repeats=self.repeats,
             k=k,
-            proposals=max(self.blend.proposals, 2 * k),
-            depth=max(self.blend.candidates, 3 * k),
+            proposals=max(self.blend.proposals or max(depth // 2, 2 * k), k),
+            depth=depth,
             proposers=proposers,
         )
 
@@ -111,6 +113,8 @@ def set_up(contest: Contest, seed: int) -> Setup:
         if isinstance(config.repeats, bool)
         else _event_types(contest, config.repeats, "repeats")
     )
+    events = contest.dataset.events
+    n_rows = len(events) if events.fit is None else int(events.fit.sum())
     design = HoldoutDesign(
         kind=holdout.kind,
         items=holdout.items,
@@ -121,7 +125,7 @@ def set_up(contest: Contest, seed: int) -> Setup:
         repeats=repeats,
         answer_kinds=_event_types(contest, holdout.answers, "holdout", "answers") or None,
         liked=config.liked,
-        queries=blend.queries,
+        queries=blend.queries or min(max(n_rows // 7, 60_000), 120_000),
         seed=seed,
     )
     groups = config.section(Groups, "groups")

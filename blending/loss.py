@@ -22,6 +22,7 @@ class Softmax:
     indptr: np.ndarray
     labels: np.ndarray
     offsets: np.ndarray  # added to the scores
+    worth: np.ndarray  # per query
 
     @classmethod
     def of(cls, samples: Sequence[Sample], beside: np.ndarray | float = 0.0) -> "Softmax":
@@ -33,7 +34,11 @@ class Softmax:
         labels = np.concatenate([sample.labels for sample in samples])
         chances = np.concatenate([sample.chances for sample in samples])
         offsets = (beside - np.where(labels, 0, np.log(chances))).astype(np.float32)
-        return cls(starts_of(lengths[lengths > 0]), labels, offsets)
+        indptr = starts_of(lengths[lengths > 0])
+        worth = np.repeat([s.worth for s in samples], [s.n_queries for s in samples])
+        # A query with n answers tells more than one with a single answer, but not n times more.
+        worth = worth / worth.mean() * np.sqrt(np.add.reduceat(labels, indptr[:-1], dtype=np.int32))
+        return cls(indptr, labels, offsets, worth.astype(np.float32))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -42,25 +47,27 @@ class Softmax:
         """Return some queries' rows, and the loss over those alone."""
         lengths = self.indptr[queries + 1] - self.indptr[queries]
         rows = spans(self.indptr[queries], lengths)
-        return rows, Softmax(starts_of(lengths), self.labels[rows], self.offsets[rows])
+        return rows, Softmax(
+            starts_of(lengths), self.labels[rows], self.offsets[rows], self.worth[queries]
+        )
 
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's gradient and curvature. A query with n answers weighs sqrt(n)."""
+        """Return each row's gradient and curvature."""
         odds = np.add(scores, self.offsets, dtype=np.float32)
         np.exp(np.clip(odds, -60, 60, out=odds), out=odds)
-        return _derivatives(self.indptr, self.labels, odds)
+        return _derivatives(self.indptr, self.labels, self.worth, odds)
 
     def value(self, scores: np.ndarray) -> np.ndarray:
         """Return each query's loss."""
         logits, starts = scores + self.offsets, self.indptr[:-1]
         answers = np.add.reduceat(self.labels.astype(np.float32), starts)
         of_answers = np.add.reduceat(logits * self.labels, starts) / answers
-        return np.sqrt(answers) * (np.logaddexp.reduceat(logits, starts) - of_answers)
+        return self.worth * (np.logaddexp.reduceat(logits, starts) - of_answers)
 
 
 @kernel
 def _derivatives(
-    indptr: np.ndarray, labels: np.ndarray, odds: np.ndarray
+    indptr: np.ndarray, labels: np.ndarray, worth: np.ndarray, odds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     gradients, curvatures = np.empty(len(odds), np.float32), odds
     for query in range(len(indptr) - 1):
@@ -69,7 +76,7 @@ def _derivatives(
         for entry in range(start, stop):
             total += odds[entry]
             answers += np.float32(labels[entry])
-        weight = np.sqrt(answers)
+        weight = worth[query]
         for entry in range(start, stop):
             chance = odds[entry] / total
             gradients[entry] = weight * (chance - np.float32(labels[entry]) / answers)

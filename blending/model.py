@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, fields, replace
+from itertools import chain
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,9 @@ from blending.sampling import Sample
 _NETWORK_RATE = 7e-3
 _TREE_RATE = 0.13
 _TREE_FEATURES = 56
+_MOST_TREE_ROWS = 1_200_000
+_PLENTY_OF_ROWS = 900_000
+_MOST_NETWORKS = 3
 # Training that goes on from a trained model takes smaller steps, so as not to undo it.
 _CARRYING_ON = 0.3
 
@@ -53,6 +58,16 @@ class Training:
     threads: int
     track: Callable[[Iterable[Any], str, int], Iterable[Any]]
 
+    @property
+    def n_rows(self) -> int:
+        """How many rows the samples hold."""
+        return sum(len(sample.labels) for sample in self.samples)
+
+    @property
+    def n_networks(self) -> int:
+        """A network's luck matters on few rows, where it is also cheap to average several."""
+        return min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
+
     def _scores(self, part: Network | Forest | Model) -> np.ndarray:
         rows = np.arange(len(self.samples[0].table.names))
         scores = ordered_map(
@@ -60,31 +75,43 @@ class Training:
         )
         return np.concatenate(list(scores))
 
-    def _network(
-        self, network: Network, beside: np.ndarray | float, epochs: int, pace: float
+    def _trained(
+        self, networks: Sequence[Network], beside: np.ndarray | float, epochs: int, pace: float
     ) -> Network:
-        trainer = Trainer(network, self.samples, beside, self.threads)
-        steps = trainer.train(epochs, pace * _NETWORK_RATE, np.random.default_rng([self.seed, 1]))
-        list(self.track(steps, "Training the network", epochs))
-        return trainer.network
+        """Train each network, and return their mean."""
+        trainer = Trainer(networks[0], self.samples, beside, self.threads)
+        random = np.random.default_rng([self.seed, 1])
+        rounds = (trainer.train(each, epochs, pace * _NETWORK_RATE, random) for each in networks)
+        stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
+        return Network.merged(list(stages)[epochs - 1 :: epochs])
 
-    def _forest(self, network: Network, start: np.ndarray, trees: int, pace: float) -> Forest:
-        features = network.strongest_features(_TREE_FEATURES)
-        booster = Booster(self.samples, features, start, pace * _TREE_RATE, self.seed, self.threads)
+    def _forest(self, model: Network | Model, network: Network, trees: int, pace: float) -> Forest:
+        """Grow trees on what a model leaves, from the features that its network leans on."""
+        some = replace(self, samples=self.samples[:: ceil(self.n_rows / _MOST_TREE_ROWS)])
+        features, start = network.strongest_features(_TREE_FEATURES), some._scores(model)
+        booster = Booster(some.samples, features, start, pace * _TREE_RATE, self.seed, self.threads)
         list(self.track(booster.grow(trees), "Growing trees", trees))
         return booster.forest()
 
     def new_model(self, epochs: int, trees: int) -> Model:
         """Train the network, then grow trees on its errors."""
-        untrained = Network.untrained(self.samples, np.random.default_rng([self.seed, 0]))
-        network = self._network(untrained, 0.0, epochs, 1)
-        return Model(network, self._forest(network, self._scores(network), trees, 1))
+        random = np.random.default_rng([self.seed, 0])
+        untrained = [Network.untrained(self.samples, random) for _ in range(self.n_networks)]
+        network = self._trained(untrained, 0.0, epochs, 1)
+        return Model(network, self._forest(network, network, trees, 1))
 
     def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:
         """Train a model's network further beside its trees, then add trees if asked."""
-        network = self._network(model.network, self._scores(model.forest), epochs, _CARRYING_ON)
+        network = self._trained([model.network], self._scores(model.forest), epochs, _CARRYING_ON)
         model = replace(model, network=network)
         if not trees:
             return model
-        more = self._forest(network, self._scores(model), trees, _CARRYING_ON)
-        return replace(model, forest=model.forest + more)
+        return replace(
+            model, forest=model.forest + self._forest(model, network, trees, _CARRYING_ON)
+        )
+
+    def refitted(self, model: Model, epochs: int, trees: int) -> Model:
+        """Bring in rows that a model has not seen: from nothing if that is cheap."""
+        if self.n_networks > 1:
+            return self.new_model(epochs, trees)
+        return self.continued(model, ceil(epochs / 4))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from algos.candidates import starts_of
 from algos.kernels import vector_kernel
@@ -15,6 +16,7 @@ from blending.sampling import Sample
 from blending.table import UNKNOWN
 
 _WIDTHS = (64, 32)
+_WEIGHT_DECAY = 0.3
 _TILE = 128
 _UNROLL = 8
 # Training inputs are held as int8, in steps of this many standard deviations.
@@ -52,6 +54,16 @@ class Network:
             for inputs, outputs in pairwise(sizes)
         ]
         return cls(scaling, *layers)
+
+    @classmethod
+    def merged(cls, members: Sequence["Network"]) -> "Network":
+        """Return one wider network that scores the mean of some with the same scaling."""
+        return cls(
+            members[0].scaling,
+            np.vstack([each.first for each in members]),
+            block_diag(*(each.second for each in members)),
+            np.hstack([each.last for each in members]) / np.float32(len(members)),
+        )
 
     def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Score each column of `table`, in which the model's feature f is row rows[f].
@@ -95,7 +107,7 @@ class Trainer:
     def __init__(
         self, network: Network, samples: Sequence[Sample], beside: np.ndarray | float, threads: int
     ) -> None:
-        self.network, self.loss, self._threads = network, Softmax.of(samples, beside), threads
+        self.loss, self._threads = Softmax.of(samples, beside), threads
         self.inputs = _quantised(network, samples, threads)
 
     def _gradients(self, layers: list[np.ndarray], queries: np.ndarray) -> list[np.ndarray]:
@@ -114,12 +126,10 @@ class Trainer:
         return gradients[::-1]
 
     def train(
-        self, epochs: int, rate: float, random: np.random.Generator, decay: float = 0.3
-    ) -> Iterator[None]:
-        """Yield after each epoch; `network` is trained once the last is done."""
-        layers = [
-            each.copy() for each in (self.network.first, self.network.second, self.network.last)
-        ]
+        self, network: Network, epochs: int, rate: float, random: np.random.Generator
+    ) -> Iterator[Network]:
+        """Yield the network after each epoch. It must have the trainer's scaling."""
+        layers = [each.copy() for each in (network.first, network.second, network.last)]
         means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
         n_batches = -(-len(self.loss) // int(np.clip(len(self.loss) // 100, 8, 128)))
         step, n_steps = 0, epochs * n_batches
@@ -139,9 +149,8 @@ class Trainer:
                         mean += 0.1 * (gradient - mean)
                         square += 0.01 * (gradient**2 - square)
                         size = np.sqrt(square / (1 - 0.99**step)) + 1e-6
-                        layer -= pace * (mean / size + decay * layer)
-                yield
-        self.network = replace(self.network, first=layers[0], second=layers[1], last=layers[2])
+                        layer -= pace * (mean / size + _WEIGHT_DECAY * layer)
+                yield Network(network.scaling, *(layer.copy() for layer in layers))
 
 
 @vector_kernel

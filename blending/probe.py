@@ -25,7 +25,7 @@ class Probe:
         inputs = standardised(Network.untrained(samples, np.random.default_rng(0)), samples)
         queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))
         answers = np.add.reduceat(loss.labels.astype(np.float32), loss.indptr[:-1])
-        worth, ridge = np.sqrt(answers)[queries], _RIDGE * np.eye(inputs.shape[1])
+        worth, ridge = loss.worth[queries], _RIDGE * np.eye(inputs.shape[1])
 
         def value(weights: np.ndarray) -> float:
             return loss.value(inputs @ weights).sum() + _RIDGE * (weights @ weights) / 2
@@ -42,7 +42,7 @@ class Probe:
             tried = [(weights - size * step).astype(np.float32) for size in (1, 0.5, 0.2, 0)]
             weights = min(tried, key=value)
         self._weights, self._covariance = weights, np.linalg.inv(curvature)
-        self._total = float(np.sqrt(answers).sum())
+        self._total = float(loss.worth.sum())
 
     def _rise(self, features: Sequence[int]) -> float:
         """How much the loss would rise without these features: Wald's test, less its bias."""

@@ -7,7 +7,7 @@ import numpy as np
 from blending.table import Table
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
-_ALWAYS_KEPT = 12
+_ALWAYS_KEPT = 9
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Sample:
     labels: np.ndarray  # bool per entry
     chances: np.ndarray  # per entry: how likely a negative in its place was to be kept
     n_answers: np.ndarray  # per query, among the candidates or not
+    worth: float = 1.0  # what each of its queries counts for
 
     @classmethod
     def of(

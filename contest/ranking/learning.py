@@ -58,7 +58,7 @@ class Learner:
             judged = self._training(training).new_model(epochs, trees)
             tried = dict.fromkeys(GROUPS, self._with_model(judged))
             more, trials = self.passes.judge(tried)
-            final = self._training(training, more).continued(judged, ceil(epochs / 3))
+            final = self._training(training, more).refitted(judged, epochs, trees)
             refitted = dict.fromkeys(GROUPS, self._with_model(final))
             records, verdicts = self._settle(tried, refitted, trials)
             models = {"judged": judged, "final": final}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from contest.ranking.judging import Trial, try_block, who_was_judged
 from contest.ranking.stages import Stages
 
 Samples = dict[str, list[Sample]]  # by group
+
+_WORTH_PER_STEP_BACK = 0.85
 
 
 class _Outcome(NamedTuple):
@@ -68,6 +70,7 @@ class Passes:
     ) -> Iterator[_Outcome]:
         setup, (holdout, stage) = self.stages.setup, self.stages.holdouts[number]
         membership = setup.groups.of(holdout.queries.lengths)
+        worth = _WORTH_PER_STEP_BACK**number if setup.design.steps_back else 1.0
 
         def work(block: Block, queries: np.ndarray) -> _Outcome:
             group, answers = GROUPS[membership[queries[0]]], holdout.answers[queries]
@@ -81,7 +84,7 @@ class Passes:
                 sample = Sample.of(narrow, labels, n_answers, None)
             else:
                 random = np.random.default_rng([stage.seed, 10, number, queries[0]])
-                sample = Sample.of(table, labels, n_answers, random)
+                sample = replace(Sample.of(table, labels, n_answers, random), worth=worth)
             return _Outcome(group, table.names, sample, trial)
 
         wanted = np.isin(holdout.judged, sides)

@@ -69,9 +69,21 @@ def test_the_network_predicts_what_numpy_does_wherever_a_row_stands():
     assert np.array_equal(network.predict(features[:, 205:208], rows), scores[205:208])
 
 
-def test_the_losss_gradient_is_its_slope():
+def test_merged_networks_score_the_mean_of_their_members():
+    sample, rows = planted(lambda f: f[0], ("a", "b"), 5), np.arange(2)
+    members = [Network.untrained([sample], np.random.default_rng(seed)) for seed in range(3)]
+    *scores, merged = (
+        each.predict(sample.table.features, rows) for each in (*members, Network.merged(members))
+    )
+    assert merged == pytest.approx(np.mean(scores, axis=0), abs=1e-5)
+
+
+def test_the_gradient_is_the_slope_of_the_loss():
     loss = Softmax(
-        np.array([0, 3, 7]), np.array([1, 0, 0, 0, 1, 1, 0], bool), np.float32([0, 1, 0] * 2 + [2])
+        np.array([0, 3, 7]),
+        np.array([1, 0, 0, 0, 1, 1, 0], bool),
+        np.float32([0, 1, 0] * 2 + [2]),
+        np.float32([1, 3]),
     )
     scores = np.linspace(-1, 1, 7)
     slope = approx_fprime(scores, lambda each: loss.value(each).sum(), 1e-6)

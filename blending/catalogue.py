@@ -15,6 +15,8 @@ from algos.tags import is_narrow, tag_columns, tag_vectors
 
 # Its key among the fitted arrays, beside the sources' names.
 CATALOGUE = "catalogue"
+# The half-life of recent demand, as a share of the data's span.
+_LATELY = 1 / 25
 
 
 def section(catalogue: Arrays, prefix: str) -> Arrays:
@@ -84,12 +86,33 @@ def _behaviour(corpus: Corpus) -> dict[str, np.ndarray]:
         for name, extreme in (("days_idle", np.fmin), ("days_known", np.fmax)):
             features[name] = np.full(dataset.n_items, np.nan)
             extreme.at(features[name], corpus.events.item, corpus.ages)
+        features |= _recent_demand(corpus)
     if len(dataset.kinds) > 1:
         for kind, name in enumerate(dataset.kinds):
             features[f"share_of_{name}"] = _item_mean(corpus, 1.0 * histories.of_kind(kind), 3)
     if dataset.items.true_count is not None:
         features["unseen_count"] = dataset.items.true_count - counts
         features["unseen_share"] = features["unseen_count"] / (counts + 1)
+    return features
+
+
+def _recent_demand(corpus: Corpus) -> dict[str, np.ndarray]:
+    """Who has taken each item of late, in what baskets, and at how unusual a price or quantity."""
+    events, steps = corpus.events, corpus.histories.steps
+    fresh = corpus.freshness(_LATELY)
+    demand = _per_item(corpus, fresh) + 1
+    returning = steps > steps[corpus.histories.starts[events.user]]
+    # A step counts once however many items it holds, so that bulk buyers do not set the chart.
+    of_steps = _per_item(corpus, fresh / np.bincount(steps)[steps])
+    features = {
+        "returning_share": (_per_item(corpus, fresh * returning) + 0.5) / demand,
+        "share_of_steps": of_steps / max(of_steps.sum(), 1e-9),
+        "share_of_own_steps": (of_steps + 0.02) / demand,
+    }
+    for name, values in events.numbers.items():
+        logs = _signed_log(values)
+        shifts = np.nan_to_num(logs - _item_mean(corpus, logs)[events.item])
+        features[f"shift_in_{name}"] = _per_item(corpus, fresh * shifts) / demand
     return features
 
 
@@ -130,7 +153,7 @@ def _tag_standing(corpus: Corpus) -> dict[str, np.ndarray]:
 
 def _freshness(corpus: Corpus) -> np.ndarray:
     """Return about 1 for an item that sells as it always did, and less for a fading one."""
-    recent, rows = _per_item(corpus, corpus.freshness(1 / 25)), len(corpus.events)
+    recent, rows = _per_item(corpus, corpus.freshness(_LATELY)), len(corpus.events)
     expected = _per_item(corpus, np.full(rows, recent.sum() / max(rows, 1)))
     return np.sqrt(np.minimum((recent + 0.5) / (expected + 0.5), 2))
 

@@ -68,6 +68,12 @@ class Training:
         """A network's luck matters on few rows, where it is also cheap to average several."""
         return min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
 
+    @property
+    def usual_epochs(self) -> int:
+        """More answers bear longer training before the network learns them by heart."""
+        n_answers = sum(int(sample.labels.sum()) for sample in self.samples)
+        return min(max(n_answers // 6000, 8), 16)
+
     def _scores(self, part: Network | Forest | Model) -> np.ndarray:
         rows = np.arange(len(self.samples[0].table.names))
         scores = ordered_map(

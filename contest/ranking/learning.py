@@ -54,7 +54,7 @@ class Learner:
             more, trials = self.passes.judge(tried)
             records, verdicts = self._settle(tried, self._annealed_groups(training, more), trials)
         else:
-            epochs, trees = self.settings.epochs, self.settings.trees
+            epochs, trees = self._epochs(training), self.settings.trees
             judged = self._training(training).new_model(epochs, trees)
             tried = dict.fromkeys(GROUPS, self._with_model(judged))
             more, trials = self.passes.judge(tried)
@@ -78,7 +78,7 @@ class Learner:
         training = self.passes.gather([group])
         if _size(training[group]) < _FEWEST_TO_LEARN:
             return None
-        epochs, trees = self.settings.epochs, self.settings.trees
+        epochs, trees = self._epochs(training), self.settings.trees
 
         def fit(start: str, *parts: Samples) -> Record:
             if self.method == "anneal":
@@ -119,6 +119,9 @@ class Learner:
     def _training(self, *parts: Samples) -> Training:
         stages = self.stages
         return Training(_joined(*parts), stages.real.seed, stages.threads, stages.progress.track)
+
+    def _epochs(self, samples: Samples) -> int:
+        return self.settings.epochs or self._training(samples).usual_epochs
 
     def _with_model(self, model: Model) -> Record:
         return Record(method="lightgbm", model=model, features=self.passes.features)

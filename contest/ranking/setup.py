@@ -27,7 +27,7 @@ class BlendSettings(BaseModel):
     queries: int | None = Field(None, ge=100)
     proposals: int | None = Field(None, ge=1, le=10_000)
     candidates: int | None = Field(None, ge=1, le=10_000)
-    epochs: PositiveInt = 8
+    epochs: PositiveInt | None = None
     trees: PositiveInt = 30
     anneal_steps: PositiveInt = 1500
 

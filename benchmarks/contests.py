@@ -7,11 +7,15 @@ DATA holds one folder for each contest. Kernels are compiled before anything is 
 """
 
 import argparse
+import re
+import shutil
 import sys
 from pathlib import Path
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from zlib import crc32
 
 from benchmarks.processes import contest, peer_python, run
 
@@ -24,6 +28,7 @@ class Case(NamedTuple):
     key: str = "key.txt"
     blend_options: tuple[str, ...] = ()
     has_peer: bool = False
+    disguised: bool = False
 
 
 CASES = {
@@ -32,6 +37,7 @@ CASES = {
     "anneal": Case(
         "github-2009/contest.toml", {"hits@10": 720}, blend_options=("--method", "anneal")
     ),
+    "renamed": Case("github-2009/contest.toml", {"hits@10": 830}, disguised=True),
     "gowalla": Case("gowalla/contest.toml", {"recall@20": 0.205, "ndcg@20": 0.167}, has_peer=True),
     "beauty": Case("beauty/contest.toml", {"ndcg@10": 0.080, "hitrate@10": 0.130}, has_peer=True),
     "retail": Case("retail/contest.toml", {"map@12": 0.205}, has_peer=True),
@@ -40,10 +46,32 @@ CASES = {
 }
 
 
+def disguise(config: Path, folder: Path) -> Path:
+    """Copy the 2009 contest with other ids and shuffled lines, so that neither tells anything."""
+    ids = {
+        "data.txt": r"\d+",
+        "test.txt": r"\d+",
+        "key.txt": r"\d+",
+        "repos.txt": r"^\d+|(?<=,)\d+$",
+        "lang.txt": r"^\d+",
+        "owners.csv": r"^\d+",
+    }
+    for name, pattern in ids.items():
+        text = config.with_name(name).read_text(encoding="utf-8")
+        lines = re.sub(pattern, lambda found: f"{crc32(found[0].encode()):x}", text, flags=re.M)
+        lines = lines.splitlines()
+        header = [lines.pop(0)] if name.endswith(".csv") else []
+        Random(0).shuffle(lines)
+        (folder / name).write_text("\n".join(header + lines) + "\n", encoding="utf-8")
+    return Path(shutil.copy(config, folder))
+
+
 def measure(name: str, options: argparse.Namespace, scratch: Path) -> bool:
     """Print one contest's figures, and return whether it reached its targets."""
     case = CASES[name]
     config = options.data / case.config
+    if case.disguised:
+        config = disguise(config, scratch)
     key, seconds, peer_seconds = config.with_name(case.key), [], []
     for turn in range(options.rounds):
         folders = ("--config", config, "--out", scratch / str(turn))

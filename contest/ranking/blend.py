@@ -15,6 +15,8 @@ from contest.blend_store import BlendStore
 from contest.cache import array_digest, digest
 from contest.ranking.estimate import Judged
 
+PER_QUERY = ("numerators", "at_best", "ceilings")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:
@@ -22,6 +24,7 @@ class Verdict:
 
     judged: Judged
     numerators: np.ndarray
+    at_best: np.ndarray  # the same without the organiser's hidden items among the candidates
     ceilings: np.ndarray
     singles: dict[str, np.ndarray]
     record_key: str  # of the record that it speaks for; another key shows an edit by hand
@@ -97,7 +100,7 @@ def save_blend(store: BlendStore, blend: Blend) -> None:
         for group, record in blend.records.items()
     }
     for group, verdict in blend.verdicts.items():
-        own = {"numerators": verdict.numerators, "ceilings": verdict.ceilings}
+        own = {name: getattr(verdict, name) for name in PER_QUERY}
         arrays |= _prefixed(
             group, own | asdict(verdict.judged) | _prefixed("single", verdict.singles)
         )
@@ -129,8 +132,7 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
             if own.judged_as:
                 verdicts[group] = Verdict(
                     judged=Judged(**{field.name: verdict[field.name] for field in fields(Judged)}),
-                    numerators=verdict["numerators"],
-                    ceilings=verdict["ceilings"],
+                    **{name: verdict[name] for name in PER_QUERY},
                     singles=section(verdict, "single"),
                     record_key=own.judged_as,
                 )

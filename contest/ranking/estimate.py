@@ -109,16 +109,21 @@ class Estimator:
     def estimate(
         self,
         numerators: np.ndarray,
+        at_best: np.ndarray,
         ceilings: np.ndarray,
         singles: dict[str, np.ndarray],
         among: np.ndarray,
         n_targets: int,
     ) -> Estimate:
-        """Return the estimate beside the best single source and the candidates' ceiling."""
+        """Return the estimate beside the best single source and the candidates' ceiling.
+
+        The interval reaches up past `at_best`, the numerators under the kindest assumption.
+        """
         score = self.score(numerators, among)
         if score is None:
             return Estimate(targets=n_targets, judged=0)
         margin = self._half_width(numerators, among, n_targets) * self._scale(among)
+        highest = max(score, self.score(at_best, among) or 0)
         best = max(singles, key=lambda name: self._mean(singles[name], among))
         return Estimate(
             targets=n_targets,
@@ -126,7 +131,7 @@ class Estimator:
             estimate=score,
             interval=(
                 max(score - margin, 0),
-                min(score + margin, np.inf if self.metric.is_count else 1),
+                min(highest + margin, np.inf if self.metric.is_count else 1),
             ),
             best_source=best,
             best_source_score=self.score(singles[best], among),

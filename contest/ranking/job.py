@@ -14,7 +14,7 @@ from contest.loading import Contest
 from contest.output import check_submission_settings, write_submission
 from contest.progress import Progress
 from contest.ranking.audition import audition
-from contest.ranking.blend import Blend, Verdict, load_blend, record_key, save_blend
+from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, save_blend
 from contest.ranking.estimate import Judged
 from contest.ranking.learning import Learner
 from contest.ranking.listing import target_lists
@@ -130,8 +130,9 @@ class RankingJob:
         def joined(parts: list[np.ndarray]) -> np.ndarray:
             return np.concatenate(parts or [np.empty(0)])
 
-        gains = joined([each.numerators for each in verdicts])
-        ceilings = joined([each.ceilings for each in verdicts])
+        gains, at_best, ceilings = (
+            joined([getattr(each, name) for each in verdicts]) for name in PER_QUERY
+        )
         names = verdicts[0].singles if verdicts else ()
         singles = {name: joined([each.singles[name] for each in verdicts]) for name in names}
         judged_groups = self.setup.groups.of(estimator.judged.lengths)
@@ -139,7 +140,7 @@ class RankingJob:
         parts = {group: (judged_groups == at, sizes[at]) for at, group in enumerate(GROUPS)}
         parts["all"] = (judged_groups >= 0, sizes.sum())
         estimates = {
-            name: estimator.estimate(gains, ceilings, singles, among, int(size))
+            name: estimator.estimate(gains, at_best, ceilings, singles, among, int(size))
             for name, (among, size) in parts.items()
         }
         return estimates, estimator.by_holdout(gains)

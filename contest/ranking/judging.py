@@ -15,6 +15,7 @@ from blending.strengths import learn_strengths
 from blending.table import Block, Table
 from contest.holdouts import Holdout
 from contest.ranking.estimate import Judged
+from contest.ranking.ghosts import without_ghosts
 from submissions.metrics import Metric
 
 
@@ -84,6 +85,18 @@ class Trial:
             for queries in (odd, ~odd, odd | ~odd)
         )
         return from_all, np.where(odd, gains(from_even), gains(from_odd))
+
+    def at_best(
+        self,
+        strengths: Mapping[str, float],
+        tags: Mapping[str, np.ndarray],
+        metric: Metric,
+        share: float,
+    ) -> np.ndarray:
+        """Return each query's numerator had the organiser's hidden `share` not been in the way."""
+        ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
+        cleared = without_ghosts(ranked, self.answers, share)
+        return numerators(cleared.take(cleared.places < metric.k), self.answers, metric)
 
 
 def try_block(

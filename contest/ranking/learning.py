@@ -155,7 +155,7 @@ class Learner:
     ) -> tuple[dict[str, Record], dict[str, Verdict]]:
         """Give the final records the strengths, and the verdicts, that the tried ones earned."""
         tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
-        records, verdicts = dict(final), {}
+        records, verdicts, share = dict(final), {}, self.stages.setup.design.share
         settled = ordered_map(
             lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
             trials,
@@ -166,6 +166,7 @@ class Learner:
             verdicts[group] = Verdict(
                 judged=trial.judged,
                 numerators=numerators,
+                at_best=trial.at_best(strengths, tags, metric, share) if share else numerators,
                 ceilings=trial.ceilings,
                 singles=trial.singles,
                 record_key=record_key(records[group]),

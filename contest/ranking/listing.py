@@ -10,6 +10,7 @@ from blending.table import Block, Recipe
 from contest.cache import digest
 from contest.ranking.blend import Blend, record_key
 from contest.ranking.stages import Stages
+from submissions.text import counted
 
 
 def block_lists(block: Block, record: Record) -> tuple[np.ndarray, int]:
@@ -51,10 +52,12 @@ def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:
             lists[members[group]], filled[group] = stored["lists"], int(stored["filled"])
 
     if n_filled := sum(filled.values()):
-        stages.progress.note(f"{n_filled:,} places had no candidate and hold popular items.")
+        stages.progress.note(
+            f"Popular items fill {counted(n_filled, 'place')} that had no candidate."
+        )
     if n_short := np.count_nonzero(lists[:, -1] == NO_ITEM):
         stages.progress.note(
-            f"{n_short:,} lists are shorter than {recipe.k}, because their users may be given "
-            "fewer items than that."
+            f"Fewer than {recipe.k} items are eligible for {counted(n_short, 'list')}, which come "
+            "out shorter."
         )
     return lists[stages.query_of_row]

@@ -64,6 +64,13 @@ class Stages:
     def holdouts(self) -> list[tuple[Holdout, Stage]]:
         """The hold-outs, newest first."""
         drawn = draw_holdouts(self.contest.dataset, self.setup.design, self.real.queries)
+        if not drawn and self.setup.design.days is not None:
+            raise self.contest.config.error(
+                f"no window of {self.setup.design.days:g} days has both answers in it and rows "
+                "before it. Check the `time` column, or give fewer `days`.",
+                "holdout",
+                "days",
+            )
         return [
             (
                 holdout,

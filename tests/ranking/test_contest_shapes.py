@@ -165,7 +165,22 @@ def test_tiny_data_gets_rank_fusion_and_short_lists_and_says_so(blend, train):
     for user, history in lists_in("\n".join(train)).items():
         assert sorted(lists[user] + history) == ["x", "y", "z"]
     assert "rank fusion" in " ".join(result["notes"])
-    assert "3 lists are shorter than 10" in " ".join(result["notes"])
+    assert "Fewer than 10 items are eligible for 3 lists" in " ".join(result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("time", "message"), [("", "needs `time`"), (', time = "day"', "no window")]
+)
+def test_a_window_that_the_data_cannot_support_is_an_error(cli, tmp_path, time, message):
+    (tmp_path / "log.csv").write_text("user,item,day\na,x,2020-01-01\na,y,2020-01-02\n")
+    (tmp_path / "contest.toml").write_text(
+        f"""metric = "map@5"
+        interactions = {{path = "log.csv", user = "user", item = "item"{time}}}
+        holdout = {{kind = "window", days = 7}}"""
+    )
+    refused = cli("blend", "--config", tmp_path / "contest.toml", "--out", tmp_path, status=2)
+    assert message in refused.stderr
+    assert "contest.toml, line 3" in refused.stderr
 
 
 def test_a_given_hold_out_is_what_the_blend_learns_from(blend):

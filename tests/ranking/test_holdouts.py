@@ -13,6 +13,7 @@ from algos.histories import Histories
 from contest.holdouts import HoldoutDesign, draw_holdouts
 from contest.holdouts.matching import matching_weights
 from contest.ranking.estimate import Estimator, Judged
+from contest.ranking.ghosts import without_ghosts
 from submissions.metrics import Metric
 from tests.ranking.made_up import from_lists, with_everything
 
@@ -175,7 +176,7 @@ def estimate(metric, numerators, target_lengths, active=1.0):
     estimator = Estimator(metric, judged, target_lengths, matched=True, drifts=False)
     everyone = np.ones(size, bool)
     return estimator.estimate(
-        numerators, 1.0 * everyone, {"a": numerators}, everyone, len(target_lengths)
+        numerators, numerators, 1.0 * everyone, {"a": numerators}, everyone, len(target_lengths)
     )
 
 
@@ -199,3 +200,21 @@ def test_the_interval_holds_the_targets_real_score_19_times_in_20():
         low, high = estimate(Metric.parse("hits@5"), judged, np.tile([1, 2], 150)).interval
         covered.append(low <= targets.sum() <= high)
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)
+
+
+def test_without_ghosts_a_hold_out_scores_what_the_real_test_does():
+    random = np.random.default_rng(0)
+    chances = np.tile(0.4 / np.sqrt(1 + np.arange(30)), (4000, 1))
+    lots = random.random(chances.shape)
+    answers, ghosts = lots < chances, (lots > 1 - 1.25 * chances)
+    answers, ghosts, chances = (each[answers.any(axis=1)] for each in (answers, ghosts, chances))
+    ranked = Candidates.from_sparse(csr_array(chances))
+
+    def precision(lists):
+        return lists.take(lists.places < 3).among(csr_array(answers)).mean()
+
+    real = precision(ranked.take(~ghosts.ravel()))
+    assert precision(ranked) < 0.8 * real
+    assert precision(without_ghosts(ranked, csr_array(answers), 0.2)) == pytest.approx(
+        real, rel=0.08
+    )

@@ -21,9 +21,10 @@ def main_tags(facts: Facts) -> dict[str, np.ndarray]:
     Columns with one tag an item, such as an owner, are used if there are any. Otherwise an
     item's rarest tag in each column stands for it.
     """
-    single = {name: tags for name, tags in facts.tags.items() if row_lengths(tags).max() == 1}
+    filled = {name: tags for name, tags in facts.tags.items() if tags.nnz}
+    single = {name: tags for name, tags in filled.items() if row_lengths(tags).max() == 1}
     mains = {}
-    for name, tags in (single or facts.tags).items():
+    for name, tags in (single or filled).items():
         rarest = pruned(scaled(tags, columns=rarity(tags)), 1, threads=1)
         mains[name] = np.full(tags.shape[0], -1, np.int32)
         mains[name][row_lengths(rarest) > 0] = rarest.indices

@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.candidates import Candidates, PairScores
 from algos.corpus import Corpus
-from algos.dataset import Facts
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import row_lengths, row_shares, row_sums, scaled, summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
@@ -46,15 +45,17 @@ class Chart:
         return PairScores(self.scores[wanted.items])
 
 
-def _segments(users: Facts) -> dict[str, csr_array]:
+def _segments(corpus: Corpus) -> dict[str, csr_array]:
     """Return users x segments for each column: its tags, its words, or its numbers' octiles."""
+    users = corpus.dataset.users
     segments = tag_columns(users)
     for name, values in users.numbers.items():
         known = np.flatnonzero(np.isfinite(values))
-        if len(known):
-            edges = np.quantile(values[known], np.arange(1, _BINS) / _BINS)
-            bins = np.searchsorted(edges, values[known])
-            segments[name] = summed(known, bins, 1, (len(values), _BINS))
+        # Users who are only asked about must not move the edges.
+        learned = values[known[corpus.user_counts[known] > 0]]
+        edges = np.quantile(learned, np.arange(1, _BINS) / _BINS) if len(learned) else []
+        bins = np.searchsorted(edges, values[known])
+        segments[name] = summed(known, bins, 1, (len(values), _BINS))
     return segments
 
 
@@ -67,7 +68,7 @@ def fit(corpus: Corpus, settings: PopularSettings) -> Arrays:
             timely = corpus.faded(share_of_span)
             counts = row_sums(timely.T)
             fitted[name] = counts / np.float32(max(counts.sum(dtype=np.float64), 1e-9))
-    for name, segments in _segments(corpus.dataset.users).items():
+    for name, segments in _segments(corpus).items():
         # Small segments are shrunk, so that one shopper's basket is no chart.
         activity = segments.T @ row_sums(timely)
         members = scaled(transposed(segments), rows=1 / (activity + 50))

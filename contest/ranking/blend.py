@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from algos.arrays import Arrays
 from blending.catalogue import section
+from blending.features import SHARE_SUFFIX
 from blending.groups import GROUPS
 from blending.model import Model
 from blending.record import Record
@@ -117,6 +118,9 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
     document, arrays = loaded
     try:
         stored = _StoredBlend.model_validate(document)
+        for name in (*stored.sources, *stored.proposers) if stored.features else ():
+            if name + SHARE_SUFFIX not in stored.features:
+                raise store.damaged(f"there is no source or signal `{name}`")
         records, verdicts = {}, {}
         for group in GROUPS:
             own, verdict = stored.groups[group], section(arrays, group)

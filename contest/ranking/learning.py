@@ -109,7 +109,8 @@ class Learner:
         # A final model has seen the judged users, so its earlier self stands in for it.
         tried = {
             group: replace(
-                each, model=each.model and blend.models.get(group, blend.models["judged"])
+                each,
+                model=each.model and blend.models[group if group in blend.models else "judged"],
             )
             for group, each in records.items()
         }

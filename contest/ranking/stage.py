@@ -36,6 +36,7 @@ class Stage:
     queries: Histories
     only: csr_array | None
     visible: np.ndarray | None = None  # None: every row that may be learned from
+    now: float | None = None  # when the visible rows end
     possible: np.ndarray | None = None  # the items that exist yet; None: all
     active_days: float | None = None
     drifts: bool = False  # whether the answers come after everything that is visible
@@ -48,13 +49,11 @@ class Stage:
     def key(self) -> str:
         """A hash of all that a fit reads, but for its own settings."""
         rows = None if self.visible is None else array_digest({"": np.packbits(self.visible)})
-        return digest(self.data_key, rows, self.queries.now, self.seed)
+        return digest(self.data_key, rows, self.now, self.seed)
 
     def corpus(self) -> Corpus:
         """Gather the visible rows. It is large, so it is not kept."""
-        return Corpus.of(
-            self.dataset, self.visible, self.queries.now, seed=self.seed, threads=self.threads
-        )
+        return Corpus.of(self.dataset, self.visible, self.now, seed=self.seed, threads=self.threads)
 
     def _allowed(self, corpus: Corpus) -> np.ndarray:
         dataset, events = self.dataset, corpus.events

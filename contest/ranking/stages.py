@@ -37,20 +37,22 @@ class Stages:
         return self._targets[1]
 
     def _facing(self, queries: Histories) -> Histories:
-        return replace(queries, looks_ahead=self.setup.design.kind != "random")
+        """Say where a query's answers lie. Another user's "now" is their own last event."""
+        design = self.setup.design
+        now = -np.inf if design.others and design.kind != "window" else queries.now
+        return replace(queries, now=now, looks_ahead=design.kind != "random")
 
     @cached_property
     def real(self) -> Stage:
         """Every row that may be learned from, and the targets."""
         dataset, users = self.contest.dataset, self._targets[0]
-        candidates = self.contest.config.candidates
+        candidates, now = self.contest.config.candidates, Corpus.of(dataset).now
         return Stage(
             name="targets",
             dataset=dataset,
             data_key=array_digest(to_arrays({"dataset": dataset})),
-            queries=self._facing(
-                Histories.of(dataset, dataset.events, users, Corpus.of(dataset).now)
-            ),
+            queries=self._facing(Histories.of(dataset, dataset.events, users, now)),
+            now=now,
             only=None if dataset.rules.only is None else dataset.rules.only[users],
             active_days=candidates.active_days if candidates else None,
             drifts=self.setup.design.kind == "window",
@@ -78,6 +80,7 @@ class Stages:
                     self.real,
                     name=f"holdout-{number}",
                     queries=self._facing(holdout.queries),
+                    now=holdout.queries.now,
                     only=holdout.only,
                     visible=holdout.visible,
                     possible=holdout.possible,

@@ -161,6 +161,18 @@ def test_annealed_weights_can_be_edited_and_are_then_judged_again(cli, copy):
     stored["groups"]["light"]["weights"] = {"poplar": 1}
     path.write_text(json.dumps(stored))
     assert "there is no signal `poplar`" in refusal(cli, copy, "blend")
+    path.write_text(json.dumps(stored | {"sources": ["poplar"]}))
+    assert "no source or signal `poplar`" in refusal(cli, copy, "blend")
+
+
+def test_a_groups_own_model_in_an_annealed_blend_can_have_its_strengths_edited(cli, copy):
+    run(cli, copy, "blend", "--method", "anneal")
+    before = run(cli, copy, "blend", "--group", "light", "--method", "lightgbm")
+    path = copy / ".contest" / "blend.json"
+    stored = json.loads(path.read_text())
+    stored["groups"]["light"]["strengths"]["diversity.owner"] = 0
+    path.write_text(json.dumps(stored))
+    assert run(cli, copy, "blend")["estimate"] < before["estimate"]
 
 
 @pytest.mark.parametrize(

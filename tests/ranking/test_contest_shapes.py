@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from contest.job import open_job
+from contest.progress import Progress
 from tests.ranking.test_commands import lists_in
 
 PAIRS = '[interactions]\npath = "train.txt"\nformat = "lists"\n'
@@ -138,6 +140,28 @@ def test_a_targets_list_is_the_same_whichever_others_are_asked_about(blend):
     assert not any("unknown" in item for user in list(whole)[:-1] for item in whole[user])
     some, _ = blend(config, test=targets[5:190:40])
     assert some == {user: whole[user] for user in some}
+
+
+def test_other_users_sessions_are_as_fresh_in_hold_outs_as_the_targets_are(tmp_path):
+    for name, days in (("old", range(1, 29)), ("new", [30])):
+        rows = [f"s{day},{n},2020-01-{day:02} 0{n}:00" for day in days for n in range(3)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["u,i,t", *rows]))
+    (tmp_path / "contest.toml").write_text(
+        """metric = "mrr@2"
+        interactions = [
+            {path = "old.csv", user = "u", item = "i", time = "t"},
+            {path = "new.csv", user = "u", item = "i", time = "t", fit = false},
+        ]
+        targets = {path = "new.csv", user = "u"}
+        holdout = {kind = "cut", users = "others"}"""
+    )
+    with open_job(
+        tmp_path / "contest.toml", tmp_path, seed=0, threads=1, progress=Progress()
+    ) as job:
+        stages = [job.stages.real, *(stage for _, stage in job.stages.holdouts)]
+    assert len(stages) > 1
+    assert {stage.queries.days_back.min() for stage in stages} == {0}
+    assert max(stage.queries.days_back.max() for stage in stages) == pytest.approx(2 / 24)
 
 
 def test_recent_demand_wins_and_inactive_items_are_left_out(blend):

@@ -50,6 +50,12 @@ def test_diversity_lowers_items_like_those_already_chosen():
     assert after.scores == pytest.approx([10, 6.5, 6.4, 9 * 0.7, 7 * 0.8, 8 * 0.7**2])
 
 
+def test_without_a_single_valued_column_the_rarest_tag_stands_for_an_item():
+    several = csr_array(np.float32([[1, 1, 0], [1, 0, 0], [1, 0, 1], [0, 0, 0]]))
+    tags = diversity.main_tags(Facts(tags={"genres": several, "empty": csr_array((4, 0))}))
+    assert {name: own.tolist() for name, own in tags.items()} == {"genres": [1, 0, 2, -1]}
+
+
 def test_the_fallback_fills_lists_with_eligible_items_only():
     forbidden = csr_array(np.float32([[0, 0, 0, 0, 1, 0], [0] * 6]))
     dataset = from_lists([[0], [0, 1, 2, 4]], 6, rules=Rules(forbidden=forbidden))

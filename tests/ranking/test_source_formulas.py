@@ -157,6 +157,16 @@ def test_popular_overall_lately_and_by_segment():
     assert all_scores(dataset, "popular", days=3)[3].tolist() == [0, 1]
 
 
+def test_a_numbers_segments_are_cut_by_the_users_who_are_learned_from():
+    def chart(*ages_of_others):
+        users = Facts(numbers={"age": np.float32([20, 20, 60, 60, 59, *ages_of_others])})
+        lists = [[0], [0], [1], [1], [], *([] for _ in ages_of_others)]
+        return all_scores(from_lists(lists, users=users), "popular.by_age")[4]
+
+    assert chart() == close([0, 2 / 52])
+    assert chart(*[59.5] * 30) == close(chart())
+
+
 def test_next_item_weights_by_distance_in_both_directions():
     dataset = from_lists([[0, 1, 2], [0], [2]], ordered=True)
     assert all_scores(dataset, "next_item")[1] == close([0, 2**-0.7, 0.5 * 2**-0.7 * 2**-0.3])

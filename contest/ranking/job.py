@@ -64,6 +64,11 @@ class RankingJob:
             blend = self._refine(blend, group, method)
         if all(record.method == "fusion" for record in blend.records.values()):
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
+        if self.setup.design.share:
+            self.progress.note(
+                "A hold-out hides its share on top of the organiser's, so the real score can lie "
+                "well outside the interval. The estimate is best used to compare runs."
+            )
         lists = target_lists(self.stages, self._recipe(blend), blend)
         submission = write_submission(self.contest, self.workspace, lists)
         return self._result(blend, submission)

@@ -147,7 +147,7 @@ def test_blocks_and_windows_leave_no_trace(folder, monkeypatch):
         ("a.csv", "user,thing\n1,2\n", "no column named 'item'"),
         ("a.csv", "user,item,item\n1,2,3\n", "more than one column"),
         ("a.csv", "user,item\n1," + "2" * 9_000_000, "line 2: is longer than the limit"),
-        ("a.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be unpacked"),
+        ("a.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be unpacked"),
         ("a.bz2", CLEAN, "a.bz2: cannot be unpacked"),
         ("a.zip", zipped(a="", b=""), "one file"),
         ("a.parquet", CLEAN, "not readable Parquet"),

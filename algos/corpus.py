@@ -34,11 +34,9 @@ class Corpus:
     ) -> "Corpus":
         """Keep the rows that may be learned from and that the mask `visible` selects."""
         events = dataset.events
-        learnable = np.ones(len(events), bool) if events.fit is None else events.fit
-        events = events.take(learnable if visible is None else learnable & visible)
-        if now is None and events.time is not None:
-            now = float(events.time.max()) if len(events) else 0.0
-        return cls(replace(dataset, events=events), now, seed, threads)
+        rows = events.learnable if visible is None else events.learnable & visible
+        now = events.end(rows) if now is None else now
+        return cls(replace(dataset, events=events.take(rows)), now, seed, threads)
 
     def last_days(self, days: float) -> "Corpus":
         """Keep only the newest rows."""
@@ -123,6 +121,6 @@ class Corpus:
         """X, with values that are larger for entries whose last event is more recent."""
         events, n_items = self.events, self.dataset.n_items
         when = -self.histories.steps_back if events.time is None else events.time
-        codes = (events.user.astype(np.int64) * n_items + events.item)[::-1]
+        codes = events.pair_codes(n_items)[::-1]
         latest = when[::-1][np.unique(codes, return_index=True)[1]].astype(np.float64)
         return csr_array((latest, self.seen.indices, self.seen.indptr), shape=self.seen.shape)

@@ -30,6 +30,21 @@ class Events:
     def __len__(self) -> int:
         return len(self.user)
 
+    @property
+    def learnable(self) -> np.ndarray:
+        """A mask of the rows that may be learned from."""
+        return np.ones(len(self), bool) if self.fit is None else self.fit
+
+    def end(self, rows: np.ndarray) -> float | None:
+        """Return the latest time among the masked rows: 0 if there are none, None without times."""
+        if self.time is None:
+            return None
+        return float(self.time[rows].max()) if rows.any() else 0.0
+
+    def pair_codes(self, n_items: int) -> np.ndarray:
+        """Return user * n_items + item for each row, in 64 bits."""
+        return self.user.astype(np.int64) * n_items + self.item
+
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the rows that a mask, a slice or an array of positions selects."""
         taken: dict[str, Any] = {

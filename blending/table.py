@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
-from algos.candidates import Candidates, spans, starts_of
+from algos.candidates import Candidates
 from algos.eligibility import Eligibility, Repeats
 from algos.histories import Histories
 from algos.sources import Plan, ask_sources
@@ -57,17 +57,6 @@ class Table:
     def columns(self, names: Sequence[str]) -> "Table":
         """Keep the named features."""
         return Table(self.candidates, tuple(names), self.features[self.rows_of(names)])
-
-    def of_queries(self, queries: np.ndarray) -> "Table":
-        """Keep the queries at these positions."""
-        lists = self.candidates
-        if np.array_equal(queries, np.arange(len(lists))):
-            return self
-        entries = spans(lists.indptr[queries], lists.lengths[queries])
-        kept = Candidates(
-            starts_of(lists.lengths[queries]), lists.items[entries], lists.scores[entries]
-        )
-        return Table(kept, self.names, self.features.take(entries, axis=1))
 
     def take(self, entries: np.ndarray) -> "Table":
         """Keep the entries at these positions, which must be grouped by query."""

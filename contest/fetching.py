@@ -92,7 +92,7 @@ def _load_own_facts(config: Config, workspace: Workspace) -> Contest:
 
 def _users_and_first_times(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     events, n_items = dataset.events, dataset.n_items
-    pairs = np.unique(events.user.astype(np.int64) * n_items + events.item)
+    pairs = np.unique(events.pair_codes(n_items))
     first = np.full(n_items, np.inf)
     if events.time is not None:
         np.minimum.at(first, events.item, events.time)

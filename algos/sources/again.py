@@ -18,7 +18,7 @@ def lacks(dataset: Dataset, repeats: bool) -> str | None:
 def fit(corpus: Corpus, settings: Settings) -> Arrays:
     """Measure how readily each item's earlier users have come back to it of late."""
     histories, events, n_items = corpus.histories, corpus.events, corpus.dataset.n_items
-    codes = events.user.astype(np.int64) * n_items + events.item
+    codes = events.pair_codes(n_items)
     _, firsts, pair = np.unique(codes, return_index=True, return_inverse=True)
     returned = histories.steps > histories.steps[firsts][pair]
     # Each step that a user took after first meeting an item was a chance to come back to it.

@@ -192,11 +192,7 @@ class _Drawer:
             hidden = hider.leaving_each_item_a_row(hidden, self.random(3, draw))
         hidden = self.made_cold(hidden, users, draw)
         visible = hider.learnable & ~hidden.rows & ~(chosen & self.apart)
-        now = None
-        if design.days is not None:
-            now = hider.window_start(design.days, draw)
-        elif events.time is not None:
-            now = float(events.time[visible].max()) if visible.any() else 0.0
+        now = events.end(visible) if design.days is None else hider.window_start(design.days, draw)
         answers = self.within_the_rules(self.answers_of(hidden))
         users = users[row_lengths(answers)[users] > 0].astype(np.int32)
         if not visible.any():

@@ -40,8 +40,7 @@ class Hider:
     @cached_property
     def learnable(self) -> np.ndarray:
         """The rows that sources may learn from."""
-        events = self.dataset.events
-        return np.ones(len(events), bool) if events.fit is None else events.fit
+        return self.dataset.events.learnable
 
     @cached_property
     def usable(self) -> np.ndarray:
@@ -52,8 +51,7 @@ class Hider:
     @cached_property
     def pairs(self) -> np.ndarray:
         """A number for each row's (user, item)."""
-        events = self.dataset.events
-        codes = events.user.astype(np.int64) * self.dataset.n_items + events.item
+        codes = self.dataset.events.pair_codes(self.dataset.n_items)
         return np.unique(codes, return_inverse=True)[1]
 
     @cached_property

@@ -113,8 +113,7 @@ def set_up(contest: Contest, seed: int) -> Setup:
         if isinstance(config.repeats, bool)
         else _event_types(contest, config.repeats, "repeats")
     )
-    events = contest.dataset.events
-    n_rows = len(events) if events.fit is None else int(events.fit.sum())
+    n_rows = int(contest.dataset.events.learnable.sum())
     design = HoldoutDesign(
         kind=holdout.kind,
         items=holdout.items,

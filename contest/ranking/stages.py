@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from algos.corpus import Corpus
 from algos.histories import Histories
 from contest.cache import Cache, array_digest, digest
 from contest.holdouts import Holdout, draw_holdouts
@@ -46,7 +45,10 @@ class Stages:
     def real(self) -> Stage:
         """Every row that may be learned from, and the targets."""
         dataset, users = self.contest.dataset, self._targets[0]
-        candidates, now = self.contest.config.candidates, Corpus.of(dataset).now
+        candidates, now = (
+            self.contest.config.candidates,
+            dataset.events.end(dataset.events.learnable),
+        )
         return Stage(
             name="targets",
             dataset=dataset,

@@ -21,6 +21,7 @@ class Corpus:
     seed: int = 0
     threads: int = 1
     fitted: dict[str, Arrays] = field(default_factory=dict)  # the sources fitted on it so far
+    stage: str = "targets"  # or a hold-out's name
 
     @classmethod
     def of(

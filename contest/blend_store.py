@@ -21,11 +21,12 @@ class BlendStore:
     """Holds one blend. It is users' data, so one that cannot be read is never replaced."""
 
     workspace: Workspace
+    quick: bool = False  # a quick blend is kept apart, so that trying an idea loses nothing
 
     @property
     def path(self) -> Path:
         """The file with the weights and strengths."""
-        return self.workspace.state / "blend.json"
+        return self.workspace.state / ("quick.json" if self.quick else "blend.json")
 
     def damaged(self, cause: object) -> ContestError:
         """Return the error for a blend that cannot be used."""
@@ -55,7 +56,7 @@ class BlendStore:
 
     def save(self, document: dict[str, Any], arrays: Arrays) -> None:
         """Replace the blend. The arrays go first, so a crash leaves the old blend whole."""
-        family = f"blend-{document['key']}-"
+        family = f"{self.path.stem}-{document['key']}-"
         arrays_path = self.path.with_name(f"{family}{array_digest(arrays)}.npz")
         with replacing(arrays_path) as temporary:
             np.savez(temporary, allow_pickle=False, **flatten(arrays))
@@ -63,6 +64,6 @@ class BlendStore:
         with replacing(self.path) as temporary:
             temporary.write_text(json.dumps(whole, indent=1, ensure_ascii=False), encoding="utf-8")
         # Those of the same inputs stay: an editor may still save a `blend.json` that names them.
-        for older in self.path.parent.glob("blend-*.npz"):
+        for older in self.path.parent.glob(f"{self.path.stem}-*.npz"):
             if not older.name.startswith(family):
                 older.unlink()

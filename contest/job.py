@@ -13,6 +13,7 @@ from contest.loading import load_contest
 from contest.progress import Progress
 from contest.ranking.job import RankingJob
 from contest.results import BlendResult, SourcesResult
+from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
 
@@ -31,15 +32,15 @@ class Job(Protocol):
 
 @contextmanager
 def open_job(
-    config_path: Path, out: Path, *, seed: int, threads: int, progress: Progress
+    config_path: Path, out: Path, options: RunOptions, progress: Progress
 ) -> Iterator[Job]:
     """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
     config, workspace = load_config(config_path), Workspace(out)
     with workspace.locked(), threadpool_limits(1, "blas"):
-        contest = load_contest(config, workspace, progress, threads)
+        contest = load_contest(config, workspace, progress, options.threads)
         if config.is_rating:
             from contest.ratings.job import RatingJob
 
-            yield RatingJob(contest, workspace, progress, seed, threads)
+            yield RatingJob(contest, workspace, progress, options)
         else:
-            yield RankingJob(contest, workspace, progress, seed, threads)
+            yield RankingJob(contest, workspace, progress, options)

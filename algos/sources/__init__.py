@@ -1,7 +1,7 @@
 """The registry of sources, and the two steps that serve hold-outs and targets alike."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from algos.arrays import Arrays
 from algos.corpus import Corpus
@@ -55,29 +55,43 @@ SOURCES: dict[str, Source] = {
     )
 }
 
-# The sources to run, in the registry's order, each with its settings.
-Plan = Mapping[str, Settings]
+
+@dataclass(frozen=True)
+class Planned:
+    """A source with its settings."""
+
+    source: Source
+    settings: Settings
+
+    @property
+    def reads(self) -> list[object]:
+        """All that a fit depends on, besides the corpus and the sources that it builds on."""
+        return [self.settings.model_dump(exclude={"enabled"}), self.source.fingerprint]
+
+    def fit(self, corpus: Corpus) -> Arrays:
+        """Fit it. The sources that it builds on must be in `corpus.fitted`."""
+        days = self.settings.days
+        return self.source.fit(corpus.last_days(days) if days else corpus, self.settings)
+
+    def ask(self, question: Question) -> dict[str, Signal]:
+        """Return its signals by their full names."""
+        name = self.source.name
+        signals = self.source.ask(question.fitted[name], question, self.settings)
+        own = replace(signals.pop(""), listed=True)
+        return {name: own} | {f"{name}.{suffix}": signal for suffix, signal in signals.items()}
 
 
-def with_foundations(names: list[str]) -> list[str]:
-    """Return the named sources and all that they build on, in the registry's order."""
+# The sources to run, by name. Each comes after those that it builds on.
+Plan = Mapping[str, Planned]
+
+
+def with_foundations(plan: Plan, names: Iterable[str]) -> Plan:
+    """Return the named sources of a plan, and all that they build on."""
     needed = set(names)
-    for name in reversed(SOURCES):
+    for name in reversed(list(plan)):
         if name in needed:
-            needed.update(SOURCES[name].builds_on)
-    return [name for name in SOURCES if name in needed]
-
-
-def fit_source(name: str, corpus: Corpus, settings: Settings) -> Arrays:
-    """Fit one source. Those that it builds on must be in `corpus.fitted`."""
-    return SOURCES[name].fit(corpus.last_days(settings.days) if settings.days else corpus, settings)
-
-
-def ask_source(name: str, question: Question, settings: Settings) -> dict[str, Signal]:
-    """Return one source's signals by their full names."""
-    signals = SOURCES[name].ask(question.fitted[name], question, settings)
-    own = replace(signals.pop(""), listed=True)
-    return {name: own} | {f"{name}.{suffix}": signal for suffix, signal in signals.items()}
+            needed.update(plan[name].source.builds_on)
+    return {name: planned for name, planned in plan.items() if name in needed}
 
 
 def ask_sources(
@@ -85,6 +99,6 @@ def ask_sources(
 ) -> dict[str, Signal]:
     """Return every planned source's signals for one block of histories."""
     signals: dict[str, Signal] = {}
-    for name, settings in plan.items():
-        signals |= ask_source(name, Question(histories, fitted, signals), settings)
+    for planned in plan.values():
+        signals |= planned.ask(Question(histories, fitted, signals))
     return signals

@@ -18,7 +18,8 @@ from contest.cli import options
     type=click.Choice(["lightgbm", "anneal"], case_sensitive=False),
     help="Boosted trees, or linear weights that can be edited.  [default: lightgbm]",
 )
-@options.for_jobs
+@options.quick
+@options.for_whole_jobs
 def command(group: str | None, method: str | None, **job_options: Any) -> None:
     """Learn the blend, write the submission and estimate its score."""
     from contest.cli.jobs import run_job

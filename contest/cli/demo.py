@@ -21,11 +21,12 @@ def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
     from contest.demo import write_demo
     from contest.job import open_job
     from contest.judging.score import score_ranking
+    from contest.run_options import RunOptions
     from contest.workspace import Workspace
 
     progress, config_path = TerminalProgress(), write_demo(folder)
     progress.note(f"The contest in {folder} is synthetic. The first run also compiles the kernels.")
-    with open_job(config_path, folder, seed=seed, threads=threads, progress=progress) as job:
+    with open_job(config_path, folder, RunOptions(seed=seed, threads=threads), progress) as job:
         sources, blend = job.run_all(), job.blend()
     config, key = load_config(config_path), folder / "key.txt"
     score = score_ranking(

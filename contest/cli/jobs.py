@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from contest.cli.terminal import TerminalProgress, print_json, print_table
 from contest.results import BlendResult, Estimate, SourcesResult
+from contest.run_options import RunOptions
 
 if TYPE_CHECKING:
     from contest.job import Job
@@ -19,15 +20,14 @@ def run_job(
     action: Callable[["Job"], SourcesResult | BlendResult],
     config_path: Path,
     out: Path,
-    seed: int,
-    threads: int,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Do `action` on the open contest and print its result."""
     from contest.job import open_job
 
     progress = TerminalProgress()
-    with open_job(config_path, out, seed=seed, threads=threads, progress=progress) as job:
+    with open_job(config_path, out, RunOptions(**options), progress) as job:
         result = action(job)
     if as_json:
         print_json(asdict(result) | {"notes": progress.notes})

@@ -30,6 +30,9 @@ threads = click.option(
     default=os.cpu_count() or 1,
     help="Threads to use; the result is the same for any number.  [default: all cores]",
 )
+quick = click.option(
+    "--quick", is_flag=True, help="Fewer hold-outs, candidates and trees, for trying an idea."
+)
 all_users = click.option(
     "--all-users", is_flag=True, help="Write candidates for every target, even past 200,000."
 )
@@ -40,3 +43,8 @@ def for_jobs(command: Callable[..., None]) -> Callable[..., None]:
     for option in (as_json, threads, seed, out, config):
         command = option(command)
     return command
+
+
+def for_whole_jobs(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options of a command that asks every source about every target."""
+    return for_jobs(command)

@@ -9,7 +9,7 @@ from contest.cli import options
 
 @click.command("run-all")
 @options.all_users
-@options.for_jobs
+@options.for_whole_jobs
 def command(all_users: bool, **job_options: Any) -> None:
     """Run every source that the data supports, and measure each."""
     from contest.cli.jobs import run_job

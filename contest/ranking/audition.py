@@ -9,7 +9,7 @@ from algos.candidates import Candidates
 from algos.kernels.sparse import values_at
 from algos.matrices import row_lengths
 from algos.parallel import ordered_map
-from algos.sources import SOURCES, with_foundations
+from algos.sources import with_foundations
 from blending.fusion import mixture_weights
 from blending.probe import Probe
 from blending.sampling import Sample
@@ -76,8 +76,8 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
     entries = max(corpus.seen.nnz, _FEWEST_ENTRIES)
     prices = {
         name: _PRICE * cost / entries
-        for name, settings in plan.items()
-        if settings.enabled is None and (cost := SOURCES[name].cost(corpus, settings))
+        for name, each in plan.items()
+        if each.settings.enabled is None and (cost := each.source.cost(corpus, each.settings))
     }
     if not prices or sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
         return {}
@@ -122,7 +122,7 @@ def _audition(stages: Stages) -> Cast:
         return Sample.of(table, table.candidates.among(answers), row_lengths(answers), random)
 
     dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
-    sources = with_foundations([name for name in everyone if name not in dropped])
+    sources = list(with_foundations(stages.setup.sources, set(everyone) - set(dropped)))
     dropped = {name: reason for name, reason in dropped.items() if name not in sources}
     return Cast(tuple(sources), _weights(heard, holdout, sources), dropped)
 

@@ -10,6 +10,7 @@ from blending.groups import GROUPS
 from blending.table import Recipe
 from contest.blend_store import BlendStore
 from contest.cache import Cache
+from contest.errors import ContestError
 from contest.loading import Contest
 from contest.output import check_submission_settings, write_submission
 from contest.progress import Progress
@@ -22,6 +23,7 @@ from contest.ranking.running import run_all, run_one
 from contest.ranking.setup import set_up
 from contest.ranking.stages import Stages
 from contest.results import BlendResult, Estimate, GroupResult, SourcesResult
+from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
 
@@ -29,12 +31,12 @@ class RankingJob:
     """Everything that is slow is cached, so any command may come first."""
 
     def __init__(
-        self, contest: Contest, workspace: Workspace, progress: Progress, seed: int, threads: int
+        self, contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
-        self.setup = set_up(contest, seed)
-        self.stages = Stages(contest, self.setup, Cache(workspace.cache), progress, threads)
-        self.store = BlendStore(workspace)
+        self.setup = set_up(contest, options)
+        self.stages = Stages(contest, self.setup, Cache(workspace.cache), progress, options)
+        self.store = BlendStore(workspace, options.quick)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the lists of every source that the data supports."""
@@ -72,6 +74,16 @@ class RankingJob:
         lists = target_lists(self.stages, self._recipe(blend), blend)
         submission = write_submission(self.contest, self.workspace, lists)
         return self._result(blend, submission)
+
+    def stored(self) -> tuple[Blend, Recipe]:
+        """Return the blend that was learned from these inputs, and how it makes candidates."""
+        blend = load_blend(self.store, self.stages.key)
+        if blend is None:
+            raise ContestError(
+                f"{self.workspace.out}: holds no blend for these inputs, settings and seed. "
+                "Run `contest blend` first."
+            )
+        return blend, self._recipe(blend)
 
     @staticmethod
     def _is_all(blend: Blend, method: str) -> bool:

@@ -13,7 +13,7 @@ from algos import diversity
 from algos.candidates import Candidates
 from algos.filters import FILTERS
 from algos.matrices import row_lengths
-from algos.sources import SOURCES, ask_source, with_foundations
+from algos.sources import with_foundations
 from algos.sources.base import Question, Signal
 from blending.catalogue import section
 from blending.table import Block, Recipe
@@ -21,7 +21,7 @@ from contest.errors import ContestError
 from contest.ranking.audition import audition
 from contest.ranking.candidate_files import CandidateFile
 from contest.ranking.judging import numerators, who_was_judged
-from contest.ranking.setup import unknown_source
+from contest.ranking.planning import unknown_source
 from contest.ranking.stages import Stages
 from contest.results import SourceResult, SourcesResult
 from contest.workspace import Workspace
@@ -55,9 +55,9 @@ class _Run:
     def lists(self, block: Block) -> Iterator[tuple[str, Candidates, float]]:
         """Yield each listed signal's name, its lists best first, and the seconds they took."""
         signals: dict[str, Signal] = {}
-        for source, settings in self.recipe.plan.items():
+        for source, planned in self.recipe.plan.items():
             started = perf_counter()
-            own = ask_source(source, Question(block.histories, block.fitted, signals), settings)
+            own = planned.ask(Question(block.histories, block.fitted, signals))
             signals |= own
             for name, signal in own.items():
                 if signal.listed and source in self.shown:
@@ -173,8 +173,9 @@ def run_one(
     stages: Stages, workspace: Workspace, name: str, then: Sequence[str], all_users: bool
 ) -> SourcesResult:
     """Run one source, passing its lists through filters and diversity at their usual strengths."""
-    if name not in SOURCES:
-        raise ContestError(unknown_source(name))
+    plan, known = stages.setup.sources, [*stages.setup.sources, *stages.setup.skipped]
+    if name not in known:
+        raise ContestError(unknown_source(name, known))
     if name in stages.setup.skipped:
         raise stages.contest.config.error(
             f"`{name}` cannot run: {stages.setup.skipped[name]}. Change that, or run another.",
@@ -183,5 +184,5 @@ def run_one(
         )
     for step in then:
         _check_step(stages, step)
-    run = _Run(stages, stages.setup.recipe(with_foundations([name])), [name], then)
+    run = _Run(stages, stages.setup.recipe(with_foundations(plan, [name])), [name], then)
     return run.result(workspace, all_users, {})

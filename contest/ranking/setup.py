@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from algos.eligibility import Repeats
-from algos.sources import SOURCES
-from algos.sources.base import Settings
+from algos.sources import Plan
 from blending.groups import Groups
 from blending.table import Recipe
 from contest.holdouts import HoldoutDesign
 from contest.loading import Contest
+from contest.ranking.planning import plan_sources
+from contest.run_options import RunOptions
 from submissions.metrics import Metric
 
 
@@ -32,6 +32,9 @@ class BlendSettings(BaseModel):
     anneal_steps: PositiveInt = 1500
 
 
+_QUICK = {"queries": 12_000, "candidates": 60, "epochs": 6, "trees": 10}
+
+
 @dataclass(frozen=True)
 class Setup:
     """Checked settings. `sources` holds the ones that can run, and `skipped` why others cannot."""
@@ -41,8 +44,9 @@ class Setup:
     groups: Groups
     blend: BlendSettings
     design: HoldoutDesign
-    sources: dict[str, Settings]
+    sources: Plan
     skipped: dict[str, str]
+    quick: bool
 
     def recipe(
         self, sources: Iterable[str], proposers: Mapping[str, float] | None = None
@@ -60,13 +64,6 @@ class Setup:
         )
 
 
-def unknown_source(name: str) -> str:
-    """Say that there is no such source, and which there are."""
-    close = get_close_matches(name, SOURCES, 1)
-    hint = f" Did you mean `{close[0]}`?" if close else ""
-    return f"there is no source `{name}`.{hint} The sources are: {', '.join(SOURCES)}."
-
-
 def _event_types(contest: Contest, names: tuple[str, ...], *key: str) -> tuple[int, ...]:
     kinds = contest.dataset.kinds
     for name in names:
@@ -76,38 +73,12 @@ def _event_types(contest: Contest, names: tuple[str, ...], *key: str) -> tuple[i
     return tuple(kinds.index(name) for name in names)
 
 
-def _plan(contest: Contest, repeats: bool) -> tuple[dict[str, Settings], dict[str, str]]:
-    config, dataset = contest.config, contest.dataset
-    for name in config.sources:
-        if name not in SOURCES:
-            raise config.error(unknown_source(name), "sources", name)
-    sources, skipped = {}, {}
-    for name, source in SOURCES.items():
-        settings = config.section(source.settings, "sources", name)
-        if settings.days and dataset.events.time is None:
-            message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
-            raise config.error(message, "sources", name, "days")
-        missing = [base for base in source.builds_on if base not in sources]
-        if settings.enabled is False:
-            skipped[name] = "it is switched off"
-        elif lacking := source.lacks(dataset, repeats):
-            skipped[name] = f"it needs {lacking}"
-        elif missing:
-            skipped[name] = f"it builds on {missing[0]}"
-        else:
-            sources[name] = settings
-        if settings.enabled and name in skipped:
-            message = f"`{name}` cannot run: {skipped[name]}. Provide that, or remove `enabled`."
-            raise config.error(message, "sources", name, "enabled")
-    if not sources:
-        raise config.error("no source is left to run. Switch one on.", "sources")
-    return sources, skipped
-
-
-def set_up(contest: Contest, seed: int) -> Setup:
+def set_up(contest: Contest, options: RunOptions) -> Setup:
     """Check the config's optional tables against the data."""
     config, holdout = contest.config, contest.config.holdout
     blend = config.section(BlendSettings, "blend")
+    if options.quick:
+        blend = blend.model_copy(update=_QUICK)
     repeats: Repeats = (
         config.repeats
         if isinstance(config.repeats, bool)
@@ -125,7 +96,8 @@ def set_up(contest: Contest, seed: int) -> Setup:
         answer_kinds=_event_types(contest, holdout.answers, "holdout", "answers") or None,
         liked=config.liked,
         queries=blend.queries or min(max(n_rows // 7, 60_000), 120_000),
-        seed=seed,
+        seed=options.seed,
     )
     groups = config.section(Groups, "groups")
-    return Setup(config.measure, repeats, groups, blend, design, *_plan(contest, bool(repeats)))
+    sources, skipped = plan_sources(contest, bool(repeats))
+    return Setup(config.measure, repeats, groups, blend, design, sources, skipped, options.quick)

@@ -15,7 +15,7 @@ from algos.dataset import SECONDS_PER_DAY, Dataset
 from algos.histories import Histories
 from algos.matrices import row_lengths
 from algos.parallel import blocks, ordered_map
-from algos.sources import Plan, fit_source, with_foundations
+from algos.sources import Plan, with_foundations
 from blending.catalogue import CATALOGUE, describe
 from blending.table import Block, Recipe
 from contest.cache import Cache, array_digest, digest
@@ -74,14 +74,13 @@ class Stage:
 
         def build(name: str) -> Arrays:
             if not made:
-                made.append(replace(self.corpus(), fitted=fitted))
+                made.append(replace(self.corpus(), fitted=fitted, stage=self.name))
             if name == CATALOGUE:
                 return describe(made[0], self._allowed(made[0]), self.drifts)
-            return fit_source(name, made[0], plan[name])
+            return plan[name].fit(made[0])
 
         for name in (CATALOGUE, *plan):
-            settings = [plan[each] for each in with_foundations([name])]
-            reads: list[object] = [each.model_dump(exclude={"enabled"}) for each in settings]
+            reads = [each.reads for each in with_foundations(plan, [name]).values()]
             key = digest(self.key, reads or [self.active_days, self.drifts, self.possible is None])
             fitted[name] = self.cache.fetch(f"{self.name}/{name}", key, partial(build, name))
             yield name, fitted[name]

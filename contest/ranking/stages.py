@@ -14,6 +14,7 @@ from contest.progress import Progress
 from contest.ranking.estimate import Estimator, Judged
 from contest.ranking.setup import Setup
 from contest.ranking.stage import Stage
+from contest.run_options import RunOptions
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,12 @@ class Stages:
     setup: Setup
     cache: Cache
     progress: Progress
-    threads: int
+    options: RunOptions
+
+    @property
+    def threads(self) -> int:
+        """How many threads a step may use."""
+        return self.options.threads
 
     @cached_property
     def _targets(self) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +86,7 @@ class Stages:
                 holdout,
                 replace(
                     self.real,
-                    name=f"holdout-{number}",
+                    name=f"{'quick-' * self.setup.quick}holdout-{number}",
                     queries=self._facing(holdout.queries),
                     now=holdout.queries.now,
                     only=holdout.only,
@@ -104,6 +110,8 @@ class Stages:
             asdict(replace(setup.design, given=None)),
             # Only what the user wrote, so that a release with more settings keeps the blend.
             [config.groups, config.blend, config.sources],
+            [each.source.fingerprint for each in setup.sources.values() if each.source.fingerprint],
+            setup.quick,
         )
 
     def estimator(self, judged: Judged) -> Estimator:

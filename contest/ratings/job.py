@@ -24,6 +24,7 @@ from contest.ratings.folds import draw_folds
 from contest.ratings.predictions import Predictions
 from contest.ratings.setup import set_up, unknown_model
 from contest.results import BlendResult, GroupResult, SourceResult, SourcesResult
+from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
 _LONGER_SEARCH = 4
@@ -34,10 +35,11 @@ class RatingJob:
     """Everything that is slow is cached, so any command may come first."""
 
     def __init__(
-        self, contest: Contest, workspace: Workspace, progress: Progress, seed: int, threads: int
+        self, contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
-        self.setup = setup = set_up(contest, progress)
+        self.setup = setup = set_up(contest, progress, quick=options.quick)
+        seed, threads = options.seed, options.threads
         holdout = contest.config.holdout
         folds = draw_folds(contest, holdout, setup.blend.rows, seed)
         if not folds and holdout.kind != "random":
@@ -47,13 +49,14 @@ class RatingJob:
             )
             holdout = Holdout()
             folds = draw_folds(contest, holdout, setup.blend.rows, seed)
+        folds = folds[:1] if options.quick else folds
         if not folds:
             progress.note("There are too few ratings to hold any out, so there is no estimate.")
         self.predictions = Predictions(
             setup, folds, Cache(workspace.cache), progress, seed, threads
         )
         self.estimator = Estimator.of(self.predictions, holdout.kind == "random")
-        self.store = BlendStore(workspace)
+        self.store = BlendStore(workspace, options.quick)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the predictions of every model that the data supports."""

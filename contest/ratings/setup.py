@@ -13,6 +13,8 @@ from blending.groups import Groups
 from contest.loading import Contest
 from contest.progress import Progress
 
+_QUICK_TREES = 100
+
 
 class BlendSettings(BaseModel):
     """The `[blend]` table of a rating contest."""
@@ -43,7 +45,7 @@ def unknown_model(name: str) -> str:
     return f"there is no rating model `{name}`.{''.join(hints)} Choose from: {', '.join(MODELS)}."
 
 
-def set_up(contest: Contest, progress: Progress) -> Setup:
+def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setup:
     """Check the config's optional tables against the data."""
     config, targets, dataset = contest.config, contest.targets, learnable(contest.dataset)
     if len(dataset.events) < len(contest.dataset.events):
@@ -73,4 +75,6 @@ def set_up(contest: Contest, progress: Progress) -> Setup:
     if not models:
         raise config.error("no model is left to run. Switch one on.", "sources")
     groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
+    if quick:
+        blend = blend.model_copy(update={"trees": min(blend.trees, _QUICK_TREES)})
     return Setup(seen, asked, groups, blend, models, skipped)

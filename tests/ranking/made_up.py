@@ -7,7 +7,7 @@ from algos.candidates import Candidates
 from algos.corpus import Corpus
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
 from algos.histories import Histories
-from algos.sources import SOURCES, ask_sources, fit_source, with_foundations
+from algos.sources import SOURCES, Planned, ask_sources, with_foundations
 
 
 def from_lists(lists, n_items=None, **details):
@@ -81,12 +81,13 @@ def with_everything(seed=0, n_users=150, n_items=400):
 
 def fitted_source(name, corpus, **settings):
     """Fit a source and all that it builds on; return the plan and the arrays."""
-    plan = {
-        each: SOURCES[each].settings(**(settings if each == name else {}))
-        for each in with_foundations([name])
+    every = {
+        each: Planned(source, source.settings(**(settings if each == name else {})))
+        for each, source in SOURCES.items()
     }
-    for each, own in plan.items():
-        corpus.fitted[each] = fit_source(each, corpus, own)
+    plan = with_foundations(every, [name])
+    for each, planned in plan.items():
+        corpus.fitted[each] = planned.fit(corpus)
     return plan, corpus.fitted
 
 

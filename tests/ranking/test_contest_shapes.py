@@ -7,6 +7,7 @@ import pytest
 
 from contest.job import open_job
 from contest.progress import Progress
+from contest.run_options import RunOptions
 from tests.ranking.test_commands import lists_in
 
 PAIRS = '[interactions]\npath = "train.txt"\nformat = "lists"\n'
@@ -155,9 +156,7 @@ def test_other_users_sessions_are_as_fresh_in_hold_outs_as_the_targets_are(tmp_p
         targets = {path = "new.csv", user = "u"}
         holdout = {kind = "cut", users = "others"}"""
     )
-    with open_job(
-        tmp_path / "contest.toml", tmp_path, seed=0, threads=1, progress=Progress()
-    ) as job:
+    with open_job(tmp_path / "contest.toml", tmp_path, RunOptions(threads=1), Progress()) as job:
         stages = [job.stages.real, *(stage for _, stage in job.stages.holdouts)]
     assert len(stages) > 1
     assert {stage.queries.days_back.min() for stage in stages} == {0}

@@ -8,7 +8,7 @@ from sklearn.preprocessing import normalize
 from algos.corpus import Corpus
 from algos.ratings.liking import fit_alongside, fit_peers, liked, peers_likes
 from algos.ratings.model import Scale
-from algos.sources import SOURCES, ask_sources, fit_source
+from algos.sources import SOURCES, Planned, ask_sources
 from tests.ratings.conftest import dataset_of, made_up
 
 STARS = Scale(3, 1, 1, 5)
@@ -45,8 +45,11 @@ def test_items_rated_in_one_sitting_stand_alongside_by_hand():
 def test_a_block_of_queries_gets_what_it_gets_among_all(name, shown):
     dataset = made_up(n_users=20)
     corpus = Corpus.of(dataset, np.full(len(dataset.events), shown))
-    plan, everyone = {name: SOURCES[name].settings()}, Corpus.of(dataset).histories
-    fitted = {name: fit_source(name, corpus, plan[name])}
+    plan, everyone = (
+        {name: Planned(SOURCES[name], SOURCES[name].settings())},
+        Corpus.of(dataset).histories,
+    )
+    fitted = {name: plan[name].fit(corpus)}
     whole = ask_sources(plan, fitted, everyone)
     for rows in (np.array([3, 20]), np.array([], int)):
         for signal, part in ask_sources(plan, fitted, everyone.take(rows)).items():

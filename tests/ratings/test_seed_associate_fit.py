@@ -13,7 +13,7 @@ from algos.errors import AlgorithmError
 from algos.ratings.likeness import Likeness
 from algos.ratings.model import Scale
 from algos.ratings.seed_associate_fit import SeedSettings
-from algos.sources import SOURCES, ask_sources, fit_source
+from algos.sources import SOURCES, Planned, ask_sources
 from tests.ratings.conftest import dataset_of, made_up
 
 
@@ -34,8 +34,11 @@ def random_facts(size, seed=0):
 
 
 def scorer_of(name, dataset, **settings):
-    corpus, plan = Corpus.of(dataset), {name: SOURCES[name].settings(**settings)}
-    fitted = {name: fit_source(name, corpus, plan[name])}
+    corpus, plan = (
+        Corpus.of(dataset),
+        {name: Planned(SOURCES[name], SOURCES[name].settings(**settings))},
+    )
+    fitted = {name: plan[name].fit(corpus)}
     return ask_sources(plan, fitted, corpus.histories)[name].scorer, corpus.seen
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from submissions.significance import clustered_margin, difference_interval
+from submissions.significance import clustered_margin, difference_interval, paired_bootstrap
 
 
 def events(ones, size):
@@ -46,3 +46,31 @@ def test_a_users_repeated_rows_do_not_narrow_the_margin():
     assert clustered_margin(values[users], np.ones(200), users) == pytest.approx(expected)
     assert clustered_margin(values[users], np.ones(200), users, n_new=5) > 2 * expected
     assert clustered_margin(values, np.ones(25), np.zeros(25)) is None
+
+
+@pytest.mark.parametrize("size", [400, 50_000])
+def test_the_paired_bootstrap_agrees_with_the_paired_t_test(size):
+    random = np.random.default_rng(0)
+    first, noise = random.normal(0, 5, size), random.normal(size=size)
+    second = first + noise - noise.mean() + 1.5 / np.sqrt(size)
+    expected, found = stats.ttest_rel(second, first), paired_bootstrap(first, second, np.ones(size))
+    assert found.difference == pytest.approx(1.5 / np.sqrt(size))
+    assert found.interval == pytest.approx(expected.confidence_interval(), abs=0.2 / np.sqrt(size))
+    assert found.p_value == pytest.approx(expected.pvalue, abs=0.03)
+
+
+def test_the_paired_difference_is_of_weighted_ratios_of_sums():
+    found = paired_bootstrap([1, 0], [2, 3], [2, 4], weights=np.array([3, 1]))
+    assert found.difference == pytest.approx((9 - 3) / 10)
+
+
+def test_neither_order_nor_a_users_repeated_rows_change_the_paired_test():
+    first, second = np.random.default_rng(0).integers(5, size=(2, 60))
+    users = np.random.default_rng(1).permutation(240) % 60
+    repeated = paired_bootstrap(first[users], second[users], np.ones(240), clusters=users)
+    assert repeated == paired_bootstrap(first, second, np.ones(60))
+
+
+@pytest.mark.parametrize(("wins", "p_value"), [(0, 1), (1, 1), (3, 0.25)])
+def test_a_few_wins_are_no_surer_than_a_few_tosses_of_a_coin(wins, p_value):
+    assert paired_bootstrap(np.zeros(wins), np.ones(wins), np.ones(wins)).p_value == p_value

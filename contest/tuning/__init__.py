@@ -1,0 +1,1 @@
+"""Search for better settings of the sources, and keep those that prove themselves."""

@@ -1,33 +1,19 @@
 """Open a contest for work: load it, lock its output folder, and pick the job for its metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
 from threadpoolctl import threadpool_limits
 
+from contest.blend_flow import Job
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
 from contest.ranking.job import RankingJob
-from contest.results import BlendResult, SourcesResult
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
-
-
-class Job(Protocol):
-    """What can be done with an open contest."""
-
-    def run_all(self, *, all_users: bool = False) -> SourcesResult:
-        """Run every source that the data supports."""
-
-    def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
-        """Run one source, and pass its lists through the named steps."""
-
-    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
-        """Learn what is missing or stale, and write the submission."""
 
 
 @contextmanager

@@ -54,4 +54,4 @@ class BlendResult(Estimate):
     metric: str
     groups: dict[str, GroupResult]
     holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
-    submission: Path
+    submission: Path | None = None

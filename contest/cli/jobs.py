@@ -13,7 +13,7 @@ from contest.results import BlendResult, Estimate, SourcesResult
 from contest.run_options import RunOptions
 
 if TYPE_CHECKING:
-    from contest.job import Job
+    from contest.blend_flow import Job
 
 
 def run_job(

@@ -8,11 +8,10 @@ import numpy as np
 
 from blending.groups import GROUPS
 from blending.table import Recipe
-from contest.blend_store import BlendStore
+from contest.blend_flow import Job
 from contest.cache import Cache
-from contest.errors import ContestError
 from contest.loading import Contest
-from contest.output import check_submission_settings, write_submission
+from contest.output import write_submission
 from contest.progress import Progress
 from contest.ranking.audition import audition
 from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, save_blend
@@ -27,16 +26,15 @@ from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
 
-class RankingJob:
-    """Everything that is slow is cached, so any command may come first."""
+class RankingJob(Job[Blend]):
+    """A contest whose answers are lists."""
 
     def __init__(
         self, contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions
     ) -> None:
-        self.contest, self.workspace, self.progress = contest, workspace, progress
+        super().__init__(contest, workspace, progress, options)
         self.setup = set_up(contest, options)
         self.stages = Stages(contest, self.setup, Cache(workspace.cache), progress, options)
-        self.store = BlendStore(workspace, options.quick)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the lists of every source that the data supports."""
@@ -46,64 +44,29 @@ class RankingJob:
         """Write and measure one source's lists, after the named filters or `diversity`."""
         return run_one(self.stages, self.workspace, name, then, all_users)
 
-    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
-        """Learn what is missing or stale, write the submission, and estimate its score."""
-        check_submission_settings(self.contest, self.workspace)
-        blend = load_blend(self.store, self.stages.key)
-        if blend is not None and not group and method and not self._is_all(blend, method):
-            blend = None
-        if blend is None:
-            if group:
-                self.progress.note(
-                    "No blend is stored for these inputs, so a full one comes first."
-                )
-            # With --group, --method is that group's alone.
-            blend = self._learn((None if group else method) or self.setup.blend.method)
-        else:
-            self.progress.note(f"Using the blend stored in {self.store.path}.")
-            blend = self._judge_edits(blend)
-        if group:
-            blend = self._refine(blend, group, method)
-        if all(record.method == "fusion" for record in blend.records.values()):
-            self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
-        if self.setup.design.share:
-            self.progress.note(
-                "A hold-out hides its share on top of the organiser's, so the real score can lie "
-                "well outside the interval. The estimate is best used to compare runs."
-            )
-        lists = target_lists(self.stages, self._recipe(blend), blend)
-        submission = write_submission(self.contest, self.workspace, lists)
-        return self._result(blend, submission)
-
     def stored(self) -> tuple[Blend, Recipe]:
         """Return the blend that was learned from these inputs, and how it makes candidates."""
-        blend = load_blend(self.store, self.stages.key)
-        if blend is None:
-            raise ContestError(
-                f"{self.workspace.out}: holds no blend for these inputs, settings and seed. "
-                "Run `contest blend` first."
-            )
+        blend = self._stored()
         return blend, self._recipe(blend)
-
-    @staticmethod
-    def _is_all(blend: Blend, method: str) -> bool:
-        methods = {record.method for record in blend.records.values()}
-        return methods <= {method, "fusion"}
 
     def _recipe(self, blend: Blend) -> Recipe:
         return self.setup.recipe(blend.sources, blend.proposers)
 
-    def _saved(self, blend: Blend) -> Blend:
-        save_blend(self.store, blend)
-        return blend
+    def _load(self) -> Blend | None:
+        return load_blend(self.store, self.stages.key)
 
-    def _learn(self, method: str) -> Blend:
+    def _save(self, blend: Blend) -> None:
+        save_blend(self.store, blend)
+
+    def _methods(self, blend: Blend) -> set[str]:
+        return {record.method for record in blend.records.values()}
+
+    def _learn(self, method: str | None) -> Blend:
         chosen = audition(self.stages)
         recipe = self.setup.recipe(chosen.sources, chosen.proposers)
-        return self._saved(Learner(self.stages, recipe, method).learn())
+        return Learner(self.stages, recipe, method or self.setup.blend.method).learn()
 
-    def _judge_edits(self, blend: Blend) -> Blend:
-        """Estimate again for the groups whose weights or strengths were edited by hand."""
+    def _with_edits_judged(self, blend: Blend) -> Blend:
         edited = [
             group
             for group, verdict in blend.verdicts.items()
@@ -112,29 +75,23 @@ class RankingJob:
         if not edited:
             return blend
         self.progress.note(f"Judging the edited blend for: {', '.join(edited)}.")
-        learner = Learner(self.stages, self._recipe(blend), blend.method)
-        return self._saved(learner.judge_again(blend, edited))
+        return Learner(self.stages, self._recipe(blend), blend.method).judge_again(blend, edited)
 
-    def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
-        """Fit the group's own record, and keep the better one unless a method was asked for."""
+    def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
         stored = blend.records[group].method
-        learner = Learner(
-            self.stages,
-            self._recipe(blend),
-            method or (blend.method if stored == "fusion" else stored),
-        )
-        refined = learner.learn_group(blend, group)
-        if refined is None:
-            self.progress.note(f"The {group} group is too small to learn from; its blend stays.")
-            return blend
-        before, after = (self._group_score(each, group) for each in (blend, refined))
-        replaces = method is not None or after > before
-        self.progress.note(
-            f"The {group} group's own blend {'beat' if after > before else 'did not beat'} the "
-            f"stored one ({after:.5g} against {before:.5g}), "
-            f"{'and replaces it' if replaces else 'which stays'}."
-        )
-        return self._saved(refined) if replaces else blend
+        method = method or (blend.method if stored == "fusion" else stored)
+        return Learner(self.stages, self._recipe(blend), method).learn_group(blend, group)
+
+    def _write(self, blend: Blend) -> Path:
+        if self._methods(blend) == {"fusion"}:
+            self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
+        if self.setup.design.share:
+            self.progress.note(
+                "A hold-out hides its share on top of the organiser's, so the real score can lie "
+                "well outside the interval. The estimate is best used to compare runs."
+            )
+        lists = target_lists(self.stages, self._recipe(blend), blend)
+        return write_submission(self.contest, self.workspace, lists)
 
     def _group_score(self, blend: Blend, group: str) -> float:
         return self._estimates(blend)[0][group].estimate or 0.0
@@ -162,7 +119,7 @@ class RankingJob:
         }
         return estimates, estimator.by_holdout(gains)
 
-    def _result(self, blend: Blend, submission: Path) -> BlendResult:
+    def _result(self, blend: Blend) -> BlendResult:
         estimates, by_holdout = self._estimates(blend)
         groups = {
             group: GroupResult(
@@ -179,5 +136,4 @@ class RankingJob:
             metric=str(self.setup.metric),
             groups=groups,
             holdouts=by_holdout,
-            submission=submission,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from algos.candidates import Candidates
 from algos.ratings.model import Scale, ratings_of
 from blending.groups import GROUPS
 from blending.ratings import RatingBlender, Rows
-from contest.blend_store import BlendStore
+from contest.blend_flow import Job
 from contest.cache import Cache, digest
 from contest.config.tables import Holdout
 from contest.errors import ContestError
 from contest.loading import Contest
-from contest.output import check_submission_settings, write_predictions
+from contest.output import write_predictions
 from contest.progress import Progress
 from contest.ranking.candidate_files import CandidateFile
 from contest.ratings.blend import Blend, learn_blend, load_blend, save_blend
@@ -31,13 +32,13 @@ _LONGER_SEARCH = 4
 _NOTABLE_SHARE = 0.1
 
 
-class RatingJob:
-    """Everything that is slow is cached, so any command may come first."""
+class RatingJob(Job[Blend]):
+    """A contest whose answers are ratings."""
 
     def __init__(
         self, contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions
     ) -> None:
-        self.contest, self.workspace, self.progress = contest, workspace, progress
+        super().__init__(contest, workspace, progress, options)
         self.setup = setup = set_up(contest, progress, quick=options.quick)
         seed, threads = options.seed, options.threads
         holdout = contest.config.holdout
@@ -56,7 +57,6 @@ class RatingJob:
             setup, folds, Cache(workspace.cache), progress, seed, threads
         )
         self.estimator = Estimator.of(self.predictions, holdout.kind == "random")
-        self.store = BlendStore(workspace, options.quick)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the predictions of every model that the data supports."""
@@ -73,29 +73,26 @@ class RatingJob:
             raise ContestError(unknown_model(name))
         return self._run([name], {})
 
-    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
-        """Learn what is missing or stale, write the predictions, and estimate their RMSE."""
-        check_submission_settings(self.contest, self.workspace)
-        held_out, targets = self._rows
-        # With --group, --method is that group's alone.
-        for_all = None if group else method
-        blend = load_blend(self.store, self._key, held_out)
-        if blend and for_all and any(each.method != for_all for each in blend.records.values()):
-            blend = None
-        if blend:
-            self.progress.note(f"Using the blend stored in {self.store.path}.")
-        else:
-            if group:
-                self.progress.note("No blend is stored for these inputs; a full one comes first.")
-            blend = self._learn(for_all or self.setup.blend.method, GROUPS)
-            save_blend(self.store, self._key, blend)
-        if group:
-            blend = self._refine(blend, group, method)
-        self._note_new_items()
-        predicted = self._blender.predict(blend.records, targets)
-        submission = write_predictions(self.contest, self.workspace, predicted)
+    def stored(self) -> Blend:
+        """Return the blend that was learned from these inputs."""
+        return self._stored()
 
-        judged = self._judged(blend)
+    def _load(self) -> Blend | None:
+        return load_blend(self.store, self._key, self.rows[0])
+
+    def _save(self, blend: Blend) -> None:
+        save_blend(self.store, self._key, blend)
+
+    def _methods(self, blend: Blend) -> set[str]:
+        return {record.method for record in blend.records.values()}
+
+    def _write(self, blend: Blend) -> Path:
+        self._note_new_items()
+        predicted = self.blender.predict(blend.records, self.rows[1])
+        return write_predictions(self.contest, self.workspace, predicted)
+
+    def _result(self, blend: Blend) -> BlendResult:
+        (held_out, targets), judged = self.rows, self.judged(blend)
 
         def estimate(among: np.ndarray, n_targets: int) -> dict:
             return asdict(self.estimator.estimate(judged, held_out.predictions, among, n_targets))
@@ -114,11 +111,11 @@ class RatingJob:
             metric=self.contest.config.metric,
             groups=groups,
             holdouts=self.estimator.by_fold(judged),
-            submission=submission,
         )
 
     @cached_property
-    def _rows(self) -> tuple[Rows, Rows]:
+    def rows(self) -> tuple[Rows, Rows]:
+        """What the blend reads: for the held-out rows, and for the targets."""
         return self.predictions.rows()
 
     @cached_property
@@ -128,11 +125,12 @@ class RatingJob:
         return digest(
             [stage.key for stage in self.predictions.holdouts or [self.predictions.real]],
             [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
-            [*setup.models, *self._rows[0].context],
+            [*setup.models, *self.rows[0].context],
         )
 
     @cached_property
-    def _blender(self) -> RatingBlender:
+    def blender(self) -> RatingBlender:
+        """Learns records, and predicts with them."""
         return RatingBlender(
             scale=Scale.of(ratings_of(self.setup.dataset.events)),
             steps=self.setup.blend.anneal_steps,
@@ -152,49 +150,42 @@ class RatingJob:
             results.append(SourceResult(name=name, score=score, seconds=seconds, file=file.path))
         return SourcesResult(metric=self.contest.config.metric, sources=results, skipped=skipped)
 
-    def _learn(self, method: str, groups: tuple[str, ...], effort: int = 1) -> Blend:
-        usual = self._blender
+    def _learn(self, method: str | None) -> Blend:
+        return self._fit(method or self.setup.blend.method, GROUPS)
+
+    def _fit(self, method: str, groups: tuple[str, ...], effort: int = 1) -> Blend:
+        usual = self.blender
         blender = replace(
             usual, method=method, steps=usual.steps * effort, trees=usual.trees * effort
         )
         ratings, threads = self.estimator.ratings, self.predictions.threads
-        return learn_blend(blender, self._rows[0], ratings, groups, self.progress, threads)
+        return learn_blend(blender, self.rows[0], ratings, groups, self.progress, threads)
 
-    def _judged(self, blend: Blend) -> np.ndarray:
+    def judged(self, blend: Blend) -> np.ndarray:
         """Return the out-of-sample predictions, moved as far as edits by hand move the blend."""
-        scale = self._blender.scale
-        edits = self._blender.predict(blend.records, self._rows[0]) - blend.fitted
+        scale = self.blender.scale
+        edits = self.blender.predict(blend.records, self.rows[0]) - blend.fitted
         return np.clip(blend.judged + edits, scale.low, scale.high)
 
-    def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
-        """Fit the group's own record, and keep the better one unless a method was asked for."""
-        members = self._rows[0].groups == GROUPS.index(group)
-        before = self.estimator.score(self._judged(blend), members)
-        if before is None:
-            self.progress.note(f"The {group} group has no rows to judge on; its blend stays.")
-            return blend
-        own = self._learn(method or blend.records[group].method, (group,), _LONGER_SEARCH)
-        after = self.estimator.score(own.judged, members) or 0.0
-        replaces = method is not None or after < before
-        self.progress.note(
-            f"The {group} group's own blend {'beat' if after < before else 'did not beat'} the "
-            f"stored one (RMSE {after:.5g} against {before:.5g}), "
-            f"{'and replaces it' if replaces else 'which stays'}."
-        )
-        if not replaces:
-            return blend
-        refined = Blend(
+    def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
+        members = self.rows[0].groups == GROUPS.index(group)
+        if not self.estimator.weights[members].any():
+            return None
+        own = self._fit(method or blend.records[group].method, (group,), _LONGER_SEARCH)
+        return Blend(
             blend.records | own.records,
             np.where(members, own.judged, blend.judged),
             np.where(members, own.fitted, blend.fitted),
         )
-        save_blend(self.store, self._key, refined)
-        return refined
+
+    def _group_score(self, blend: Blend, group: str) -> float:
+        members = self.rows[0].groups == GROUPS.index(group)
+        return self.estimator.score(self.judged(blend), members) or 0.0
 
     def _note_new_items(self) -> None:
-        if not len(self._rows[0]):
+        if not len(self.rows[0]):
             return
-        held_out, targets = (np.mean(rows.context["item_count"] == 0) for rows in self._rows)
+        held_out, targets = (np.mean(rows.context["item_count"] == 0) for rows in self.rows)
         if targets > held_out + _NOTABLE_SHARE:
             self.progress.note(
                 f"{targets:.0%} of the targets are items that nobody rated, against {held_out:.0%} "

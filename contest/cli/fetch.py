@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from contest.cli import options
+from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, print_json
 from extra_data.observer import Observer
 
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from extra_data.plan import Estimate
 
 FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")
-INTERRUPTED = 130
 
 
 @click.command("fetch")
@@ -72,7 +73,7 @@ def command(
     workspace, progress = Workspace(out), TerminalProgress()
     repos = named_repos(load_config(config_path), workspace, progress)
     display = Display()
-    try:
+    with resumable("What was fetched is kept"), closing(display):
         fetched = fetch_facts(
             repos,
             workspace,
@@ -84,11 +85,6 @@ def command(
             observer=display,
             progress=progress,
         )
-    except KeyboardInterrupt:
-        display.say("Stopped. What was fetched is kept; run the same command to go on.")
-        raise click.exceptions.Exit(INTERRUPTED) from None
-    finally:
-        display.close()
     _report(fetched, len(repos), as_json)
     if fetched.failures:
         causes = ", ".join(f"{cause} ({n:,})" for cause, n in fetched.failures.most_common())

@@ -1,7 +1,8 @@
 """Tuned settings and trials on disk, and how the settings join those of contest.toml."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from math import inf
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -69,6 +70,33 @@ class Tuned(Stored):
     tasks: dict[str, dict[str, Values]] = {}
 
 
+class Trial(BaseModel):
+    """One source's settings, as they did on the users of the search."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    values: Values
+    gain: (
+        float | None
+    )  # the share of the loss saved, against the source's first trial; None: failed
+    seconds: float
+    judged: bool = False
+
+    @property
+    def merit(self) -> float:
+        """The gain, by which a failure comes last."""
+        return -inf if self.gain is None else self.gain
+
+
+class Trials(Stored):
+    """Every trial on the inputs that `key` stands for, by source."""
+
+    file_name = "trials.json"
+
+    key: str = ""
+    sources: dict[str, list[Trial]] = {}
+
+
 def task_of(config: Config) -> str:
     """Name what is predicted from which tables, since several contests may share one `--out`.
 
@@ -126,3 +154,18 @@ def with_tuned_settings(config: Config, workspace: Workspace, progress: Progress
     )
     joined = {name: values | config.sources.get(name, {}) for name, values in tuned.items()}
     return config.model_copy(update={"sources": config.sources | joined})
+
+
+def forget(config: Config, workspace: Workspace, names: Collection[str] = ()) -> list[str]:
+    """Drop the named sources' tuned settings and trials, or all; return those that were tuned."""
+    with workspace.locked():
+        tuned, trials, task = Tuned.load(workspace), Trials.load(workspace), task_of(config)
+        own = tuned.tasks.pop(task, {})
+        dropped = [name for name in own if name in names or not names]
+        if rest := {name: values for name, values in own.items() if name not in dropped}:
+            tuned.tasks[task] = rest
+        for name in names or list(trials.sources):
+            trials.sources.pop(name, None)
+        trials.save(workspace)
+        tuned.save(workspace)
+    return dropped

@@ -1,14 +1,15 @@
 """The output folder: its layout, its lock, and writes that are whole or absent."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from os import fsync, getpid
+from os import fsync, getpid, urandom, walk
 from pathlib import Path
+from shutil import rmtree
 
 from contest.errors import ContestError
 
-_PARTIAL = ".partial-"
+_ANY_PARTIAL = ".partial-[0-9]*-*"
 
 
 @dataclass(frozen=True)
@@ -40,27 +41,56 @@ class Workspace:
                 f"{self.out}: another run is using this folder. Wait for it, or give another --out."
             ) from None
         with lock:
-            # A killed run leaves these. `fetch` does not take this lock, so its own are spared.
-            for folder in (self.out, self.state, self.out / "candidates"):
-                for leftover in folder.glob(f"{_PARTIAL}*"):
-                    if "github" not in leftover.name:
-                        leftover.unlink(missing_ok=True)
+            inner = [Path(folder) for folder, _, _ in walk(self.state)]
+            for folder in (self.out, self.out / "candidates", *inner):
+                _sweep(folder)
             yield
 
 
 @contextmanager
+def _holding(lock: Path, timeout: float) -> Iterator[Path]:
+    """Take the lock of a scratch folder and yield the folder's path; remove both afterwards."""
+    from filelock import FileLock
+
+    folder = lock.with_name(f"{lock.name}.d")
+    held = FileLock(lock).acquire(timeout)
+    try:
+        with held:
+            try:
+                yield folder
+            finally:
+                rmtree(folder, ignore_errors=True)
+    finally:
+        lock.unlink(missing_ok=True)
+
+
+def _sweep(parent: Path) -> None:
+    """Remove the scratch folders of killed runs. A live run still holds the lock of its own."""
+    for lock in filter(Path.is_file, list(parent.glob(_ANY_PARTIAL))):
+        with suppress(OSError), _holding(lock, timeout=0):
+            pass
+
+
+@contextmanager
+def scratch(parent: Path) -> Iterator[Path]:
+    """Yield an empty folder that is removed afterwards, or by a later run if this one is killed."""
+    parent.mkdir(parents=True, exist_ok=True)
+    _sweep(parent)
+    with _holding(parent / f".partial-{getpid()}-{urandom(4).hex()}", timeout=-1) as folder:
+        folder.mkdir()
+        yield folder
+
+
+@contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a temporary path with the same suffixes, which replaces `path` if all goes well.
+    """Yield a temporary path with the same name, which replaces `path` if all goes well.
 
     Files that can be rebuilt pass `durable=False` and skip the wait for the disk.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f"{_PARTIAL}{getpid()}-{path.name}")
-    try:
+    with scratch(path.parent) as folder:
+        temporary = folder / path.name
         yield temporary
         if durable:
             with temporary.open("r+b") as written:
                 fsync(written.fileno())
         temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

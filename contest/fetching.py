@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from contest.errors import ContestError
 from contest.loading import Contest, load_contest
 from contest.loading.files import expand
 from contest.progress import Progress
-from contest.workspace import Workspace, replacing
+from contest.workspace import Workspace, replacing, scratch
 from extra_data import export
 from extra_data.facts import Basics, Repo, is_repo_name
 from extra_data.fetcher import Fetcher
@@ -84,10 +83,9 @@ def _load_own_facts(config: Config, workspace: Workspace) -> Contest:
         for source in config.items
         if not any(map(is_fetched, source.path))
     )
-    workspace.cache.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=workspace.cache) as empty:
+    with scratch(workspace.cache) as empty:
         own_config = config.model_copy(update={"items": own})
-        return load_contest(own_config, Workspace(Path(empty)), Progress())
+        return load_contest(own_config, Workspace(empty), Progress())
 
 
 def _users_and_first_times(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +140,7 @@ def fetch_facts(
             progress.note(f"{table} is not from this folder's store; kept as {_back_up(table)}.")
         if refresh and store.refreshing:
             progress.note("Going on with the refresh that was cut short.")
-        plan = Plan(store, repos[:limit], only, refresh, clock.now())
+        plan = Plan(store, repos[:limit], only, refresh, clock.now(), bool(server.token))
         fetcher = Fetcher(plan, server, store, clock, observer, publish)
         fetcher.run()
     return Fetched(table if statuses else None, statuses, fetcher.client.requests, fetcher.failures)

@@ -40,6 +40,7 @@ class Basics(BaseModel):
     created: AwareDatetime | None = None
     parent: str = ""
     topics: list[str] = []
+    anonymous: bool = False  # asked with no token, to which a private repo is missing
 
 
 class Languages(BaseModel):

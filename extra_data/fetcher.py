@@ -36,7 +36,7 @@ class Fetcher:
     ) -> None:
         self.failures: Counter[str] = Counter()
         self.client = Client(server, clock, self._waiting)
-        self._has_token = bool(server.token)
+        self._has_token = plan.has_token
         self._plan = plan
         self._store = store
         self._clock = clock
@@ -49,7 +49,7 @@ class Fetcher:
         """Fetch all that is due, and publish at the end, however it comes."""
         if self._plan.refresh:
             self._store.begin_refresh()
-        self._observer.planned(self._plan.estimate(self._has_token), self._has_token)
+        self._observer.planned(self._plan.estimate(), self._has_token)
         rest = self._rest
         try:
             self._stage("Watch counts", Basics, BASICS, lambda _, name: rest.basics(name))
@@ -109,15 +109,22 @@ class Fetcher:
         return record is not None and self._plan.is_current(record)
 
     def _keep(self, batch: dict[str, list[BaseModel]]) -> None:
-        pairs = [(key, answer) for key, answers in batch.items() for answer in answers]
-        for key, answer in pairs:
-            if isinstance(answer, Basics):
-                earlier = self._store.get(Basics, key)
-                first = earlier.answer.first_github_id if earlier else None
-                answer.first_github_id = answer.github_id if first is None else first
+        pairs = [(key, self._merged(key, each)) for key, own in batch.items() for each in own]
         self._store.put(pairs, self._clock.now())
         if pairs and self._unpublished_since is None:
             self._unpublished_since = self._clock.now()
+
+    def _merged(self, key: str, answer: BaseModel) -> BaseModel:
+        """Return what to store. A run with no token never erases what only a token can see."""
+        record = self._store.get(type(answer), key)
+        earlier = record.answer if record else None
+        if earlier and not self._has_token and _saw_more(earlier, answer):
+            return earlier
+        if isinstance(answer, Basics):
+            first = earlier.first_github_id if isinstance(earlier, Basics) else None
+            answer.first_github_id = answer.github_id if first is None else first
+            answer.anonymous = not self._has_token
+        return answer
 
     def _waiting(self, seconds: float, reason: str) -> None:
         if seconds >= LONG_WAIT:
@@ -129,3 +136,13 @@ class Fetcher:
         if since is not None and self._clock.now() - since >= seconds:
             self._publish()
             self._unpublished_since = None
+
+
+def _saw_more(earlier: BaseModel, answer: BaseModel) -> bool:
+    """Whether an answer with no token lacks what an earlier one may have owed to a token."""
+    match earlier, answer:
+        case (Basics(anonymous=False), Basics(outcome="missing")) | (_, Languages(sizes=None)):
+            return True
+        case (People(kind="collaborators"), _) | (_, People(kind="unavailable")):
+            return True
+    return False

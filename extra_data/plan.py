@@ -33,12 +33,19 @@ class Plan:
     """Decides what is due for `repos`, which come most important first."""
 
     def __init__(
-        self, store: Store, repos: Iterable[Repo], only: Collection[str], refresh: bool, now: float
+        self,
+        store: Store,
+        repos: Iterable[Repo],
+        only: Collection[str],
+        refresh: bool,
+        now: float,
+        has_token: bool,
     ) -> None:
         self._store = store
         self._repos = list(repos)
         self.refresh = refresh
         self._now = now
+        self.has_token = has_token
         # The basics are always due: they say whether a name is still the same repo.
         self.kinds: list[type[BaseModel]] = [Basics]
         self.kinds += [kind for name, kind in COSTLY_FIELDS.items() if not only or name in only]
@@ -66,16 +73,16 @@ class Plan:
                 names.setdefault(repo.key, name)
         return names
 
-    def estimate(self, has_token: bool) -> Estimate:
+    def estimate(self) -> Estimate:
         """Count the requests ahead, supposing that the token may list no repo's collaborators."""
         due = {kind: self.due(kind, unchecked_too=True).keys() for kind in self.kinds}
         basics, languages, people = (set(due.get(kind, ())) for kind in (Basics, Languages, People))
-        if has_token:
+        if self.has_token:
             graphql = ceil(len(basics) / BATCH_SIZE) + ceil(len(people) / BATCH_SIZE)
             rest = len(languages - basics) + len(people)
         else:
             graphql, rest = 0, len(basics) + len(languages) + len(people)
-        quota = QUOTA_WITH_TOKEN if has_token else QUOTA_WITHOUT_TOKEN
+        quota = QUOTA_WITH_TOKEN if self.has_token else QUOTA_WITHOUT_TOKEN
         seconds = _duration(graphql, GRAPHQL_SECONDS, quota) + _duration(rest, REST_SECONDS, quota)
         return Estimate(len(basics | languages | people), graphql + rest, seconds)
 
@@ -83,6 +90,14 @@ class Plan:
         return self._now - record.fetched_at < REFRESH_AGE
 
     def _is_stale(self, record: Record, basics: Record[Basics] | None) -> bool:
+        answer = record.answer
+        if (
+            isinstance(answer, Basics)
+            and answer.outcome == "missing"
+            and answer.anonymous
+            and self.has_token
+        ):
+            return True
         if self.is_current(record):
             return False
         watchers = basics.answer.watchers if basics else None

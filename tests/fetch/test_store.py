@@ -209,3 +209,28 @@ def test_a_table_that_has_lost_its_store_is_kept(hub, fetch, rows, out, store_pa
     fetch(limit=1)
     assert list(rows()) == ["a/one"]
     assert [copy.read_bytes() for copy in out.glob("github-*.csv")] == [full]
+
+
+def test_a_token_finds_a_repo_that_was_missing_without_one(hub, fetch, rows):
+    hub.add("a/public")
+    fetch("a/public", "a/private", "a/gone")
+    hub.add("a/private", stars=7)
+    hub.log.clear()
+    fetch("a/public", "a/private", "a/gone", token=TOKEN, only=["watchers"])
+    assert [sorted(request.names) for request in hub.log] == [["a/gone", "a/private"]]
+    assert rows()["a/private"]["watchers"] == "7"
+    assert fetch("a/public", "a/private", "a/gone", token=TOKEN, only=["watchers"]).requests == 0
+
+
+def test_a_refresh_with_no_token_keeps_what_only_a_token_sees(hub, fetch, rows):
+    hub.add("a/private", stars=7, collaborators=["bob"])
+    public = hub.add("a/public", collaborators=["cy"], contributors=["ann"])
+    fetch(token=TOKEN)
+    public.stars = 9
+    hub.script("private", Answer(404), times=3)
+    fetch(refresh=True)
+    shown = ("watchers", "collaborators", "languages")
+    assert [[row[name] for name in shown] for row in rows().values()] == [
+        ["7", "bob", "Ruby:100"],
+        ["9", "cy", "Ruby:100"],
+    ]

@@ -8,26 +8,16 @@ import argparse
 import csv
 import json
 import os
-import resource
-import subprocess
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.processes import contest, run
+
 MAX_REQUESTS, MAX_MEGABYTES = 2_500, 500
-
-
-def contest(*arguments: object, token: str = "") -> tuple[dict[str, Any], float]:
-    """Run a command; return its JSON and the peak megabytes of any command run from here."""
-    command = [sys.executable, "-m", "contest", *map(str, arguments), "--json"]
-    environment = os.environ | {"GITHUB_TOKEN": token}
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return json.loads(done.stdout), peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def fetch_counts(folder_2009: Path | None, n_repos: int, out: Path) -> dict[str, Any]:
@@ -42,26 +32,25 @@ def fetch_counts(folder_2009: Path | None, n_repos: int, out: Path) -> dict[str,
             expected = host_2009(hub, folder_2009) if folder_2009 else host_many(hub, n_repos, out)
             config = (folder_2009 or out) / "contest.toml"
             options = ["--config", config, "--out", out, "--api-url", hub.url, "--only", "watchers"]
-            start = time.perf_counter()
-            _, megabytes = launcher.submit(contest, "fetch", *options, token=TOKEN).result()
-            seconds = time.perf_counter() - start
+            command = (sys.executable, "-m", "contest", "fetch", *options)
+            done = launcher.submit(run, *command, env=os.environ | {"GITHUB_TOKEN": TOKEN}).result()
     with (out / "github.csv").open(encoding="utf-8", newline="") as file:
         fetched = {row["repo"]: row["watchers"] for row in csv.DictReader(file)}
     return {
         "repos": len(expected),
         "exact": fetched == expected and not hub.faults,
         "requests": len(hub.log),
-        "megabytes": round(megabytes),
-        "seconds": round(seconds),
+        "megabytes": round(1000 * done.peak_gb),
+        "seconds": round(done.seconds),
     }
 
 
 def hits(folder: Path, out: Path) -> float:
     """Blend into `out` and score the submission on the contest's key."""
     config = ("--config", folder / "contest.toml")
-    blended, _ = contest("blend", *config, "--out", out)
-    scored, _ = contest("score", blended["submission"], "--key", folder / "key.txt", *config)
-    return scored["score"]
+    blended = contest("blend", *config, "--out", out).result
+    scored = contest("score", blended["submission"], "--key", folder / "key.txt", *config)
+    return scored.result["score"]
 
 
 def main() -> int:

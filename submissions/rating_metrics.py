@@ -41,6 +41,11 @@ def default_threshold(actual: np.ndarray) -> float:
     return bottom + (top - bottom) * 7 / 10
 
 
+def false_positives(predicted: np.ndarray, actual: np.ndarray, threshold: float) -> np.ndarray:
+    """Mark the rows that are predicted above the threshold and rated below it."""
+    return (np.asarray(predicted) > threshold) & (np.asarray(actual) < threshold)
+
+
 def score_ratings(
     predicted: np.ndarray, actual: np.ndarray, threshold: float | None = None, cost: float = 1.0
 ) -> RatingScore:
@@ -51,16 +56,16 @@ def score_ratings(
     """
     error = rmse(predicted, actual)
     threshold = default_threshold(actual) if threshold is None else threshold
-    chosen = np.asarray(actual)[np.asarray(predicted) > threshold]
-    false_positives = int(np.count_nonzero(chosen < threshold))
+    n_chosen = int(np.count_nonzero(np.asarray(predicted) > threshold))
+    n_false = int(false_positives(predicted, actual, threshold).sum())
     return RatingScore(
         rmse=error,
         mae=mae(predicted, actual),
         threshold=threshold,
-        recommended=len(chosen),
-        false_positives=false_positives,
-        precision=1 - false_positives / len(chosen) if len(chosen) else None,
-        cost=false_positives * cost,
+        recommended=n_chosen,
+        false_positives=n_false,
+        precision=1 - n_false / n_chosen if n_chosen else None,
+        cost=n_false * cost,
     )
 
 

@@ -28,6 +28,7 @@ class Score:
     by_usage: dict[str, float]
     numerator: np.ndarray
     denominator: np.ndarray
+    answered: np.ndarray  # whether the submission has a row for each
     notes: list[str]
 
 
@@ -91,14 +92,16 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     elif (item < 0).all():
         _refuse_other_spelling(submission.items.values, truth.items.values)
         notes.append("No submitted item is anywhere in the key.")
+    answered = positions(truth.users, submission.users) >= 0
     return Score(
         score=metric.total(numerator * counts, denominator * counts),
         users=int(counts.sum()),
-        missing_users=int((counts & (positions(truth.users, submission.users) < 0)).sum()),
+        missing_users=int((counts & ~answered).sum()),
         other_users=int((known < 0).sum()),
         by_usage=by_usage,
         numerator=numerator * counts,
         denominator=denominator * counts,
+        answered=answered,
         notes=notes,
     )
 

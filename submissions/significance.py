@@ -10,6 +10,7 @@ _UPPER = 0.975
 # Fewer users than this may all agree by chance, so their own variance is not believed.
 _FEW_USERS = 30
 _DRAWS = 2_000
+_FEW_KINDS = 200
 _MAX_UNITS = 3_000
 
 
@@ -45,17 +46,12 @@ def paired_bootstrap(
     if not sums.size:
         return PairedTest(0.0, (0.0, 0.0), 1.0)
     n_differing = int(np.count_nonzero(sums[0] != sums[1]))
-    random = np.random.default_rng(seed)
     sums = sums[:, np.lexsort(sums)]
-    if sums.shape[1] > _MAX_UNITS:
-        # Random bundles of users are as independent as users, and their number bounds the work.
-        sums = _add_up(sums, random.permutation(sums.shape[1]) % _MAX_UNITS)
 
     def difference(totals: np.ndarray) -> np.ndarray:
         return transform(totals[1] / totals[2]) - transform(totals[0] / totals[2])
 
-    picks = (random.integers(sums.shape[1], size=sums.shape[1]) for _ in range(_DRAWS))
-    draws = difference(np.array([sums.take(pick, axis=1).sum(axis=1) for pick in picks]).T)
+    draws = difference(_resampled_totals(sums, np.random.default_rng(seed)))
     low, high = np.quantile(draws, [1 - _UPPER, _UPPER])
     beyond = min(np.count_nonzero(draws <= 0), np.count_nonzero(draws >= 0))
     # Resampling is too sure of a handful of users: all n fall one way with chance 2 / 2^n.
@@ -63,6 +59,21 @@ def paired_bootstrap(
     return PairedTest(
         float(difference(sums.sum(axis=1))), (float(low), float(high)), min(p_value, 1.0)
     )
+
+
+def _resampled_totals(sums: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return the totals of many draws of users, whose `sums` are sorted columns."""
+    size = sums.shape[1]
+    kinds = np.flatnonzero(np.diff(sums, prepend=np.nan).any(axis=0))
+    if len(kinds) <= _FEW_KINDS:  # it is enough to draw how many of each kind there are
+        counts = random.multinomial(size, np.diff(kinds, append=size) / size, _DRAWS)
+        return np.array([(counts * row).sum(axis=1) for row in sums[:, kinds]])
+    if size > _MAX_UNITS:
+        # Random bundles of users are as independent as users, and their number bounds the work.
+        sums, size = _add_up(sums, random.permutation(size) % _MAX_UNITS), _MAX_UNITS
+    sums = np.ascontiguousarray(sums)
+    picks = (random.integers(size, size=size) for _ in range(_DRAWS))
+    return np.array([sums.take(pick, axis=1).sum(axis=1) for pick in picks]).T
 
 
 def _add_up(sums: np.ndarray, unit: np.ndarray) -> np.ndarray:

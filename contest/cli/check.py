@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from contest.cli import options
-from contest.cli.score import FILE, lists_option
+from contest.cli import judging, options
 from contest.cli.terminal import TerminalProgress, print_json
 from contest.workspace import Workspace
 
@@ -21,9 +20,9 @@ _RUNS_OF_LINES = 100
 
 
 @click.command("check")
-@click.argument("file", type=FILE)
+@click.argument("file", type=judging.FILE)
 @click.option("--all", "show_all", is_flag=True, help="Describe every fault, not five of a kind.")
-@lists_option
+@judging.lists
 @options.config
 @options.out
 @options.threads

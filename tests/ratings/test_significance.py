@@ -48,7 +48,7 @@ def test_a_users_repeated_rows_do_not_narrow_the_margin():
     assert clustered_margin(values, np.ones(25), np.zeros(25)) is None
 
 
-@pytest.mark.parametrize("size", [400, 50_000])
+@pytest.mark.parametrize("size", [150, 400, 50_000])
 def test_the_paired_bootstrap_agrees_with_the_paired_t_test(size):
     random = np.random.default_rng(0)
     first, noise = random.normal(0, 5, size), random.normal(size=size)

@@ -1,0 +1,93 @@
+"""`contest compare`: whether one submission really beats another."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from contest.cli import judging, options
+from contest.cli.judging import figure, span
+from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.workspace import Workspace
+
+if TYPE_CHECKING:
+    from contest.judging.compare import Comparison
+
+
+@click.command("compare")
+@click.argument("first", metavar="A", type=judging.FILE)
+@click.argument("second", metavar="B", type=judging.FILE)
+@judging.key
+@judging.metric
+@judging.false_positives
+@judging.lists
+@options.config
+@options.out
+@options.seed
+@options.as_json
+def command(
+    first: Path,
+    second: Path,
+    key: Path,
+    metric: str | None,
+    threshold: float | None,
+    cost: float,
+    lists: bool,
+    config_path: Path,
+    out: Path,
+    seed: int,
+    as_json: bool,
+    **conventions: str | None,
+) -> None:
+    """Say whether submission B differs from A by more than chance.
+
+    With --metric no config is needed. If there is one, each user group is compared too.
+    """
+    from contest.judging.compare import compare_predictions, compare_rankings
+    from contest.judging.inputs import choose_metric
+
+    config, progress = judging.optional_config(config_path), TerminalProgress()
+    measure = choose_metric(metric, config, **conventions)
+    if isinstance(measure, str):
+        found = compare_predictions(first, second, key, measure, config, threshold, cost, seed=seed)
+    else:
+        found = compare_rankings(
+            first, second, key, measure, config, Workspace(out), progress, lists=lists, seed=seed
+        )
+    if as_json:
+        print_json(asdict(found) | {"notes": progress.notes})
+    else:
+        click.echo(f"{found.metric} of A, {first}, and B, {second}")
+        _show(found)
+
+
+def _show(found: Comparison) -> None:
+    print_table(
+        ["group", "users", "A", "B", "B - A", "95% interval", "p", "wins", "losses", "ties"],
+        [
+            [
+                name,
+                *map(figure, (part.users, part.first, part.second)),
+                figure(part.difference, "+"),
+                span(part.interval, "+"),
+                f"{part.p_value:.3f}",
+                *map(figure, (part.wins, part.losses, part.ties)),
+            ]
+            for name, part in (found.groups | {"all": found}).items()
+        ],
+    )
+    verdicts = {
+        "first": "A is better than B, beyond chance.",
+        "second": "B is better than A, beyond chance.",
+        None: "Chance alone could explain the difference.",
+    }
+    click.echo(f"{verdicts[found.better]} A win is a user for whom B is better.")
+    if saving := found.saving:
+        (before, after), (low, high) = saving.false_positives, saving.interval
+        click.echo(
+            f"False positives above {saving.threshold:g}: A has {before:,} and B has {after:,}. "
+            f"Cost saved by B: {saving.cost_saved:,.10g} (95% interval {low:,.6g} to {high:,.6g})."
+        )

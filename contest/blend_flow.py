@@ -6,16 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from contest.blend_request import USUAL_PUBLIC_SHARE, BlendRequest
 from contest.blend_store import BlendStore
 from contest.errors import ContestError
+from contest.history import History
 from contest.loading import Contest
-from contest.output import check_submission_settings
+from contest.output import check_submission_settings, write_predictions, write_submission
+from contest.previous_run import Outcomes, PreviousRun
 from contest.progress import Progress
 from contest.results import BlendResult, SourcesResult
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
 Blend = TypeVar("Blend")
+
+_PLAIN = BlendRequest()
 
 
 class Job(ABC, Generic[Blend]):
@@ -26,6 +33,7 @@ class Job(ABC, Generic[Blend]):
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
         self.options, self.store = options, BlendStore(workspace, options.quick)
+        self.history = History(workspace)
 
     @abstractmethod
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
@@ -35,21 +43,80 @@ class Job(ABC, Generic[Blend]):
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
         """Write and measure one source's output, after the named filters or `diversity`."""
 
-    def blend(self, *, group: str | None = None, method: str | None = None) -> BlendResult:
+    def blend(self, request: BlendRequest = _PLAIN) -> BlendResult:
         """Learn what is missing or stale, write the submission, and estimate its score."""
-        check_submission_settings(self.contest, self.workspace)
-        # With --group, --method is that group's alone.
-        blend = self._stored_or_learned(None if group else method, announce=bool(group))
-        if group:
-            blend = self._refine(blend, group, method)
-        submission = self._write(blend)
-        return replace(self._result(blend), submission=submission)
+        path = check_submission_settings(self.contest, self.workspace)
+        if not request.estimate_only:
+            self.history.entries()  # a damaged one is better found before the learning than after
+        answers = None
+        if request.scores:
+            if request.scores.resolve() == path.resolve():
+                raise ContestError(f"{path}: is where the submission goes. Rename the scores.")
+            blend, answers = self._from_scores(request.scores)
+        else:
+            # With --group, --method is that group's alone.
+            group, method = request.group, request.method
+            blend = self._stored_or_learned(None if group else method, announce=bool(group))
+            blend = self._refine(blend, group, method) if group else blend
+        self._note_limits(blend)
+        result = replace(self._result(blend), quick=self.options.quick)
+        estimate = result.estimate
+        outcomes = None if estimate is None else self._outcomes(blend)
+        if not request.estimate_only:
+            answers = self._answers(blend) if answers is None else answers
+            result = replace(self._submit(answers, result, outcomes, request), submission=path)
+        if outcomes is None or estimate is None:
+            return result
+        previous = PreviousRun(self.workspace, self.options.quick)
+        change = previous.compare_and_replace(outcomes, estimate, self.progress)
+        return replace(result, previous=change)
 
     def summary(self) -> BlendResult:
         """Return the stored blend's estimate. Neither it nor the submission is written."""
         path = self.workspace.out / self.contest.config.submission.file
         result = self._result(self._with_edits_judged(self._stored()))
-        return replace(result, submission=path if path.exists() else None)
+        return replace(result, quick=self.options.quick, submission=path if path.exists() else None)
+
+    def _submit(
+        self,
+        answers: np.ndarray,
+        result: BlendResult,
+        outcomes: Outcomes | None,
+        request: BlendRequest,
+    ) -> BlendResult:
+        """Write the answers, after any feedback, and enter them in the history."""
+        config, origin = self.contest.config, "scores" if request.scores else "blend"
+        settings = {
+            "methods": {name: each.method for name, each in result.groups.items()},
+            "weights": {name: each.weights for name, each in result.groups.items() if each.weights},
+            "sources": config.model_dump(mode="json")["sources"],  # tuned ones too
+            "scores": request.scores and str(request.scores),
+        }
+        if request.use_feedback:
+            from contest.leaderboard import Leaderboard
+
+            share = request.public_share or USUAL_PUBLIC_SHARE
+            leaderboard = Leaderboard(self.contest, self.history, self.progress, share)
+            answers, result = leaderboard.applied(answers, result, outcomes)
+            if mix := {each.entry: each.weight for each in result.feedback[1:] if each.weight}:
+                origin, settings = "feedback", settings | {"mix": mix, "public_share": share}
+        write = write_predictions if config.is_rating else write_submission
+        entry = self.history.submit(
+            config.submission.file,
+            lambda: write(self.contest, self.workspace, answers),
+            self.progress,
+            origin=origin,
+            metric=result.metric,
+            estimate=result.estimate,
+            interval=result.interval,
+            judged=result.judged,
+            holdout=outcomes and outcomes.holdout,
+            seed=self.options.seed,
+            quick=self.options.quick,
+            settings={name: value for name, value in settings.items() if value},
+            config=config._document.text,
+        )
+        return replace(result, entry=entry.id)
 
     def _stored(self) -> Blend:
         blend = self._load()
@@ -124,4 +191,17 @@ class Job(ABC, Generic[Blend]):
     def _result(self, blend: Blend) -> BlendResult: ...
 
     @abstractmethod
-    def _write(self, blend: Blend) -> Path: ...
+    def _outcomes(self, blend: Blend) -> Outcomes:
+        """Return how a blend that has an estimate did on each judged query."""
+
+    @abstractmethod
+    def _note_limits(self, blend: Blend) -> None:
+        """Say what the estimate cannot see."""
+
+    @abstractmethod
+    def _answers(self, blend: Blend) -> np.ndarray:
+        """Return a list or a rating for each row of the submission."""
+
+    @abstractmethod
+    def _from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
+        """Return a blend that stands for an outside ranker, and that ranker's answers."""

@@ -13,6 +13,7 @@ from contest.loading import load_contest
 from contest.progress import Progress
 from contest.ranking.job import RankingJob
 from contest.run_options import RunOptions
+from contest.tuning.store import with_tuned_settings
 from contest.workspace import Workspace
 
 
@@ -23,6 +24,7 @@ def open_job(
     """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
     config, workspace = load_config(config_path), Workspace(out)
     with workspace.locked(), threadpool_limits(1, "blas"):
+        config = with_tuned_settings(config, workspace, progress)
         contest = load_contest(config, workspace, progress, options.threads)
         if config.is_rating:
             from contest.ratings.job import RatingJob

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,10 +49,37 @@ class GroupResult(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Change:
+    """This run against the previous one. Figures are None where the two cannot be compared."""
+
+    verdict: Literal["better", "worse", "noise", "same", "other hold-out", "other metric"]
+    quick: bool  # whether the previous run was
+    estimate: float | None = None  # the previous run's
+    paired: int = 0  # the hold-out queries that both were judged on
+    difference: float | None = None  # this run minus that one, in the metric's unit
+    interval: tuple[float, float] | None = None  # 95%
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Share:
+    """A submission's part in the mix that leaderboard scores led to."""
+
+    entry: int | None  # its id in the history; None is this run's blend
+    estimate: float
+    leaderboard: float | None = None
+    weight: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
 class BlendResult(Estimate):
     """The outcome of `blend`, with the estimate over all targets."""
 
     metric: str
     groups: dict[str, GroupResult]
     holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
+    quick: bool = False
+    previous: Change | None = None
+    feedback: list[Share] = field(default_factory=list)
     submission: Path | None = None
+    entry: int | None = None  # the submission's id in the history

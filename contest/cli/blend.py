@@ -1,5 +1,6 @@
 """`contest blend`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -18,10 +19,39 @@ from contest.cli import options
     type=click.Choice(["lightgbm", "anneal"], case_sensitive=False),
     help="Boosted trees, or linear weights that can be edited.  [default: lightgbm]",
 )
+@click.option(
+    "--estimate-only", is_flag=True, help="Skip the targets, and leave the submission as it is."
+)
+@click.option(
+    "--scores",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Rank by your own model's scores for the rows of `contest features`.",
+)
+@click.option(
+    "--use-feedback",
+    is_flag=True,
+    help="Mix in past submissions, as far as their recorded leaderboard scores warrant.",
+)
+@click.option(
+    "--public-share",
+    type=float,
+    help="With --use-feedback: the share of the targets that the leaderboard scores.  "
+    "[default: 0.1]",
+)
 @options.quick
 @options.for_whole_jobs
-def command(group: str | None, method: str | None, **job_options: Any) -> None:
+def command(
+    group: str | None,
+    method: str | None,
+    estimate_only: bool,
+    scores: Path | None,
+    use_feedback: bool,
+    public_share: float | None,
+    **job_options: Any,
+) -> None:
     """Learn the blend, write the submission and estimate its score."""
+    from contest.blend_request import BlendRequest
     from contest.cli.jobs import run_job
 
-    run_job(lambda job: job.blend(group=group, method=method), **job_options)
+    request = BlendRequest(group, method, estimate_only, scores, use_feedback, public_share)
+    run_job(lambda job: job.blend(request), **job_options)

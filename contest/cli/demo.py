@@ -29,6 +29,7 @@ def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
     with open_job(config_path, folder, RunOptions(seed=seed, threads=threads), progress) as job:
         sources, blend = job.run_all(), job.blend()
     config, key = load_config(config_path), folder / "key.txt"
+    assert blend.submission is not None
     score = score_ranking(
         blend.submission, key, config.measure, config, Workspace(folder), progress, lists=False
     )["score"]

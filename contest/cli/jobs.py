@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contest.cli.terminal import TerminalProgress, print_json, print_table
-from contest.results import BlendResult, Estimate, SourcesResult
+from contest.results import BlendResult, Change, Estimate, SourcesResult
 from contest.run_options import RunOptions
 
 if TYPE_CHECKING:
@@ -48,6 +48,11 @@ def figure(value: float | None, metric: str) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if metric.startswith("hits@") else f"{value:.4f}"
+
+
+def span(interval: tuple[float, float] | None, metric: str) -> str:
+    """Format an interval of scores."""
+    return " to ".join(figure(end, metric) for end in interval or (None,))
 
 
 def _percent(share: float | None) -> str:
@@ -90,7 +95,7 @@ def _print_blend(result: BlendResult) -> None:
             f"{each.targets:,}",
             f"{each.judged:,}",
             figure(each.estimate, result.metric),
-            " to ".join(figure(end, result.metric) for end in each.interval or (None,)),
+            span(each.interval, result.metric),
             best,
             figure(each.ceiling, result.metric),
         )
@@ -115,4 +120,53 @@ def _print_blend(result: BlendResult) -> None:
         pressing = [f"{step} {value:g}" for step, value in each.strengths.items() if value != 1]
         strengths = f"; strengths: {', '.join(pressing) or 'all off'}" if each.strengths else ""
         click.echo(f"{name}: {each.method}{strengths}")
-    click.echo(f"Wrote {result.submission}")
+    if any(each.weight for each in result.feedback[1:]):
+        _print_mix(result)
+    if result.previous:
+        click.echo(_against_previous(result.previous, result.metric))
+    if result.quick:
+        click.echo("This was a quick run. Leave --quick out for the strongest submission.")
+    if result.submission:
+        click.echo(f"Wrote {result.submission} (submission {result.entry} in the history)")
+    else:
+        click.echo("Estimate only: no submission was written.")
+
+
+def _print_mix(result: BlendResult) -> None:
+    click.echo()
+    print_table(
+        ("mix of", "estimate", "leaderboard", "weight"),
+        (
+            (
+                f"submission {each.entry}" if each.entry else "this blend",
+                figure(each.estimate, result.metric),
+                "-" if each.leaderboard is None else f"{each.leaderboard:.10g}",
+                f"{each.weight:.3f}",
+            )
+            for each in result.feedback
+        ),
+    )
+    click.echo(
+        "The estimate for all is the mix's, from hold-outs alone. The rest is about the blend."
+    )
+
+
+def _against_previous(change: Change, metric: str) -> str:
+    previous = f"the previous {'quick ' * change.quick}run"
+    if change.verdict == "other metric":
+        return f"Cannot compare with {previous}: it was scored by another metric."
+    if change.verdict == "same":
+        return f"The same as {previous} on every hold-out query."
+    previous += f" ({figure(change.estimate, metric)})"
+    if change.interval is None:
+        return (
+            f"Cannot tell whether this differs from {previous}: the hold-outs differ. They change "
+            "with the data, [holdout], their size, --seed and --quick."
+        )
+    form = "+,.1f" if metric.startswith("hits@") else "+.5f"
+    low, high = change.interval
+    verdict = {"better": "Better than", "worse": "Worse than", "noise": "Within noise of"}
+    return (
+        f"{verdict[change.verdict]} {previous}: {change.difference:{form}} on the same hold-out "
+        f"(95% interval {low:{form}} to {high:{form}}, p = {change.p_value:.3f})."
+    )

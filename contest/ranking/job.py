@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from blending.groups import GROUPS
+from blending.record import Record
 from blending.table import Recipe
 from contest.blend_flow import Job
 from contest.cache import Cache
 from contest.loading import Contest
-from contest.output import write_submission
+from contest.previous_run import Outcomes
 from contest.progress import Progress
 from contest.ranking.audition import audition
 from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, save_blend
 from contest.ranking.estimate import Judged
 from contest.ranking.learning import Learner
 from contest.ranking.listing import target_lists
+from contest.ranking.outcomes import outcomes_of
 from contest.ranking.running import run_all, run_one
 from contest.ranking.setup import set_up
 from contest.ranking.stages import Stages
@@ -82,7 +84,7 @@ class RankingJob(Job[Blend]):
         method = method or (blend.method if stored == "fusion" else stored)
         return Learner(self.stages, self._recipe(blend), method).learn_group(blend, group)
 
-    def _write(self, blend: Blend) -> Path:
+    def _note_limits(self, blend: Blend) -> None:
         if self._methods(blend) == {"fusion"}:
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
         if self.setup.design.share:
@@ -90,8 +92,28 @@ class RankingJob(Job[Blend]):
                 "A hold-out hides its share on top of the organiser's, so the real score can lie "
                 "well outside the interval. The estimate is best used to compare runs."
             )
-        lists = target_lists(self.stages, self._recipe(blend), blend)
-        return write_submission(self.contest, self.workspace, lists)
+
+    def _answers(self, blend: Blend) -> np.ndarray:
+        return target_lists(self.stages, self._recipe(blend), blend)
+
+    def _outcomes(self, blend: Blend) -> Outcomes:
+        return outcomes_of(self.stages, list(blend.verdicts.values()))
+
+    def _from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
+        from contest.ranking.outside_scores import outside_scores
+
+        outside = outside_scores(self.stages, self.store, path)
+        blend = Blend(
+            key=self.stages.key,
+            method="scores",
+            sources=(),
+            proposers={},
+            features=(),
+            records=dict.fromkeys(GROUPS, Record(method="scores")),
+            verdicts=outside.verdicts,
+            models={},
+        )
+        return blend, outside.lists
 
     def _group_score(self, blend: Blend, group: str) -> float:
         return self._estimates(blend)[0][group].estimate or 0.0

@@ -16,7 +16,8 @@ from contest.cache import Cache, digest
 from contest.config.tables import Holdout
 from contest.errors import ContestError
 from contest.loading import Contest
-from contest.output import write_predictions
+from contest.loading.ids import scramble
+from contest.previous_run import Outcomes, id_hashes
 from contest.progress import Progress
 from contest.ranking.candidate_files import CandidateFile
 from contest.ratings.blend import Blend, learn_blend, load_blend, save_blend
@@ -78,7 +79,7 @@ class RatingJob(Job[Blend]):
         return self._stored()
 
     def _load(self) -> Blend | None:
-        return load_blend(self.store, self._key, self.rows[0])
+        return load_blend(self.store, self._key, self._held_out)
 
     def _save(self, blend: Blend) -> None:
         save_blend(self.store, self._key, blend)
@@ -86,13 +87,38 @@ class RatingJob(Job[Blend]):
     def _methods(self, blend: Blend) -> set[str]:
         return {record.method for record in blend.records.values()}
 
-    def _write(self, blend: Blend) -> Path:
-        self._note_new_items()
-        predicted = self.blender.predict(blend.records, self.rows[1])
-        return write_predictions(self.contest, self.workspace, predicted)
+    def _answers(self, blend: Blend) -> np.ndarray:
+        return self.blender.predict(blend.records, self.rows[1])
+
+    def _outcomes(self, blend: Blend) -> Outcomes:
+        estimator, contest = self.estimator, self.contest
+
+        def questions() -> np.ndarray:
+            items = np.concatenate([stage.asked.item for stage in self.predictions.holdouts])
+            hashes = id_hashes(contest.user_ids, estimator.users)
+            ratings = estimator.ratings.view(np.uint64)
+            for part in (id_hashes(contest.item_ids, items), estimator.folds, ratings):
+                hashes = scramble(hashes) + part.astype(np.uint64)
+            return hashes
+
+        return Outcomes(
+            metric=contest.config.metric,
+            numerators=(self.judged(blend) - estimator.ratings) ** 2,
+            denominators=np.ones(len(estimator.users)),
+            weights=estimator.weights,
+            users=estimator.users,
+            scored=len(contest.targets),
+            questions=questions,
+        )
+
+    def _from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
+        raise ContestError(
+            "--scores ranks candidates, and a rating contest has none. Leave it out."
+        )
 
     def _result(self, blend: Blend) -> BlendResult:
-        (held_out, targets), judged = self.rows, self.judged(blend)
+        held_out, judged = self._held_out, self.judged(blend)
+        target_groups = self.setup.groups.of(self.predictions.lengths(self.predictions.real))
 
         def estimate(among: np.ndarray, n_targets: int) -> dict:
             return asdict(self.estimator.estimate(judged, held_out.predictions, among, n_targets))
@@ -104,10 +130,10 @@ class RatingJob(Job[Blend]):
                 weights=dict(blend.records[name].weights),
             )
             for at, name in enumerate(GROUPS)
-            if (size := int(np.count_nonzero(targets.groups == at)))
+            if (size := int(np.count_nonzero(target_groups == at)))
         }
         return BlendResult(
-            **estimate(np.ones(len(held_out), bool), len(targets)),
+            **estimate(np.ones(len(held_out), bool), len(target_groups)),
             metric=self.contest.config.metric,
             groups=groups,
             holdouts=self.estimator.by_fold(judged),
@@ -116,7 +142,17 @@ class RatingJob(Job[Blend]):
     @cached_property
     def rows(self) -> tuple[Rows, Rows]:
         """What the blend reads: for the held-out rows, and for the targets."""
-        return self.predictions.rows()
+        return self._held_out, replace(self.predictions, folds=[]).rows()[1]
+
+    @cached_property
+    def _held_out(self) -> Rows:
+        folds = self.predictions.holdouts
+        if not folds:
+            return self.predictions.rows()[0]
+        # With the last fold in the targets' place, no model is fitted for the targets.
+        apart = replace(self.predictions)
+        vars(apart).update(holdouts=folds[:-1], real=folds[-1])
+        return Rows.stack(apart.rows())
 
     @cached_property
     def _key(self) -> str:
@@ -125,7 +161,7 @@ class RatingJob(Job[Blend]):
         return digest(
             [stage.key for stage in self.predictions.holdouts or [self.predictions.real]],
             [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
-            [*setup.models, *self.rows[0].context],
+            [*setup.models, *self._held_out.context],
         )
 
     @cached_property
@@ -159,16 +195,16 @@ class RatingJob(Job[Blend]):
             usual, method=method, steps=usual.steps * effort, trees=usual.trees * effort
         )
         ratings, threads = self.estimator.ratings, self.predictions.threads
-        return learn_blend(blender, self.rows[0], ratings, groups, self.progress, threads)
+        return learn_blend(blender, self._held_out, ratings, groups, self.progress, threads)
 
     def judged(self, blend: Blend) -> np.ndarray:
         """Return the out-of-sample predictions, moved as far as edits by hand move the blend."""
         scale = self.blender.scale
-        edits = self.blender.predict(blend.records, self.rows[0]) - blend.fitted
+        edits = self.blender.predict(blend.records, self._held_out) - blend.fitted
         return np.clip(blend.judged + edits, scale.low, scale.high)
 
     def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
-        members = self.rows[0].groups == GROUPS.index(group)
+        members = self._held_out.groups == GROUPS.index(group)
         if not self.estimator.weights[members].any():
             return None
         own = self._fit(method or blend.records[group].method, (group,), _LONGER_SEARCH)
@@ -179,13 +215,16 @@ class RatingJob(Job[Blend]):
         )
 
     def _group_score(self, blend: Blend, group: str) -> float:
-        members = self.rows[0].groups == GROUPS.index(group)
+        members = self._held_out.groups == GROUPS.index(group)
         return self.estimator.score(self.judged(blend), members) or 0.0
 
-    def _note_new_items(self) -> None:
-        if not len(self.rows[0]):
+    def _note_limits(self, blend: Blend) -> None:
+        if not len(self._held_out):
             return
-        held_out, targets = (np.mean(rows.context["item_count"] == 0) for rows in self.rows)
+        dataset = self.setup.dataset
+        counts = np.bincount(dataset.events.item, minlength=dataset.n_items)
+        held_out = np.mean(self._held_out.context["item_count"] == 0)
+        targets = np.mean(counts[self.setup.targets.item] == 0)
         if targets > held_out + _NOTABLE_SHARE:
             self.progress.note(
                 f"{targets:.0%} of the targets are items that nobody rated, against {held_out:.0%} "

@@ -1,0 +1,43 @@
+"""A top-N blend's verdicts, in the form in which runs are compared."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from contest.loading.ids import scramble
+from contest.previous_run import Outcomes, id_hashes
+from contest.ranking.blend import Verdict
+from contest.ranking.estimate import Judged
+from contest.ranking.stages import Stages
+
+
+def outcomes_of(stages: Stages, verdicts: Sequence[Verdict]) -> Outcomes:
+    """Join the verdicts of one or more groups."""
+    judged = Judged.stack([each.judged for each in verdicts])
+    estimator = stages.estimator(judged)
+    return Outcomes(
+        metric=stages.setup.metric.convention,
+        numerators=np.concatenate([each.numerators for each in verdicts]),
+        denominators=judged.denominators,
+        weights=estimator.weights,
+        users=judged.users,
+        scale=estimator.score(judged.denominators) or 0.0,
+        scored=len(stages.contest.targets) * float(judged.active_shares.mean()),
+        questions=partial(_questions, stages, judged),
+    )
+
+
+def _questions(stages: Stages, judged: Judged) -> np.ndarray:
+    """Hash each query's user, hold-out, length of history and answers."""
+    contest = stages.contest
+    hashes = id_hashes(contest.user_ids, judged.users)
+    for part in (judged.holdouts, judged.lengths):
+        hashes = scramble(hashes + part.astype(np.uint64))
+    for number, (holdout, _) in enumerate(stages.holdouts):
+        answers, by_user = holdout.answers, np.zeros(contest.dataset.n_users, np.uint64)
+        sums = np.append(np.uint64(0), np.cumsum(id_hashes(contest.item_ids, answers.indices)))
+        by_user[holdout.queries.users] = np.diff(sums[answers.indptr])
+        own = judged.holdouts == number
+        hashes[own] += by_user[judged.users[own]]
+    return hashes

@@ -72,7 +72,7 @@ class Leaderboard:
         if weights[0] == 1:
             self.progress.note("The leaderboard gives no reason to change this blend.")
             return answers, result
-        return self._mixed(answers, entries, weights), self._estimated(result, entries, weights)
+        return self._mixed(answers, entries, weights), _estimated(result, entries, weights)
 
     def _scored(self, step: int) -> list[tuple[Entry, np.ndarray]]:
         """Return the usable entries that have a score, each file once, with every step-th row."""
@@ -107,13 +107,10 @@ class Leaderboard:
             return weights[used] @ np.array(parts)
         return fuse_lists(parts, weights[used].tolist())
 
-    def _estimated(
-        self, result: BlendResult, entries: list[Entry], weights: np.ndarray
-    ) -> BlendResult:
-        """No hold-out judged the mix, so it gets its parts' mean, and never more than the blend."""
-        parts: list[BlendResult | Entry] = [result, *entries]
-        figures = np.array([(e.estimate, *(e.interval or [e.estimate] * 2)) for e in parts], float)
-        (estimate, low, high), (mean, mean_low, mean_high) = figures[0], weights @ figures
-        worse = max if self.contest.config.is_rating else min
-        interval = float(min(low, mean_low)), float(max(high, mean_high))
-        return replace(result, estimate=float(worse(estimate, mean)), interval=interval)
+
+def _estimated(result: BlendResult, entries: list[Entry], weights: np.ndarray) -> BlendResult:
+    """No hold-out judged the mix, so it gets the mean of its parts' figures and no credit more."""
+    parts: list[BlendResult | Entry] = [result, *entries]
+    figures = np.array([(e.estimate, *(e.interval or [e.estimate] * 2)) for e in parts], float)
+    estimate, low, high = (weights @ figures).tolist()
+    return replace(result, estimate=estimate, interval=(low, high))

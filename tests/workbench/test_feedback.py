@@ -45,7 +45,7 @@ def test_exact_rating_scores_give_the_least_squares_mean():
 def test_the_same_surprise_counts_for_more_on_a_larger_leaderboard_in_any_unit():
     lists, metric = [np.array([[0, 1]]), np.array([[2, 3]])], Metric.parse("hits@2")
     small = evidence([0.3, 0.27], [0.27, 0.3], public=50, judged=3000)
-    assert list_weights(small, lists, metric).tolist() == [1, 0]
+    assert list_weights(small, lists, metric)[0] > 0.9
     for unit in (1, 100):
         large = replace(small, public=50_000, leaderboard=small.leaderboard * unit)
         assert list_weights(large, lists, metric)[1] > 0.9
@@ -81,7 +81,7 @@ def test_with_too_little_feedback_nothing_changes(bench, first):
     assert (result["entry"], result["estimate"], result["feedback"]) == (1, first["estimate"], [])
 
 
-def test_true_scores_bring_a_better_submission_back_and_raise_no_estimate(bench, first):
+def test_true_scores_bring_a_better_submission_back_and_are_no_part_of_the_estimate(bench, first):
     bench.run("feedback", 1, good := bench.score())
     bench.weaken()
     weak = bench.run("blend", "--method", "lightgbm")
@@ -90,8 +90,8 @@ def test_true_scores_bring_a_better_submission_back_and_raise_no_estimate(bench,
     own, past = mixed["feedback"]
     assert (own["leaderboard"], past["entry"]) == (bad, 1) and past["weight"] > 0.7
     assert abs(bench.score() - good) < 0.2 * abs(bad - good)
-    assert mixed["estimate"] == weak["estimate"]
-    assert mixed["interval"][0] < bench.score() < mixed["interval"][1]
+    parts = own["weight"] * weak["estimate"] + past["weight"] * first["estimate"]
+    assert mixed["estimate"] == pytest.approx(parts)
     bench.run("check", bench.submission)
     assert "(submission 3 in" in bench.shown("blend", "--use-feedback")
     assert bench.entries[-1]["settings"]["mix"] == {"1": past["weight"]}

@@ -1,0 +1,47 @@
+"""`contest explain`."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from contest.cli.stored import for_stored_blends, open_stored
+
+if TYPE_CHECKING:
+    from contest.explaining.display import Section
+
+
+def _lines(section: "Section") -> Iterator[str]:
+    yield from ("", section.title)
+    width = max((len(row.lead) for row in section.rows), default=0)
+    for row in section.rows:
+        parts = (row.lead.rjust(width), row.name, row.item and f"[{row.item}]", row.aside)
+        yield "  " + "  ".join(filter(None, parts))
+        yield from (" " * (width + 6) + line for line in (*row.reasons, *row.against))
+    if not section.rows:
+        yield "  none"
+
+
+@click.command("explain")
+@click.argument("user")
+@for_stored_blends
+def command(user: str, as_json: bool, **job_options: Any) -> None:
+    """Show USER's history, and why they got their list or ratings."""
+    from contest.cli.terminal import TerminalProgress, print_json
+    from contest.explaining import explain
+    from contest.explaining.display import headline, printable, sections
+
+    progress = TerminalProgress()
+    with open_stored(progress, **job_options) as job:
+        explanation = explain(job, user)
+    if as_json:
+        print_json(asdict(explanation) | {"notes": progress.notes})
+        return
+    lines = [f"User {explanation.user}: {headline(explanation)}"]
+    lines += [line for section in sections(explanation) for line in _lines(section)]
+    # Names come in any script, and a terminal may not have them all.
+    encoding = sys.stdout.encoding
+    text = "\n".join(map(printable, lines)).encode(encoding, "backslashreplace")
+    click.echo(text.decode(encoding))

@@ -1,0 +1,69 @@
+"""Options and set-up for the commands that look at a stored blend."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from contest.cli import options
+from contest.errors import ContestError
+from contest.progress import Progress
+
+if TYPE_CHECKING:
+    from contest.blend_flow import Job
+
+_seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**31 - 1),
+    help="The seed that the blend was learned with.  [default: the submission's]",
+)
+_quick = click.option(
+    "--quick/--full",
+    default=None,
+    help="Whether to use the blend of `blend --quick`.  [default: as the submission did]",
+)
+
+
+def for_stored_blends(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `open_stored` takes, and --json."""
+    for option in (options.as_json, options.threads, _quick, _seed, options.out, options.config):
+        command = option(command)
+    return command
+
+
+@contextmanager
+def open_stored(
+    progress: Progress,
+    config_path: Path,
+    out: Path,
+    seed: int | None,
+    quick: bool | None,
+    threads: int,
+) -> Iterator["Job"]:
+    """Open the job as the submission in place was made or, failing that, the last one."""
+    from contest.blend_store import BlendStore
+    from contest.config import load_config
+    from contest.history import History
+    from contest.job import open_job
+    from contest.run_options import RunOptions
+    from contest.workspace import Workspace
+
+    workspace = Workspace(out)
+    if not any(BlendStore(workspace, kind).path.exists() for kind in (False, True)):
+        load_config(config_path)  # a wrong --config is the likelier cause, and comes first
+        raise ContestError(
+            f"{out}: holds no blend yet. Run `contest blend` first, or give the --out that it had."
+        )
+    history = History(workspace)
+    known = [history.current(), *reversed(history.entries())]
+    made = next((each for each in known if each and each.seed is not None), None)
+    usual = RunOptions(seed=made.seed or 0, quick=made.quick) if made else RunOptions()
+    chosen = RunOptions(
+        seed=usual.seed if seed is None else seed,
+        quick=usual.quick if quick is None else quick,
+        threads=threads,
+    )
+    with open_job(config_path, out, chosen, progress) as job:
+        yield job

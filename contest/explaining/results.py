@@ -1,0 +1,91 @@
+"""What is said about one user."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Item:
+    """An item under the data's own id."""
+
+    item: str
+    name: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What to call it in a sentence."""
+        return self.name or f"item {self.item}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seen(Item):
+    """An item of the history. The time and the rating are those of its last row."""
+
+    rows: int
+    time: str | None = None  # ISO 8601, in UTC
+    rating: float | None = None
+    events: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reason:
+    """Something that speaks for an item, and its share of all that does."""
+
+    text: str
+    share: float
+    because_of: str | None = None  # the history's item that the text names
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lowering:
+    """A filter or diversity that multiplied an item's score."""
+
+    step: str
+    factor: float
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listed(Item):
+    """One place of a list. An item that only fills it up has no parts."""
+
+    rank: int
+    written_as: str  # its id in the submission, which differs under `item_map`
+    reasons: list[Reason]  # the strongest first
+    lowered: list[Lowering]
+    parts: dict[str, float]  # by topic; see `blending.reasons.parts`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rated(Item):
+    """A predicted rating, which is the sum of its parts."""
+
+    predicted: float
+    parts: dict[str, float]  # "intercept", each model's weight x prediction, "trees", "clipping"
+    models: dict[str, float]  # each model's own prediction
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """A user and their history, which is newest first if it has an order."""
+
+    user: str
+    group: str
+    method: str
+    is_target: bool
+    in_submission: bool  # whether the submission in place holds exactly this answer
+    history: list[Seen]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListExplanation(Explanation):
+    """The stored blend's list for a user."""
+
+    items: list[Listed]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RatingExplanation(Explanation):
+    """The stored blend's predictions for a user's targets, and for their best unrated items."""
+
+    targets: list[Rated]
+    unseen: list[Rated]

@@ -1,7 +1,6 @@
 """Share a candidate's score out among the features that made it."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -20,9 +19,9 @@ def typical(table: Table, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: each feature's lower median among the same query's candidates."""
     lists = table.candidates
     medians = np.zeros((len(table.names), len(lists)), np.float32)
-    for query, (start, stop) in enumerate(pairwise(lists.indptr)):
-        if stop > start:
-            medians[:, query] = np.sort(table.features[:, start:stop])[:, (stop - start - 1) // 2]
+    for query in np.unique(lists.queries[entries]):
+        start, stop = lists.indptr[query : query + 2]
+        medians[:, query] = np.sort(table.features[:, start:stop])[:, (stop - start - 1) // 2]
     return medians.take(lists.queries[entries], axis=1)
 
 

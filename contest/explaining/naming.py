@@ -61,7 +61,9 @@ def history_of(contest: Contest, histories: Histories, query: int) -> list[Seen]
         )
         for item, own in zip(named(contest, np.array(list(rows), int)), rows.values(), strict=True)
     ]
-    return seen if contest.dataset.ordered else sorted(seen, key=lambda each: each.label.casefold())
+    if contest.dataset.ordered:
+        return seen
+    return sorted(seen, key=lambda each: (not each.name, each.label.casefold()))
 
 
 def _stamp(seconds: float) -> str:

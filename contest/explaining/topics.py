@@ -14,7 +14,7 @@ _TITLES = {
     "users": "similar users",
     "taste": "overall taste",
     "links": "links",
-    "copies": "near-copies",
+    "copies": "look-alikes",
     "next": "what comes next",
     "again": "the user's own past",
     "liking": "predicted rating",

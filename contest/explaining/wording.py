@@ -23,24 +23,24 @@ from submissions.text import counted
 _ALWAYS = {
     "fact": "its {} suits this user",
     "true_count": "its true count, against its count in the data, speaks for it",
-    "record": "the way that others use it speaks for it",
+    "record": "the item's record with other users, whoever asks",
 }
 # True only of an item that one of the topic's signals scores above the typical candidate.
 _IF_SCORED = {
     "together": "reached through items that go with the history",
     "users": "favoured by users with a similar history",
     "taste": "fits the overall taste of the history",
-    "copies": "goes with near-copies of the history's items",
-    "next": "often comes up after such a history",
+    "copies": "goes with look-alikes of the history's items",
+    "next": "others took it around such a history",
     "liking": "this user is predicted to like it",
     "segment": "popular among users with the same {}",
     "own": "scored highly by {}",
 }
 # The sources that can name an item of the history, in the order to ask them.
 _THROUGH_AN_ITEM = {
-    "together": ("often goes with {}", ("item_knn", "rp3beta", "slim", "ease")),
-    "copies": ("a near-copy of {}", ("look_alike",)),
-    "next": ("often comes with or after {}", ("next_item",)),
+    "together": ("goes with {} in other histories", ("item_knn", "rp3beta", "slim", "ease")),
+    "copies": ("looks like {} in its mix of tags", ("look_alike",)),
+    "next": ("others took it with or after {}", ("next_item",)),
 }
 _RELATIONS = {
     "parent": "{column} of {item}, which the user has",
@@ -169,7 +169,11 @@ class Wording:
         overall = self._above_typical[names.index("item:popularity")]
         charts = [row for row in rows if names[row].endswith(SHARE_SUFFIX)]
         lately = self._above_typical[charts].any(axis=0)
-        levels = np.select([overall, lately], ["popular", "popular of late"], "little known")
+        levels = np.select(
+            [overall, lately],
+            ["popular", "popular of late"],
+            "no more popular than most candidates",
+        )
         return [
             Words(f"{level}: {counted(count, 'user')} in all")
             for level, count in zip(levels, counts, strict=True)

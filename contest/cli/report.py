@@ -1,0 +1,32 @@
+"""`contest report`."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import click
+
+from contest.cli.stored import for_stored_blends, open_stored
+
+
+@click.command("report")
+@click.option(
+    "--users",
+    type=click.IntRange(min=1),
+    help="How many targets the explorer holds at most.  [default: up to 1,000]",
+)
+@for_stored_blends
+def command(users: int | None, as_json: bool, **job_options: Any) -> None:
+    """Write report.html, one offline page about the stored blend."""
+    from contest.cli.terminal import TerminalProgress, print_json
+    from contest.report import build_report, write_report
+
+    progress = TerminalProgress()
+    with open_stored(progress, **job_options) as job:
+        report = build_report(job, users)
+        path = write_report(job, report, progress.notes)
+    if as_json:
+        figures = asdict(replace(report, users=[], history=[]))
+        del figures["history"]
+        print_json(figures | {"users": len(report.users), "report": path, "notes": progress.notes})
+    else:
+        click.echo(f"Wrote {path}")

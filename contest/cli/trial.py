@@ -11,7 +11,7 @@ from contest.cli.score import FILE
 from contest.cli.terminal import TerminalProgress, print_json
 
 if TYPE_CHECKING:
-    from contest.trial import Comparison
+    from contest.trial.outcomes import Comparison
 
 
 @click.command("trial")
@@ -44,6 +44,7 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
         print_json(asdict(trial) | {"notes": progress.notes})
         return
     click.echo(f"Users: {trial.users['new']:,} in the new arm, {trial.users['old']:,} in the old")
+    click.echo(f"Arms drawn with --share {settings['share']:g} and --salt {settings['salt']!r}")
     if trial.outcomes:
         _print_comparison(trial.outcomes)
     if trial.output:

@@ -1,0 +1,89 @@
+"""Give a stable share of users a new submission's answers, and compare the two arms' outcomes."""
+
+import csv
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from contest.errors import ContestError
+from contest.progress import Progress
+from contest.trial.answers import Answers, mixed_text, require_alike
+from contest.trial.outcomes import ARMS, Comparison, compare_arms, read_outcomes
+from contest.workspace import replacing
+from extra_data.cells import guard
+from extra_data.cells import unguard as unguard
+from submissions.delimited import read_delimited as read_delimited
+from submissions.header import Header as Header
+from submissions.header import possible_headers as possible_headers
+from submissions.numbers import parse_numbers as parse_numbers
+from submissions.roles import find_role as find_role
+from submissions.shape import Shape as Shape
+from submissions.shape import find_shape as find_shape
+from submissions.significance import difference_interval as difference_interval
+from submissions.table import Table as Table
+from submissions.text import counted as counted
+from submissions.text import first_lines as first_lines
+from submissions.text import open_text as open_text
+from submissions.text import shown as shown
+from submissions.text import suffix
+
+
+def in_new_arm(users: Iterable[str], share: float, salt: str) -> np.ndarray:
+    """Choose by a hash of the salt and the id alone, so raising `share` only ever adds users."""
+    start = f"{salt}\0".encode(errors="surrogateescape")  # the same bytes under any locale
+    hashes = (hashlib.sha256(start + user.encode()).digest()[:8] for user in users)
+    return np.array([int.from_bytes(each) < share * 2**64 for each in hashes], bool)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """The outcome of `trial`."""
+
+    users: dict[str, int]  # by arm
+    output: Path | None
+    arms: Path | None
+    outcomes: Comparison | None
+
+
+def run_trial(
+    old_path: Path,
+    new_path: Path,
+    *,
+    share: float,
+    salt: str,
+    progress: Progress,
+    output: Path | None = None,
+    outcomes: Path | None = None,
+    outcome_column: str | None = None,
+) -> Trial:
+    """Write the mixed file and the list of arms beside it, compare outcomes, or both."""
+    old, new = Answers.read(old_path), Answers.read(new_path)
+    require_alike(old, new)
+    users = list(dict.fromkeys(old.users))
+    is_new = dict(zip(users, in_new_arm(users, share, salt).tolist(), strict=True))
+    sizes = {arm: sum(chosen == at for chosen in is_new.values()) for at, arm in enumerate(ARMS)}
+    for arm in (arm for arm, size in sizes.items() if not size and 0 < share < 1):
+        progress.note(f"No user fell in the {arm} arm. Change --share, or --salt.")
+    comparison = None
+    if outcomes:
+        comparison = compare_arms(read_outcomes(outcomes, outcome_column, is_new), is_new, progress)
+    arms = output and output.with_name(f"{output.stem}.arms.csv")
+    if output and arms:
+        _require_writable([output, arms], [old_path, new_path, *filter(None, [outcomes])])
+        with replacing(output) as mixed, replacing(arms) as listed:
+            mixed.write_text(mixed_text(old, new, is_new), encoding="utf-8", newline="")
+            with listed.open("w", encoding="utf-8", newline="") as file:
+                rows = ((guard(user), ARMS[chosen]) for user, chosen in is_new.items())
+                csv.writer(file, lineterminator="\n").writerows([("user", "arm"), *rows])
+    return Trial(users=sizes, output=output, arms=arms, outcomes=comparison)
+
+
+def _require_writable(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    for path in outputs:
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise ContestError(f"{path}: is one of the inputs. Give another --output.")
+        if path.suffix.lower() != suffix(path) or suffix(path) in (".parquet", ".jsonl", ".xlsx"):
+            raise ContestError(f"{path}: a trial writes plain text. Give another --output.")

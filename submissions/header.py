@@ -10,6 +10,7 @@ from pathlib import Path
 from submissions.errors import FileError
 from submissions.text import MAX_LINE, first_lines, shown
 
+MAX_COLUMNS = 20_000
 SEPARATORS = ("\t", "::", ",", ";", "|", " ")
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 
@@ -43,6 +44,11 @@ def plain_name(name: str) -> str:
 
 def locate(path: Path | str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Return the position of each wanted column. An exact name beats one spelt differently."""
+    if len(names) > MAX_COLUMNS:
+        raise FileError(
+            f"{path}: has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Check the file's "
+            "`format` and its line ends."
+        )
     found = []
     for name in wanted:
         places = [place for place, other in enumerate(names) if other == name] or [
@@ -85,8 +91,11 @@ def find_header(
         raise FileError(f"{path}: is empty. Check that this is the right file.")
     if columns:
         top = [header for header in readings if header.line == readings[0].line]
-        fitting = next((header for header in top if len(header.names) == len(columns)), top[0])
-        return Header(tuple(columns), fitting.separator, 0)
+        width = len(columns)
+        fitting = [h for h in top if len(h.names) >= width and not any(h.names[width:])]
+        if not fitting:
+            return Header(tuple(columns), top[0].separator, 0)
+        return Header((*columns, *fitting[0].names[width:]), fitting[0].separator, 0)
     plain = set(map(plain_name, wanted))
 
     def fit(header: Header) -> int:
@@ -95,7 +104,7 @@ def find_header(
             below = next((line for line in lines[header.line :] if line.strip()), "")
             if len(split_line(below, " ")) != len(header.names):
                 return -1
-        return len(plain.intersection(map(plain_name, header.names)))
+        return len(plain.intersection(map(plain_name, header.names[:MAX_COLUMNS])))
 
     best = max(readings, key=fit)
     locate(f"{path}, line {best.line}", best.names, wanted)

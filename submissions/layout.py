@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import TEXT, as_arrow, glue, matches, take, text, to_bytes
+from submissions.arrow import TEXT, as_arrow, glue, is_empty, matches, take, text, to_bytes
 
 _CELLS_PER_BLOCK = 1_000_000
 
@@ -21,6 +21,7 @@ class Layout:
     first_line: str | None = None  # a header or any fixed line, as it is written
     separator: str = ","  # after the user, or between columns
     item_separator: str = " "  # between the items of a list
+    brackets: tuple[str, str] = ("", "")  # around a `kaggle` list, as in `[1, 2]` or `['a', 'b']`
     user_column: bool = True
     roles: tuple[str, ...] = ("user", "item", "rank")  # the columns of `long` and `ratings`
     quoted: tuple[bool, ...] = ()  # the columns that are quoted even when they need not be
@@ -31,15 +32,17 @@ class Layout:
         """Return which ids would be read back as something else."""
         if self.format == "lists":
             colon = ":" if self.separator == ":" and self.user_column else ""
-            return _holding(items, r"\s,", colon + self.item_separator) | matches(items, '^[":]')
+            separators = _holding(items, r"\s,;", colon + self.item_separator)
+            return separators | matches(items, '^[":]|:"')
         if self.format == "kaggle":
-            return _holding(items, r"\s", self.item_separator)
+            marks = self.item_separator.replace(" ", "").strip() + "".join(self.brackets)
+            return _holding(items, r"\r\n" if marks else r"\s", marks)
         return _holding(items, r"\s" if self.format == "trec" else r"\r\n")
 
     def cannot_hold_users(self, users: pa.Array) -> np.ndarray:
         """Likewise for the ids that start rows."""
         if self.format == "lists" and self.user_column:
-            return _holding(users, r"\s,:", self.separator) | matches(users, '^"')
+            return _holding(users, r"\s,;:", self.separator) | matches(users, '^"')
         return _holding(users, r"\s" if self.format == "trec" else r"\r\n")
 
     def heading(self) -> bytes:
@@ -82,6 +85,10 @@ class Layout:
         joined = pc.binary_join(
             pa.LargeListArray.from_arrays(ends, chosen), text(self.item_separator)
         )
+        if any(self.brackets):
+            opening, closing = self.brackets
+            filled, none = as_arrow(~is_empty(joined)), text(opening[0] + closing[-1])
+            joined = pc.if_else(filled, glue([opening, joined, closing]), none)
         fields = [users, joined] if self.user_column else [joined]
         if self.format == "kaggle":
             return self.table_rows(fields)

@@ -10,12 +10,14 @@ import pyarrow.compute as pc
 
 from submissions.arrow import as_arrow, as_numpy, flatten, holds, is_empty, matches, take, text
 from submissions.errors import FileError
+from submissions.recognition import ROLES, TITLE_LINES
 from submissions.roles import find_role
 from submissions.table import Batch
 from submissions.text import first_lines, read_blocks, shown
 
 _USER_THEN_ITEMS = r"^(?P<user>[^\s:,]*)\s*[:,]?\s*(?P<items>.*)"
 _MAX_USER_ID = 256  # it is copied for each item of its line
+_FIELDS_LOOKED_AT = 20
 _WHITE_SPACE = " \t\f"
 
 
@@ -48,15 +50,19 @@ def read_lists(
     `spotify:track:1`, unless the file has no other separator. Given a `separator`, only that
     separates items. With no user column, a line's number, counted after `skip`, is its user.
     """
-    only_separator: str | None = None
+    only_separator, semicolons = None, False
     for position, block in enumerate(read_blocks(path, encoding, skip)):
         numbers, lines = block.filled_lines()
         if position == 0 and user_column and not (separator or item_separator):
-            only_separator = _only_separator(lines)
+            semicolons = _has_semicolons(lines)
+            if not semicolons and holds(lines, ":") and not holds(lines, "," + _WHITE_SPACE):
+                only_separator = ":"
         if holds(lines, '"'):  # a spreadsheet quotes whole fields or lines
-            quoted = as_arrow(matches(lines, '^"'))
+            quoted = as_arrow(matches(lines, r'(^|[\s,;:])"'))
             bare = pc.utf8_trim_whitespace(pc.replace_substring(lines, '"', ""))
             lines = pc.if_else(quoted, bare, lines)
+        if semicolons:
+            lines = pc.replace_substring(lines, ";", ",")
         if user_column:
             users, rest = _cut_user(lines, separator or only_separator)
         else:
@@ -78,21 +84,55 @@ def read_lists(
 
 
 def header_lines(path: Path, encoding: str = "utf-8") -> int:
-    """Return 1 if lists start with a line such as `user_id,item_id`, else 0."""
-    top = first_lines(path, encoding, 2)
-    if len(top) < 2 or not re.search(r"\d", top[1]):
-        return 0
-    names = re.findall(r'[^\s:,;"]+', top[0])
-    roles = ("user", "row", "item", "list")
-    return int(bool(names) and all(any(find_role([n], role) for role in roles) for n in names))
+    """Return how many lines stand above the lists: a title, or a header such as `user,items`."""
+    lines = first_lines(path, encoding)
+    rows = [re.findall(r'[^\s:,;"]+', line)[:_FIELDS_LOOKED_AT] for line in lines]
+    for number, fields in enumerate(rows[:TITLE_LINES], 1):
+        if re.search(r"\d", next(filter(str.strip, lines[number:]), "")):
+            spaced = re.findall(r'[^\t:,;"]+', lines[number - 1])[:_FIELDS_LOOKED_AT]  # `User ID`
+            if any(_is_header(names, f"{path}, line {number}") for names in (spaced, fields)):
+                return number
+        if re.fullmatch(r"\d.*|\w+", lines[number - 1].strip()):  # this is data, not a title
+            break
+    # Where all else is numbers, lines of words at the top cannot be users.
+    start = next((at for at, fields in enumerate(rows) if _holds_numbers(fields)), 0)
+    body = list(filter(None, rows[start:]))
+    numeric = len(body) >= 5 and all(field.isdecimal() for fields in body for field in fields)
+    return start if numeric and start <= TITLE_LINES else 0
 
 
-def _only_separator(lines: pa.Array) -> str | None:
-    if holds(lines, "," + _WHITE_SPACE):
-        return None
-    if holds(lines, ":"):
-        return ":"
-    return ";" if holds(lines, ";") else None
+def skipped_note(path: Path, skip: int) -> str:
+    """Say that lines above the lists are not read."""
+    return f"{path.name}: the lists start on line {skip + 1}; above is a header or a title."
+
+
+def _holds_numbers(fields: list[str]) -> bool:
+    return bool(fields) and all(map(str.isdecimal, fields[1:] or fields))
+
+
+def _is_header(names: list[str], place: str) -> bool:
+    roles = [
+        next((role for role in (*ROLES, "time") if find_role([stem], role)), None)
+        for stem in (*names[:1], *(name.rstrip("0123456789") for name in names[1:]))
+    ]
+    if roles[:1] in (["user"], ["row"]) and set(roles[1:]) <= {"item", "list"}:
+        return True
+    is_label = roles == ["user", None] and not re.search(r"\d", names[1]) and len(names[0]) > 3
+    if is_label or roles == ["item"]:
+        return True
+    if {"user", "item"} <= set(roles) and len(names) - roles.count(None) >= len(names) * 0.6:
+        raise FileError(
+            f"{place}: {shown(', '.join(names))} is a table's header, but lists hold only a user "
+            'and then items. Remove format = "lists", and name the `user` and `item` columns.'
+        )
+    return False
+
+
+def _has_semicolons(lines: pa.Array) -> bool:
+    """Return whether semicolons stand where commas would, as in many spreadsheets' files."""
+    if not holds(lines, ";"):
+        return False
+    return not holds(lines, ",:" + _WHITE_SPACE) or matches(lines, ";").mean() > 0.5
 
 
 def _cut_user(lines: pa.Array, separator: str | None) -> tuple[pa.Array, pa.Array]:

@@ -8,6 +8,7 @@ from submissions.arrow import as_arrow, as_numpy, folded, matches, positions, ta
 from submissions.table import Table
 
 _UNKNOWN = texts(["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "?"])
+_SPELLINGS = (("\u2212", "-"), ("^true$", "1"), ("^false$", "0"), (r" ?\p{Sc} ?", ""))
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -50,7 +51,7 @@ def plain_numbers(values: pa.Array) -> np.ndarray | None:
 def _respell(table: Table, name: str, values: pa.Array, decimal: str | None) -> pa.Array:
     codes = table[name].codes
     values = folded(values)
-    for spelling, plain in (("\u2212", "-"), ("^true$", "1"), ("^false$", "0")):
+    for spelling, plain in _SPELLINGS:
         values = pc.replace_substring_regex(values, spelling, plain)
     values = pc.replace_substring_regex(values, "[ '\u2019](\\d{3})", r"\1")
     fits = {

@@ -1,15 +1,15 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import as_numpy, folded, holds, matches, positions, texts
+from submissions.arrow import as_numpy, folded, matches, positions, texts
 from submissions.errors import FileError
-from submissions.lists import split_items
+from submissions.lists import header_lines, skipped_note, split_items
 from submissions.numbers import parse_numbers
 from submissions.shape import Shape, as_lists
 from submissions.table import LIST_SEPARATOR, Column, Table, first_rows, places_in_runs
@@ -68,6 +68,10 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     """Return the rows whose relevance is above 0, of these `events`, rated `liked` or more."""
     if shape.format == "table" and (wide := _wide_columns(shape)):
         return Key(lists=_from_wide(shape, wide))
+    notes = []
+    if shape.format == "lists" and not shape.layout and (skip := header_lines(shape.path)):
+        shape = replace(shape, skip=skip)
+        notes.append(skipped_note(shape.path, skip))
     roles = ["usage", "relevance", *["rating"] * (liked is not None), *["event"] * bool(events)]
     table = _read(shape, *roles)
     column = {role: shape.columns[role] for role in roles if role in shape.columns}
@@ -79,7 +83,7 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     if name := column.get("event"):
         wanted = positions(folded(table[name].values), texts(events)) >= 0
         tests[f"{name} is not {' or '.join(events)}"] = wanted[table[name].codes]
-    notes = [
+    notes += [
         f"{shape.path.name}: rows whose {cause} are not answers ({np.count_nonzero(~kept):,})."
         for cause, kept in tests.items()
         if not kept.all()
@@ -126,7 +130,11 @@ def _gather(
     rows = np.arange(len(table))
     whole_lists = shape.format == "lists"
     if not whole_lists and order is None and (mark := _list_separator(shape, items, user)):
-        rows, cells = split_items(items.cells(), mark)
+        cells = items.cells()
+        if shape.layout and (brackets := "".join(shape.layout.brackets)):
+            for bracket in set(brackets):
+                cells, mark = pc.replace_substring(cells, bracket, ""), mark.replace(bracket, "")
+        rows, cells = split_items(cells, mark.strip() or mark)
         items, whole_lists = Column.of(pc.utf8_trim_whitespace(cells)), True
     entry = np.flatnonzero(_takes_a_slot(items.empty(), lines[rows]))
     if kept is not None:
@@ -158,7 +166,7 @@ def _list_separator(shape: Shape, items: Column, user: np.ndarray) -> str | None
     """Return what separates the items in a cell, or None if a cell is one id, spaces and all."""
     if shape.layout:
         return shape.layout.item_separator if shape.layout.format == "kaggle" else None
-    if holds(items.values, LIST_SEPARATOR):
+    if items.holds_lists():
         return LIST_SEPARATOR
     if "item" in shape.columns or "list" not in shape.columns:
         if not first_rows(user).all():

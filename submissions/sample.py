@@ -1,7 +1,7 @@
 """Learn a layout from the organiser's sample submission, and prove that it can be reproduced."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from submissions.errors import FileError
 from submissions.header import Header, possible_headers, split_line
 from submissions.layout import Layout
 from submissions.lists import read_lists
+from submissions.recognition import recognise_header
 from submissions.roles import find_role
 from submissions.table import Batch, Table
 from submissions.text import first_lines, open_text, shown
@@ -52,6 +53,7 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
         items = item_separator or (" " if " " in lines[0] and "," not in lines[0] else ",")
         layout = Layout(format="lists", separator=":", item_separator=items, newline=newline)
         return Sample(path, layout, None)
+    readings[:0] = filter(None, [recognise_header(lines, by_names_only=True)])
     header = next((h for h in readings if h.separator != " " and all(h.names[:2])), None)
     if header is None or not _is_header(header, lines):
         raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
@@ -97,22 +99,20 @@ def _shape(
     path: Path, layout: Layout, header: Header, rows: list[list[str]], k: int | None
 ) -> Layout:
     names = header.names
-    if k is None and len(names) in (2, 3):
-        swapped = len(names) == 3 and find_role(names[:2], "item") == names[0]
-        ids = ("item", "user") if swapped else ("user", "item")[: len(names) - 1]
-        return replace(layout, roles=(*ids, "rating"))
-    ordering = {name: role for role in ("rank", "score") if (name := find_role(names[1:], role))}
+    if k is None and (roles := _rating_roles(names)):
+        return replace(layout, roles=roles)
+    ordering = {name: role for role in ("rank", "score") if (name := find_role(names, role))}
+    ids = [name for name in names if name not in ordering]
     repeated = len({row[0] for row in rows}) < len(rows)
-    if k and len(names) - len(ordering) == 2 and (ordering or repeated):
-        ids = ("item", "user") if find_role(names, "item") == names[0] else ("user", "item")
-        unnamed = iter(ids)
+    if k and len(ids) == 2 and not find_role(ids[:1], "list"):
+        if not (ordering or repeated):
+            return _with_list_marks(layout, [row[-1] for row in rows])
+        unnamed = iter(_pair_roles(ids))
         roles = tuple(ordering.get(name) or next(unnamed) for name in names)
         from_zero = "rank" in roles and any(row[roles.index("rank") :][:1] == ["0"] for row in rows)
         return replace(layout, format="long", roles=roles, first_rank=0 if from_zero else 1)
-    if k and len(names) == 2 and not find_role(names[:1], "list"):
-        cells = "\n".join(row[-1] for row in rows)
-        mark = next((mark for mark in (", ", " ", ",", "|", ";") if mark in cells), " ")
-        return replace(layout, format="kaggle", item_separator=mark)
+    if k and len(names) == 2 and names[1] in ordering:  # in `id,rank` the cell is a ranking
+        return _with_list_marks(layout, [row[-1] for row in rows])
     if k and len(names) == k + 1 and len({re.sub(r"\d+", "", name) for name in names[1:]}) == 1:
         return replace(layout, format="wide")
     raise FileError(
@@ -121,12 +121,43 @@ def _shape(
     )
 
 
+def _pair_roles(names: Sequence[str]) -> tuple[str, str]:
+    return ("item", "user") if find_role(names, "item") == names[0] else ("user", "item")
+
+
+def _rating_roles(names: Sequence[str]) -> tuple[str, ...]:
+    """Return the roles of `id,rating` or `user,item,rating` in any order; none for other tables."""
+    if len(names) > 3 or not all(names) or len(set(names)) < len(names):
+        return ()
+    named = (find_role(names, role) for role in ("rating", "score", "list"))
+    value = next(filter(None, named), names[-1])
+    ids = [name for name in names if name != value]
+    if len(ids) == 2 and find_role(ids, "row"):
+        return ()
+    unnamed = iter(_pair_roles(ids) if len(ids) == 2 else ["user"])
+    return tuple("rating" if name == value else next(unnamed) for name in names)
+
+
+def _with_list_marks(layout: Layout, cells: list[str]) -> Layout:
+    together = "\n".join(cells)
+    mark = next((mark for mark in (", ", " ", ",", "|", ";") if mark in together), " ")
+    layout = replace(layout, format="kaggle", item_separator=mark)
+    if not cells or not all(re.fullmatch(r"\[.*\]", cell) for cell in cells):
+        return layout
+    quote = next((quote for quote in "'\"" if f"[{quote}" in together), "")
+    mark = mark if mark in together else ", "
+    return replace(layout, item_separator=quote + mark + quote, brackets=(f"[{quote}", f"{quote}]"))
+
+
 def _reproduces(layout: Layout, line: str, row: list[str]) -> bool:
     if layout.format == "kaggle":
-        # Brackets, quotes and attached scores would pass for parts of ids.
-        if re.search(r"^[\[({]|^'.*'$|:\d*\.\d", row[1]):
+        opening, closing = layout.brackets
+        cell = "" if opening and row[1] == "[]" else row[1]
+        cell = cell.removeprefix(opening).removesuffix(closing)
+        # Further brackets, quotes and attached scores would pass for parts of ids.
+        if re.search(r"^[\[({]|^'.*'$|:\d*\.\d", cell):
             return False
-        items = row[1].split(layout.item_separator.strip() or None)
+        items = cell.split(layout.item_separator.strip() or None)
         lists = np.arange(len(items))[None]
         written = b"".join(layout.render(texts(row[:1]), texts(map(str.strip, items)), lists))
     else:

@@ -1,7 +1,7 @@
 """Tell from its first lines how a submission or a key is laid out, and read its columns."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,21 +11,19 @@ import pyarrow.compute as pc
 from submissions.arrow import as_numpy, take
 from submissions.delimited import read_delimited
 from submissions.errors import FileError
-from submissions.header import Header, possible_headers, split_line
+from submissions.header import Header, split_line
 from submissions.layout import Layout
 from submissions.lists import read_lists
-from submissions.roles import find_role
+from submissions.recognition import ROLES, doubt_about_lists, recognise_header
+from submissions.roles import Hints, find_role
 from submissions.structured import column_names, format_of, read_structured
 from submissions.table import Batch, Table
 from submissions.text import counted, first_lines, read_blocks, shown, suffix
-
-Hints = Mapping[str, Sequence[str]]  # for a role, the names that a config gives its column
 
 _TREC_COLUMNS = {
     "trec": ("user", "Q0", "item", "position", "score", "tag"),
     "qrels": ("user", "0", "item", "relevance"),
 }
-_ROLES = ("user", "row", "item", "list", "rank", "score", "rating", "relevance", "usage")
 _USUAL = (":", ",", " ", "\t", ", ")
 
 
@@ -39,6 +37,7 @@ class Shape:
     names: tuple[str, ...] = ()  # all of its columns
     header: Header | None = None
     layout: Layout | None = None  # the contest's own layout, if the file is in it
+    skip: int = 0  # lines above lists, such as a title
     doubt: str | None = None  # why these lists may really be a table with no header
 
     def read(self, wanted: Sequence[str]) -> Table:
@@ -60,7 +59,7 @@ class Shape:
 
     def _lists(self) -> Iterator[Batch]:
         if (layout := self.layout) is None:
-            return read_lists(self.path)
+            return read_lists(self.path, skip=self.skip)
         return read_lists(
             self.path,
             separator=None if layout.separator in _USUAL else layout.separator,
@@ -135,68 +134,11 @@ def find_shape(
     return replace(as_lists(path, layout), doubt=None if sure else doubt_about_lists(path, filled))
 
 
-def doubt_about_lists(path: Path, lines: list[str]) -> str | None:
-    """Lines of equal width may be lists, or rows whose third field is a rank, rating or time."""
-    lines = [line.strip() for line in lines if line.strip()]
-    if not lines or re.match(r"[^\s,:]+\s*:(?!:)", lines[0]):
-        return None
-    rows = [re.split(r"::|\s*[,;]\s*|\s+", line) for line in lines]
-    if len(set(map(len, rows))) > 1 or not 3 <= len(rows[0]) <= 5:
-        return None
-    users, items, *others = zip(*rows, strict=True)
-
-    def is_measure(cells: tuple[str, ...]) -> bool:
-        if not all(re.fullmatch(r"-?\d+(\.\d+)?|\d{4}-\d\d-\d\d.*", cell) for cell in cells):
-            return False
-        if not all(map(str.isdecimal, cells)) or not all(map(str.isdecimal, items)):
-            return True
-        few = len(cells) >= 10 and max(map(len, cells)) == 1 < max(map(len, items))
-        return few or min(map(len, cells)) >= 9 > max(map(len, items))
-
-    if len(set(users)) < len(users) or any(map(is_measure, others)) or "::" in lines[0]:
-        return (
-            f"{path}, line 1: {shown(lines[0])} may be a user and its items, or a row whose "
-            "later fields are not items. Add a header such as `user,item,rating`, or give --lists."
-        )
-    return None
-
-
 def _trec_format(rows: list[list[str]]) -> str | None:
     if len(rows[0]) == 6 and rows[0][1].upper() == "Q0":
         return "trec"
     judged = [len(r) == 4 and r[1] in ("0", "Q0") and r[3].lstrip("-").isdecimal() for r in rows]
     return "qrels" if judged[0] and np.mean(judged) > 0.5 else None
-
-
-def recognise_header(
-    lines: list[str], hints: Hints | None = None, *, by_names_only: bool = False
-) -> Header | None:
-    """Return the line with two familiar column names, or else one unlike the ids below it."""
-    readings = [header for header in possible_headers(lines[:30]) if len(header.names) > 1]
-
-    def roles(header: Header) -> int:
-        below = next(filter(str.strip, lines[header.line :]), None)
-        if header.separator == " " and below and len(below.split()) != len(header.names):
-            return 0
-        return len({find_role(header.names, role, hints) for role in _ROLES} - {None})
-
-    named = next((header for header in readings if roles(header) > 1), None)
-    if named or by_names_only:
-        return named
-    for header in readings:
-        line = lines[header.line - 1]
-        if re.search(r"\d", header.names[0]):
-            break
-        below = [other for other in lines[header.line :] if other.strip(" \t,;")]
-        firsts = [split_line(other, header.separator) for other in below]
-        if header.separator == " " or ":" in line or not all(header.names[:2]):
-            continue
-        if firsts and len(firsts[0]) != len(header.names):
-            continue
-        # Unfamiliar names are still a header if every id below them has a digit.
-        if roles(header) or (firsts and all(re.search(r"\d", row[0]) for row in firsts)):
-            return header
-    return None
 
 
 def _own_table(path: Path, layout: Layout) -> Shape:
@@ -212,7 +154,7 @@ def _table(
     path: Path, form: str, names: tuple[str, ...], header: Header | None, hints: Hints | None
 ) -> Shape:
     columns: dict[str, str] = {}
-    for role in (*_ROLES, "event", "time"):
+    for role in (*ROLES, "event", "time"):
         free = [name for name in names if name not in columns.values()]
         if name := find_role(free, role, hints):
             columns[role] = name

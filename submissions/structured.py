@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from submissions.arrow import TEXT, as_numpy, text
 from submissions.errors import FileError
 from submissions.header import locate
-from submissions.table import LIST_SEPARATOR, Batch
+from submissions.table import LIST_SEPARATOR, Batch, require_few_rows
 from submissions.text import read_blocks, shown, suffix
 
 _FORMATS = {
@@ -89,7 +89,8 @@ def _parquet(path: Path) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     try:
-        with ParquetFile(path) as file:
+        with path.open("rb") as raw, ParquetFile(raw) as file:
+            require_few_rows(path, file.metadata.num_rows)
             yield file
     except (pa.ArrowException, OSError) as error:
         raise FileError(f"{path}: is not readable Parquet ({error}). Get the file again.") from None
@@ -107,7 +108,8 @@ def _json_blocks(path: Path, encoding: str) -> Iterator[tuple[np.ndarray, Any]]:
             if not good.all():
                 raise FileError(
                     f"{path}, line {numbers[good.argmin()]}: is not one whole JSON object. "
-                    "Mend the line; JSON that is not one object a line needs a `query`."
+                    "Mend the line; JSON that is not one object a line needs a `query`, which for "
+                    'one list of objects is query = "FROM source".'
                 )
             yield numbers, connection
 

@@ -10,12 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.arrow import TEXT, as_numpy, concat, is_empty, positions, take, texts
+from submissions.arrow import (
+    TEXT,
+    as_numpy,
+    concat,
+    flatten,
+    holds,
+    is_empty,
+    positions,
+    take,
+    texts,
+)
 from submissions.errors import FileError
 from submissions.text import shown
 
 # Stands between the elements of a list that Parquet, JSON or a query holds in one cell.
 LIST_SEPARATOR = "\x1f"
+MAX_ROWS = 1_000_000_000
 _WINDOW_BYTES = 400_000_000
 
 
@@ -56,6 +67,10 @@ class Column:
     def cells(self) -> pa.Array:
         """Return every row's text."""
         return take(self.values, self.codes)
+
+    def holds_lists(self) -> bool:
+        """Return whether any cell is a list, as those of Parquet, JSON or a query can be."""
+        return holds(self.values, LIST_SEPARATOR)
 
     def empty(self) -> np.ndarray:
         """Return which rows are empty."""
@@ -137,6 +152,7 @@ class Table:
                 origins.append((n_rows, batch.origin))
                 lines.append(batch.lines.astype(np.uint32))
                 n_rows += len(batch.lines)
+                require_few_rows(batch.origin.rpartition(",")[0], n_rows)
                 window.append(batch)
                 size += sum(cells.nbytes for cells in batch.cells)
                 if size > _WINDOW_BYTES:
@@ -161,6 +177,15 @@ class Table:
         batch = bisect_right(self.origins, row, key=lambda origin: origin[0]) - 1
         return f"{self.origins[batch][1]} {self.lines[row]}"
 
+    def spread(self, name: str) -> Self:
+        """Return the table with a row for each element of the lists in a column's cells."""
+        lists = pc.split_pattern(self[name].values, LIST_SEPARATOR)
+        rows, elements = flatten(take(lists, self[name].codes))
+        columns = {other: Column(c.codes[rows], c.values) for other, c in self.columns.items()}
+        columns[name] = Column.of(pc.utf8_trim_whitespace(elements))
+        origins = [(int(np.searchsorted(rows, first)), origin) for first, origin in self.origins]
+        return type(self)(columns, self.lines[rows], origins)
+
     def refuse(self, name: str, bad_rows: np.ndarray, problem: str) -> None:
         """Raise an error about the first bad row's cell, if there is a bad row."""
         if bad_rows.any():
@@ -171,6 +196,15 @@ class Table:
         """Return a column in which an empty cell is an error."""
         self.refuse(name, self[name].empty(), "is empty. Fill it in, or remove the row.")
         return self[name]
+
+
+def require_few_rows(place: object, n_rows: int) -> None:
+    """Refuse a table whose rows could not be numbered in 32 bits, alone or with another."""
+    if n_rows > MAX_ROWS:
+        raise FileError(
+            f"{place}: brings the table past the limit of {MAX_ROWS:,} rows. Keep a part of it, "
+            "such as the latest."
+        )
 
 
 def places_in_runs(groups: np.ndarray) -> np.ndarray:

@@ -24,6 +24,8 @@ MAX_LINE = 4_000_000
 FREE_BYTES, MAX_RATIO = 32_000_000, 400
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+ARCHIVES = (*_OPENERS, ".zip")
+WORKBOOKS = (".xlsx", ".xls", ".ods")
 _DAMAGED = (EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -46,7 +48,7 @@ class Block:
 def suffix(path: Path) -> str:
     """Return the lower-case suffix under any compression: `.csv` for `a.CSV.gz`."""
     ending = path.suffix.lower()
-    return Path(path.stem).suffix.lower() if ending in (*_OPENERS, ".zip") else ending
+    return Path(path.stem).suffix.lower() if ending in ARCHIVES else ending
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def open_text(
     """Yield the text, and the file beneath it. Undecodable bytes become lone surrogates."""
     if not path.is_file():
         raise FileError(f"{path}: there is no such file. Check the path.")
-    if suffix(path) in (".xlsx", ".xls", ".ods"):
+    if suffix(path) in WORKBOOKS:
         raise FileError(f"{path}: workbooks cannot be read. Save the sheet as CSV (UTF-8).")
     try:
         with ExitStack() as stack:
@@ -132,7 +134,8 @@ def _encode(content: str, path: Path, first_line: int) -> bytes:
     line = first_line + content.count("\n", 0, position)
     raise FileError(
         f"{path}, line {line}: is not text in the expected encoding. Save the file as UTF-8, or "
-        'set `encoding` (such as "cp1252" or "utf-16") for its table in the config.'
+        'set `encoding` (such as "cp1252" or "utf-16") for its table in the config; `init` takes '
+        "it as --encoding."
     )
 
 

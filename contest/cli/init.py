@@ -1,5 +1,6 @@
 """`contest init`: a first contest.toml from a folder of files."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -8,18 +9,29 @@ from contest.cli import options
 from contest.cli.terminal import print_json
 
 
+def _known(context: click.Context, option: click.Parameter, encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise click.BadParameter("is not an encoding. Try utf-8, cp1252 or utf-16.") from None
+    return encoding
+
+
 @click.command("init")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--encoding", default="utf-8", callback=_known, help="Of the files, such as cp1252.")
 @options.out
 @options.as_json
-def command(folder: Path, out: Path, as_json: bool) -> None:
+def command(folder: Path, encoding: str, out: Path, as_json: bool) -> None:
     """Look at a folder of contest files and write a commented contest.toml."""
     from contest.init import write_config
 
-    path, draft = write_config(folder, out)
+    path, draft = write_config(folder, out, encoding)
     if as_json:
         found = {"guesses": draft.guesses(), "unknown": draft.unknown, "unused": draft.unused}
         print_json({"config": str(path), **found})
         return
     click.echo(draft.render())
-    click.echo(f"Wrote {path}. Check its guesses, then run `contest blend` with it as --config.")
+    click.echo(f"Wrote {click.format_filename(path)}. Check its guesses, then run:")
+    blend = shlex.join(["contest", "blend", "--config", path.as_posix(), "--out", out.as_posix()])
+    click.echo(f"  {click.format_filename(blend)}")

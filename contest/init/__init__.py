@@ -10,12 +10,12 @@ from contest.init.folder import Folder
 from contest.workspace import replacing
 
 
-def write_config(folder: Path, out: Path) -> tuple[Path, Draft]:
+def write_config(folder: Path, out: Path, encoding: str = "utf-8") -> tuple[Path, Draft]:
     """Describe `folder` in `out`/contest.toml, which must not exist yet."""
     path = out / "contest.toml"
     if path.exists() or path.is_symlink():
         raise ContestError(f"{path}: already exists. Move it away, or give another --out.")
-    draft = Folder(folder, out).describe()
+    draft = Folder(folder, out, encoding).describe()
     document = Document(path, draft.render())
     document.validate(Config, document.parse())
     with replacing(path) as temporary:

@@ -5,29 +5,36 @@ import re
 import numpy as np
 
 from contest.init.draft import Draft, Section
-from contest.init.survey import Survey
+from contest.init.survey import Survey, overlap
 from submissions.errors import FileError
 from submissions.header import plain_name
+from submissions.lists import split_items
 from submissions.roles import find_role
-from submissions.table import LIST_SEPARATOR
+from submissions.table import LIST_SEPARATOR, Column, distinct, pair_codes
 
 _DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}"
 _CODE = r"(?i)(^|[\W_])(id|code|no|type|category|group|zip)$|[a-z](?-i:I[dD]|Code|No)$"
 
 
-def pair_columns(file: Survey) -> tuple[str, str] | None:
+def next_item(file: Survey) -> str | None:
+    """Return the column with the item that follows each of a file's lists, if it has one."""
+    named = (name for name in file.names if re.match("(next|target)(item|prod)", plain_name(name)))
+    return next(named, None) if file.list_column else None
+
+
+def pair_columns(file: Survey, sample: Survey | None = None) -> tuple[str, str] | None:
     """Return a file's user and item columns by their names, or by position where it has none."""
     if file.format == "lists":
         return None if file.table["item"].empty().all() else ("user", "item")
     if file.headless:
         return file.names[0], file.names[1]
-    user, item = find_role(file.names, "user"), find_role(file.names, "item")
-    user = user or (item and find_role(file.names, "basket"))
-    return (user, item) if user and item else None
+    item = file.list_column or find_role(file.names, "item")
+    user = _named_user(file, sample) or (item and find_role(file.names, "basket"))
+    return (user, item) if user and item and user != item else None
 
 
-def likely_pair(file: Survey) -> tuple[str, str] | None:
-    """Return the first two columns that hold repeating ids, for a table with unfamiliar names."""
+def likely_pair(file: Survey, sample: Survey | None) -> tuple[str, str] | None:
+    """Return two columns that hold repeating ids, for a table with unfamiliar names."""
     ids = [
         name
         for name in file.names
@@ -35,18 +42,43 @@ def likely_pair(file: Survey) -> tuple[str, str] | None:
         and not any(find_role([name], role) for role in ("time", "rating", "event", "weight"))
         and file.share(name, rf"{_DATE}|^-?\d+[.,]\d+$") < 0.1
     ]
-    user, item = find_role(file.names, "user"), find_role(file.names, "item")
-    free = iter(name for name in ids if name not in (user, item))
-    user, item = user or next(free, None), item or next(free, None)
-    return (user, item) if user and item else None
+    by_items = ids
+    if sample:  # the column that holds its items goes first
+        listed = Column.of(split_items(sample.table[sample.names[-1]].values)[1])
+        by_items = sorted(ids, key=lambda name: overlap(listed, file.table[name]) < 0.9)
+    user, item = _named_user(file, sample), find_role(file.names, "item")
+    pairs = [
+        (one, other)
+        for one in ([user] if user else ids)
+        for other in ([item] if item else by_items)
+        if one != other
+    ]
+    # An order has one customer, and an item one category: neither is a user with its items.
+    return min(pairs, key=lambda pair: _one_implies_the_other(file, *pair), default=None)
 
 
-def interaction_roles(file: Survey, pair: tuple[str, str], draft: Draft) -> dict[str, str]:
+def _named_user(file: Survey, sample: Survey | None) -> str | None:
+    asked = [name for name in (sample.names[:1] if sample else ()) if not find_role([name], "row")]
+    return find_role(file.names, "user") or find_role(file.names, "user", {"user": asked})
+
+
+def _one_implies_the_other(file: Survey, one: str, other: str) -> bool:
+    n_pairs = len(distinct(pair_codes(file.table[one].codes, file.table[other].codes)))
+    return n_pairs <= 1.05 * max(file.variety(one), file.variety(other))
+
+
+def interaction_roles(
+    file: Survey, pair: tuple[str, str], sample: Survey | None, draft: Draft
+) -> dict[str, str]:
     """Return the column for each further role that a table of interactions seems to have."""
     roles: dict[str, str] = {}
+    hints = (
+        {"rating": [name for name in sample.names[-1:] if _is_graded(file, name)]} if sample else {}
+    )
     for role in ("time", "rating", "weight", "event", "basket"):
         free = [name for name in file.names if name not in (*pair, *roles.values())]
-        name = find_role(free, role) or next((n for n in free if _looks_like(file, n, role)), None)
+        name = find_role(free, role, hints)
+        name = name or next((each for each in free if _looks_like(file, each, role)), None)
         if name and (flaw := _flaw(file, name, role)):
             draft.unknown.append(f"Whether `{name}` is the {role}, so it is left out: {flaw}")
         elif name:
@@ -62,7 +94,7 @@ def measures(file: Survey, taken: list[str]) -> list[str]:
         if name not in taken
         and not re.search(_CODE, name)
         and not find_role([name], "row")
-        and not (find_role([name], "time") and file.share(name, r"^\d{8,}$") > 0.9)
+        and not (find_role([name], "time") and file.share(name, r"^\d{5,}([.,]\d+)?$") > 0.9)
         and file.variety(name) > 1
         and (values := file.numbers(name)) is not None
         and not np.array_equal(np.diff(values), np.ones(len(values) - 1))
@@ -120,7 +152,13 @@ def _looks_like(file: Survey, name: str, role: str) -> bool:
         and (values := file.numbers(name)) is not None
     ):
         return role == "weight" or np.nanmax(values) <= 10
-    return False
+    is_verdict = find_role([name], "score") or find_role([name], "relevance")
+    return role == "rating" and bool(is_verdict) and _is_graded(file, name)
+
+
+def _is_graded(file: Survey, name: str) -> bool:
+    few = name in file.names and 2 <= file.variety(name) <= 101
+    return few and not find_role([name], "rank") and file.numbers(name) is not None
 
 
 def _flaw(file: Survey, name: str, role: str) -> str | None:

@@ -40,11 +40,13 @@ class Draft:
         self.sections.append(Section(name))
         return self.sections[-1]
 
+    def all(self, name: str) -> list[Section]:
+        """Return the tables of this name."""
+        return [section for section in self.sections if section.name == name]
+
     def only(self, name: str) -> Section:
         """Return the one table of this name, starting it if need be."""
-        return next((found for found in self.sections if found.name == name), None) or self.add(
-            name
-        )
+        return next(iter(self.all(name)), None) or self.add(name)
 
     def guesses(self) -> list[str]:
         """Return the keys that are marked as guesses."""
@@ -62,10 +64,9 @@ class Draft:
             if entries:
                 lines += ["#", f"# {heading}"]
                 lines += [line for entry in entries for line in _comment(f"- {entry}", "  ")]
-        names = [section.name for section in self.sections]
         for section in sorted(self.sections, key=lambda section: _ORDER.index(section.name)):
             lines.append("")
-            if section.name in ("items", "users") or names.count(section.name) > 1:
+            if section.name in ("items", "users") or len(self.all(section.name)) > 1:
                 lines.append(f"[[{section.name}]]")
             elif section.name:
                 lines.append(f"[{section.name}]")

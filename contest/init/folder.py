@@ -1,121 +1,108 @@
 """Decide which part each file of a folder plays, and draft the config from that."""
 
 import os
-import re
 from pathlib import Path
 
 from contest.errors import ContestError
-from contest.init import columns, task
+from contest.init import columns, queries, submission, task
 from contest.init.draft import Draft, Section
-from contest.init.survey import Survey, is_called, overlap, survey
+from contest.init.listing import PROSE, SAMPLE, list_files, survey_files, within
+from contest.init.survey import Survey, is_called, overlap, word_in
+from contest.loading.files import as_text
 from submissions.errors import FileError
 from submissions.header import plain_name
 from submissions.roles import find_role
 from submissions.sample import read_sample
-from submissions.text import suffix
+from submissions.table import Column
+from submissions.text import shown
 
-_MAX_FILES = 5_000
-_DATA = {".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".inter", ".item", ".user"}
-_DATA |= {".parquet", ".pq", ".jsonl", ".ndjson", ".json"}
-_PROSE = "readme|rules|description|overview|evaluation[.]|licen[cs]e|notes?[.]"
-_ANSWERS = r"(key|label|result|prediction)s?(?![a-z])|solution|answer|truth|qrels|submission"
-_SAMPLE = "(sample|example).*(sub|pred|result)|sub.*(sample|example|format)|sample[.]"
 _TARGETS = "test|target|pairs|quer(y|ies)|predict|eval"
+_USUAL = "interaction|transaction|rating|event|data|session|click"
+_EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play(?!l|er)|session"
 
 
 class Folder:
     """Works through a folder's files. Each is taken for one part, or listed as unused."""
 
-    def __init__(self, folder: Path, out: Path) -> None:
-        self.folder, self.out, self.draft = folder, out, Draft()
-        self.paths = _files(folder)
-        self.free: list[Survey] = []
-        series: dict[str, Survey] = {}
-        for path in self.paths:
-            stem = re.sub(r"\d+", "#", str(path.relative_to(folder)))
-            if is_called(path, _PROSE) or suffix(path) not in _DATA:
-                continue
-            if is_called(path, _ANSWERS) and not is_called(path, _SAMPLE):
-                self.draft.unused.append(f"{path.name} may hold answers, so it was not opened.")
-            elif stem in series and is_called(path, "part|train|chunk|slice|shard"):
-                series[stem].parts.append(path)
-            else:
-                try:
-                    series[stem] = survey(path)
-                    self.free.append(series[stem])
-                except FileError as error:
-                    self.draft.unused.append(str(error).replace(f"{folder}{os.sep}", ""))
+    def __init__(self, folder: Path, out: Path, encoding: str) -> None:
+        self.folder, self.out, self.encoding = folder, out, encoding
+        self.paths = list_files(folder)
+        files, unused = survey_files(folder, self.paths, encoding)
+        self.draft = Draft(unused=unused)
+        named = [file for file in files if file.is_called(SAMPLE)]
+        self.sample = next(iter(named or filter(submission.looks_like_a_sample, files)), None)
+        self.free = [queries.with_lists_spread(file) for file in files if file is not self.sample]
+        self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
+        self.log, self.pair = self._find_interactions()
+        self.free.remove(self.log)
+        others = [file for file in files if file.path != self.log.path]
+        self.log = queries.with_whole_ids(self.log, self.pair, others)
+        self.users, self.items = (self.log.table[name] for name in self.pair)
+        self.roles: dict[str, str] = {}
+        if self.log.format == "table":
+            self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
 
     def describe(self) -> Draft:
         """Return the draft."""
-        draft = self.draft
-        sample = next((file for file in self.free if file.is_called(_SAMPLE)), None)
-        self.free = [file for file in self.free if file is not sample]
-        tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
-        log, pair = self._find_interactions([file for file in self.free if file not in tests])
-        roles = columns.interaction_roles(log, pair, draft) if log.format == "table" else {}
-        taught = self._interactions(log, pair, roles, "the main table of users and items")
-        kind = next(filter(None, (self._targets(test, log, pair, roles) for test in tests)), None)
-        if kind == "sessions" and "time" not in roles:
-            for section in draft.sections:
-                if section.name == taught.name:
-                    section.guess("ordered", True, "sessions are usually listed oldest first")
+        draft, roles = self.draft, self.roles
+        main = self._interactions(self.log, self.pair, "the main table of users and items")
+        if following := columns.next_item(self.log):
+            self._interactions(self.log, (self.pair[0], following), "what follows each list")
+        kind, targets = self._targets()
+        others = self._other_events(main, named=kind != "sessions" and "event" not in roles)
+        if following or (kind == "sessions" and "time" not in roles):
+            for section in draft.all("interactions"):
+                section.guess("ordered", True, "sessions are usually listed oldest first")
         if kind == "pairs":
             draft.only("").guess("metric", "rmse", "the targets are pairs with no rating")
             draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
             draft.only("holdout").guess("share", 0.2, "five folds")
-        elif not task.state_published_rules(draft, log, self.paths):
-            task.guess_metric(draft, (p for p in self.paths if is_called(p, _PROSE)), sample)
-            sessions = kind == "sessions"
-            task.guess_repeats_and_holdout(draft, log, pair, roles.get("time"), sessions=sessions)
-            if "event" in roles:
-                draft.unknown.append("Which event types count. List them as [holdout] `answers`.")
-            if "rating" in roles:
-                draft.unknown.append("Whether only good ratings count. If so, set `liked`.")
-        if sample and not kind and not _starts_with_users(sample, log, pair[0]):
-            draft.unknown.append(
-                f"What the rows of {sample.path.name} stand for: they are not users."
+        elif not task.state_published_rules(draft, self.log, self.paths):
+            task.guess_metric(
+                draft, (p for p in self.paths if is_called(p.name, PROSE)), self.sample
             )
-            sample = None
-        self._submission(sample, kind)
+            task.guess_repeats(draft, [self.log, *others], self.pair)
+            task.guess_holdout(
+                draft, self.log, self.pair, roles.get("time"), sessions=kind == "sessions"
+            )
+            task.guess_what_counts(draft, self.log, roles.get("rating"))
+        self._submission(kind, targets)
         for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
-            if file in tests or not self._facts(file, log, pair):
-                why = "it may hold the answers" if file in tests else "its part is not clear"
-                draft.unused.append(f"{file.path.name}: {why}.")
+            if why := "it may hold the answers" if file in self.tests else self._facts(file):
+                draft.unused.append(f"{file.name}: {why}.")
         return draft
 
     def _relative(self, path: Path) -> str:
         try:
             folder = os.path.relpath(path.parent.resolve(), self.out.resolve())
-            return Path(folder, path.name).as_posix()
+            return as_text(Path(folder, path.name).as_posix())
         except ValueError:  # on another drive
-            return path.resolve().as_posix()
+            return as_text(path.resolve().as_posix())
 
     def _source(self, section: Section, file: Survey, reason: str) -> Section:
         paths = [self._relative(path) for path in (file.path, *file.parts)]
         section.guess("path", paths if file.parts else paths[0], reason)
         section.state("format", None if file.format == "table" else file.format)
+        section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
         if file.header and file.headless:
             section.state("separator", file.header.separator)
             section.state("columns", file.names, "the file has no header")
         return section
 
-    def _find_interactions(self, files: list[Survey]) -> tuple[Survey, tuple[str, str]]:
+    def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
         def merit(file: Survey) -> tuple[bool, bool, int]:
-            usual = file.is_called("interaction|transaction|rating|event|data|session|click")
-            return file.is_called("train"), usual, file.path.stat().st_size
+            return file.is_called("train"), file.is_called(_USUAL), file.path.stat().st_size
 
-        usable = [file for file in files if file.format in ("lists", "table")]
-        for file in sorted(usable, key=merit, reverse=True):
-            pair = columns.pair_columns(file)
+        usable = [f for f in self.free if f.format in ("lists", "table") and f not in self.tests]
+        usable.sort(key=merit, reverse=True)
+        for file in usable:
+            pair = columns.pair_columns(file, self.sample)
             if not pair and file.format == "table" and any(merit(file)[:2]):
-                pair = columns.likely_pair(file)
+                pair = columns.likely_pair(file, self.sample)
             if pair:
-                self.free.remove(file)
                 return file, pair
-        for file in sorted(usable, key=merit, reverse=True):
-            if file.format == "table" and (pair := columns.likely_pair(file)):
-                self.free.remove(file)
+        for file in usable:
+            if file.format == "table" and (pair := columns.likely_pair(file, self.sample)):
                 return file, pair
         raise ContestError(
             f"{self.folder}: no file seems to hold users with their items. Give the folder with "
@@ -123,140 +110,173 @@ class Folder:
             + "".join(f"\n  {entry}" for entry in self.draft.unused[:10])
         )
 
-    def _interactions(
-        self, file: Survey, pair: tuple[str, str], roles: dict[str, str], reason: str
-    ) -> Section:
+    def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> Section:
         section = self._source(self.draft.add("interactions"), file, reason)
         if file.format == "table":
+            if not file.list_column:
+                section.guess("query", file.query, "other files spell these ids without .0")
+            elif pair[1] == file.list_column:
+                section.guess("query", file.query, "each cell is a list of items")
             basis = "by its place and values" if file.headless else "by its name and values"
-            for role, name in {"user": pair[0], "item": pair[1], **roles}.items():
+            for role, name in {"user": pair[0], "item": pair[1], **self.roles}.items():
                 section.guess(role, name, basis)
-            section.guess("numbers", columns.measures(file, [*pair, *roles.values()]), "quantities")
+            taken = [*pair, *self.pair, *self.roles.values(), columns.next_item(file) or ""]
+            section.guess("numbers", columns.measures(file, taken), "quantities")
         return section
 
-    def _targets(
-        self, file: Survey, log: Survey, pair: tuple[str, str], roles: dict[str, str]
-    ) -> str | None:
-        """Take the file as `users`, `sessions` or `pairs` to answer for, if it is any of them."""
+    def _other_events(self, main: Section, *, named: bool) -> list[Survey]:
+        """Add tables that stand beside the main one, as `views.csv` does beside `buys.csv`."""
+        own = word_in(self.log.name, _EVENTS)
+        if not own or self.log.format != "table":
+            return []
+        taken = []
+        for file in [file for file in self.free if file not in self.tests]:
+            other = word_in(file.name, _EVENTS)
+            alike = {*self.pair, *self.roles.values()} <= set(file.names)
+            if alike and other not in (None, own) and not file.is_called("val|dev|hold|hidden"):
+                self.free.remove(file)
+                taken.append(file)
+                section = self._interactions(file, self.pair, "another kind of event")
+                if named:
+                    main.guess("event_name", own, "by the file's name")
+                    section.guess("event_name", other, "by the file's name")
+        return taken
+
+    def _targets(self) -> tuple[str | None, Column]:
+        """Return whether `users`, `sessions` or `pairs` are answered for, and those users."""
+        for file in self.tests:
+            if found := self._take_targets(file):
+                self.free.remove(file)
+                return found
+        sample, rating = self.sample, self.roles.get("rating")
+        if sample and rating and set(self.pair) <= set(sample.names) and len(sample.names) == 3:
+            pairs_to_rate = rating in sample.names or find_role(sample.names, "rating")
+            if pairs_to_rate and (found := self._take_targets(sample)):
+                return found
+        return None, self.users
+
+    def _take_targets(self, file: Survey) -> tuple[str, Column] | None:
         if file.format.startswith("github"):
             return None
         own = columns.pair_columns(file)
-        if set(pair) <= set(file.names) and file.format == "table":
-            own = pair
-        user = own[0] if own else _same_column(file, log, pair[0], "user")
+        if set(self.pair) <= set(file.names) and file.format == "table":
+            own = self.pair
+        user = own[0] if own else self._same_column(file, "user")
         if user is None:
             return None
-        shared = overlap(file.table[user], log.table[pair[0]])
+        shared, rating = overlap(file.table[user], self.users), self.roles.get("rating")
         if own is None:
-            kind = "users" if shared or not log.whole else None
-        elif "rating" in roles and file.format == "table" and roles["rating"] not in file.names:
+            kind = "users" if shared or not self.log.whole else None
+        elif rating and file.format == "table" and (file is self.sample or _lacks(file, rating)):
             kind = "pairs"
         else:
-            alike = set(roles.values()) <= set(file.names)
+            alike = set(self.roles.values()) <= set(file.names)
             kind = "sessions" if shared < 0.01 and alike else None
         if kind is None:
             return None
-        self.free.remove(file)
         section = self._source(self.draft.add("targets"), file, f"the {kind} to answer for")
         if file.format == "table":
             section.guess("user", user, "as in the interactions")
         if own and kind == "pairs":
             section.guess("item", own[1], "as in the interactions")
-            if (time := roles.get("time")) in file.names:
+            if (time := self.roles.get("time")) in file.names:
                 section.guess("time", time, "as in the interactions")
+        by_user = self.sample and find_role(self.sample.names, "user", {"user": [user]})
         if own and kind == "sessions":
-            histories = self._interactions(file, own, roles, "the targets' own histories")
+            histories = self._interactions(file, own, "the targets' own histories")
             histories.guess("fit", False, "nothing is learned from them")
-        elif (row := find_role(file.names, "row")) and row != user:
+        elif (row := find_role(file.names, "row")) and row != user and not by_user:
             section.guess("id", row, "each row is answered under its own id")
-        return kind
+        return kind, file.table[user]
 
-    def _submission(self, sample: Survey | None, kind: str | None) -> None:
-        section, metric = self.draft.only("submission"), self.draft.only("").settings["metric"][0]
-        taken = {path.resolve() for path in self.paths}
-        name = "predictions.csv" if kind == "pairs" else "results.txt"
-        like = None
+    def _submission(self, kind: str | None, targets: Column) -> None:
+        draft, sample = self.draft, self.sample
+        section = draft.only("submission")
+        if sample and not kind and not self._has_users(sample):
+            draft.unknown.append(f"What the rows of {sample.name} stand for: they are not users.")
+            sample = None
+        layout = None
         if sample:
+            metric = draft.only("").settings["metric"][0]
             try:
                 k = None if kind == "pairs" else int(metric.split("@")[1])
                 layout = read_sample(sample.path, k).layout
-                like = self._relative(sample.path)
-                name = name if layout.format == "lists" else "submission.csv"
             except FileError as error:
-                self.draft.unknown.append(f"The submission's layout: {error}")
+                draft.unknown.append(f"The submission's layout: {within(self.folder, error)}")
+        if sample and layout:
+            name = "results.txt" if layout.format == "lists" else "submission.csv"
+            section.guess("like", self._relative(sample.path), "same header, separators and rows")
+            if not any("id" in table.settings for table in draft.all("targets")):
+                submission.guess_row_id(draft, sample, None if kind == "pairs" else targets)
+        elif kind == "pairs":
+            name = "predictions.csv"
+        else:
+            name = submission.guess_format(draft, targets, self.items)
+            if sample and not kind:
+                own = self._source(draft.add("targets"), sample, "the users to answer for")
+                own.guess("user", submission.user_column(sample), "as in the interactions")
+            elif not kind:
+                draft.unknown.append(
+                    "Which users to answer for. Without [targets], all get a list."
+                )
+        taken = {path.resolve() for path in self.paths}
         while (self.out / name).resolve() in taken:
             name = f"new-{name}"
         section.state("file", name)
-        if sample and like:
-            section.guess("like", like, "same header, separators and rows")
-            has_id = "id" in self.draft.only("targets").settings if kind == "pairs" else True
-            if len(sample.names) == 2 and not has_id:
-                mark = re.search(r"[\W_]", sample.table[sample.names[0]][0])
-                section.guess("row_id", f"{{user}}{mark[0] if mark else '_'}{{item}}", "its ids")
-        elif kind != "pairs":
-            section.guess("format", "lists", "user:item,item; or kaggle, long, trec")
-        if not kind and not like:
-            self.draft.unknown.append(
-                "Which users to answer for. Without [targets], all get a list."
-            )
 
-    def _facts(self, file: Survey, log: Survey, pair: tuple[str, str]) -> bool:
+    def _has_users(self, sample: Survey) -> bool:
+        name = submission.user_column(sample)
+        # Where only the spelling of the ids differs, loading says so.
+        return bool(
+            not self.log.whole
+            or plain_name(name) == plain_name(self.pair[0])
+            or overlap(sample.table[name], self.users)
+            or submission.row_id_of_users(sample, self.users)
+        )
+
+    def _facts(self, file: Survey) -> str | None:
+        """Take the file as candidates, or as facts about items or users; or else say why not."""
         if file.format.startswith("github"):
-            section = self.draft.add("items")
-            section.state("path", self._relative(file.path))
-            section.state("format", file.format)
-            return True
-        item = _same_column(file, log, pair[1], "item")
-        user = _same_column(file, log, pair[0], "user")
-        if item and file.is_called("candidate"):
+            self._source(self.draft.add("items"), file, "by its lines")
+            return None
+        item, user = (self._same_column(file, role) for role in ("item", "user"))
+        if item and file.is_called("candidate") and not self.draft.all("candidates"):
             section = self._source(self.draft.add("candidates"), file, "the only items allowed")
             if file.format == "table":
                 section.guess("item", item, "as in the interactions")
+                section.guess("query", file.query, "each cell is a list of items")
                 section.guess("user", user if user != item else None, "each has its own")
-            return True
-        if file.format == "lists" or (user and item and user != item):
-            return False
+            return None
+        if user and item and user != item:
+            return "it has users and items too. If it may be learned from, add it to `path`"
         if user and item:  # ids such as 1, 2, 3 fit both
             item = None if file.is_called("user|customer|member|people") else item
-        if (name := item or user) is None:
-            return False
+        if file.format == "lists" or (name := item or user) is None:
+            for column in set(self.pair).intersection(file.names if file.header else ()):
+                own, known = shown(file.table[column][0]), shown(self.log.table[column][0])
+                return f"its `{column}` has {own} where the interactions have ids such as {known}"
+            return "its part is not clear"
         section = self._source(Section("items" if item else "users"), file, "shares their ids")
         section.guess("id", name, "its values are in the interactions")
-        if found := columns.describe_facts(file, name, section, bool(item)):
-            self.draft.sections.append(section)
-        return found
-
-
-def _starts_with_users(sample: Survey, log: Survey, user: str) -> bool:
-    return not log.whole or overlap(sample.table[sample.names[0]], log.table[user]) > 0
-
-
-def _same_column(file: Survey, log: Survey, column: str, role: str) -> str | None:
-    """Return the file's column that holds the same ids as this column of the interactions."""
-    if file.format == "lists":
-        return "user" if overlap(file.table["user"], log.table[column]) > 0.3 else None
-    if not file.headless and (name := find_role(file.names, role, {role: [column]})):
-        surely = plain_name(name) == plain_name(column) and not (log.whole and file.whole)
-        return name if surely or overlap(file.table[name], log.table[column]) else None
-    first = file.names[0]
-    if find_role([first], "item" if role == "user" else "user"):
+        if not columns.describe_facts(file, name, section, bool(item)):
+            return "no column tells its rows apart"
+        self.draft.sections.append(section)
         return None
-    return first if overlap(file.table[first], log.table[column]) > 0.5 else None
+
+    def _same_column(self, file: Survey, role: str) -> str | None:
+        """Return the file's column that holds the interactions' users, or their items."""
+        column, ids = (self.pair[0], self.users) if role == "user" else (self.pair[1], self.items)
+        if file.format == "lists":
+            return "user" if overlap(file.table["user"], ids) > 0.3 else None
+        if not file.headless and (name := find_role(file.names, role, {role: [column]})):
+            surely = plain_name(name) == plain_name(column) and not (self.log.whole and file.whole)
+            return name if surely or overlap(file.table[name], ids) else None
+        first, other = file.names[0], "item" if role == "user" else "user"
+        if find_role([first], other, {other: [self.pair[role == "user"]] * (not file.headless)}):
+            return None
+        return first if overlap(file.table[first], ids) > 0.5 else None
 
 
-def _files(folder: Path) -> list[Path]:
-    """Return the folder's files, or its sub-folders' if it holds no data itself."""
-    for pattern in ("*", "*/*"):
-        paths = sorted(
-            path
-            for path in folder.glob(pattern)
-            if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
-        )
-        if any(suffix(path) in _DATA and not is_called(path, _PROSE) for path in paths):
-            break
-    if len(paths) > _MAX_FILES:
-        raise ContestError(
-            f"{folder}: holds {len(paths):,} files; the limit is {_MAX_FILES:,}. Give a folder "
-            "with only the contest's tables."
-        )
-    return paths
+def _lacks(file: Survey, rating: str) -> bool:
+    """Return whether the ratings are absent, empty, or one stand-in throughout."""
+    return rating not in file.names or (file.variety(rating) == 1 and len(file.table) > 1)

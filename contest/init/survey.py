@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +12,10 @@ from submissions.arrow import matches, positions, texts
 from submissions.delimited import read_delimited
 from submissions.errors import FileError
 from submissions.header import Header, possible_headers
-from submissions.lists import read_lists
+from submissions.lists import header_lines, read_lists
 from submissions.numbers import parse_numbers
+from submissions.recognition import TITLE_LINES, doubt_about_lists, recognise_header
 from submissions.roles import find_role
-from submissions.shape import doubt_about_lists, recognise_header
 from submissions.structured import column_names, format_of, read_structured
 from submissions.table import Batch, Column, Table
 from submissions.text import first_lines
@@ -29,11 +29,14 @@ class Survey:
     """A file's format and first rows. Lists have the columns `user` and `item`."""
 
     path: Path
+    name: str  # to show, and to tell its part by
     format: str
     table: Table
     whole: bool = True  # whether these are all of its rows
     header: Header | None = None
     parts: list[Path] = field(default_factory=list)  # further files that go on from it
+    list_column: str | None = None  # its cells are lists of items, spread here over rows
+    query: str | None = None  # gives the columns as they are here
 
     @property
     def names(self) -> list[str]:
@@ -47,7 +50,7 @@ class Survey:
 
     def is_called(self, pattern: str) -> bool:
         """Return whether the file's name holds a match."""
-        return is_called(self.path, pattern)
+        return is_called(self.name, pattern)
 
     def numbers(self, name: str) -> np.ndarray | None:
         """Return a column's known numbers, or None if it is not a column of numbers."""
@@ -75,9 +78,16 @@ class Survey:
         return len(self.table[name].values.unique())
 
 
-def is_called(path: Path, pattern: str) -> bool:
-    """Return whether a word of the file's name starts with a match."""
-    return bool(re.search(rf"(?<![a-z])({pattern})", _words(path.name)))
+def word_in(name: str, pattern: str) -> str | None:
+    """Return the first match that starts a word of a file's name."""
+    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()
+    found = re.search(rf"(?<![a-z])({pattern})", words)
+    return found and found[1]
+
+
+def is_called(name: str, pattern: str) -> bool:
+    """Return whether a word of a file's name starts with a match."""
+    return word_in(name, pattern) is not None
 
 
 def overlap(column: Column, other: Column) -> float:
@@ -86,36 +96,45 @@ def overlap(column: Column, other: Column) -> float:
     return float((positions(small, large) >= 0).mean()) if len(small) else 0.0
 
 
-def survey(path: Path) -> Survey:
+def survey(path: Path, name: str, encoding: str) -> Survey:
     """Look at one file. Raises FileError if it cannot be read without settings."""
+
+    def start_of(form: str, names: list[str], batches: Iterable[Batch]) -> Survey:
+        table, whole = _first_rows(names, batches)
+        if not len(table):
+            raise FileError(f"{path}: holds no row.")
+        return Survey(path, name, form, table, whole)
+
     if (form := format_of(path)) != "table":
-        names = column_names(path, form)
-        found = _start_of(path, "table", names, read_structured(path, form, names))
-        if nested := next((name for name in names if found.share(name, r"^\{") > 0.5), None):
+        names = column_names(path, form, encoding)
+        found = start_of("table", names, read_structured(path, form, names, encoding))
+        if nested := next((each for each in names if found.share(each, r"^\{") > 0.5), None):
             raise FileError(f"{path}: `{nested}` is nested. Give the file a `query`.")
         return found
-    lines = first_lines(path)
+    lines = first_lines(path, encoding)
     filled = texts(line.strip() for line in lines if line.strip())
     for form, pattern in (("github-repos", REPO_LINE), ("github-languages", LANGUAGE_LINE)):
         if matches(filled, pattern).all() and matches(filled, "[/;]").any():
-            return Survey(path, form, Table.collect([], []))
+            return Survey(path, name, form, Table.collect([], []))
     if header := _header(path, lines):
-        names = [name for name in header.names if name]
-        return _start_of(path, "table", names, read_delimited(path, header, names), header)
-    return _start_of(path, "lists", ["user", "item"], read_lists(path))
-
-
-def _words(name: str) -> str:
-    return re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()
+        names = [each for each in header.names if each]
+        found = start_of("table", names, read_delimited(path, header, names, encoding))
+        return replace(found, header=header)
+    skip = header_lines(path, encoding)
+    return start_of("lists", ["user", "item"], read_lists(path, encoding, skip=skip))
 
 
 def _header(path: Path, lines: list[str]) -> Header | None:
-    top = next(possible_headers(lines), None)
-    if (header := recognise_header(lines)) or top is None:
+    readings = list(possible_headers(lines))
+    if (header := recognise_header(lines)) or not readings:
         return header
+    top = readings[0]
+    for lone in (each for each in readings if len(each.names) == 1 and each.line <= TITLE_LINES):
+        named = any(find_role(lone.names, role) for role in ("user", "item", "row"))
+        if named and (lone.line == 1 or len(readings[-1].names) == 1):
+            return lone
     if len(top.names) == 1:
-        named = any(find_role(top.names, role) for role in ("user", "item", "row"))
-        return top if named else None
+        return None
     in_columns = top.separator != " " and not re.match(r"[^\s,:]+:(?!:)", lines[top.line - 1])
     if in_columns and not any(re.search(r"^\W*\d", name) for name in top.names):
         return top
@@ -125,9 +144,7 @@ def _header(path: Path, lines: list[str]) -> Header | None:
     return None
 
 
-def _start_of(
-    path: Path, form: str, names: list[str], batches: Iterable[Batch], header: Header | None = None
-) -> Survey:
+def _first_rows(names: list[str], batches: Iterable[Batch]) -> tuple[Table, bool]:
     whole = True
 
     def start() -> Iterator[Batch]:
@@ -140,7 +157,4 @@ def _start_of(
             n_cells += len(batch.lines) * len(names)
             yield batch
 
-    table = Table.collect(names, start())
-    if not len(table):
-        raise FileError(f"{path}: holds no row.")
-    return Survey(path, form, table, whole, header)
+    return Table.collect(names, start()), whole

@@ -6,17 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from algos.dataset import SECONDS_PER_DAY
 from contest.init.draft import Draft
+from contest.init.submission import user_column
 from contest.init.survey import Survey
 from submissions.errors import FileError
 from submissions.lists import split_items
 from submissions.metrics import MAX_K, NAMES
-from submissions.table import distinct, pair_codes
+from submissions.table import Column, distinct, pair_codes
 from submissions.text import first_lines
 
 _WEEK = 7 * SECONDS_PER_DAY
+_SPELT_OUT = {
+    r"(mean\s+)?average\s+precision": "map",
+    r"(mean\s+)?reciprocal\s+rank": "mrr",
+    r"normali[sz]ed\s+discounted\s+cumulative\s+gain": "ndcg",
+    r"hit[\s_-]ra(te|tio)|\bhr\b": "hitrate",
+}
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,9 @@ def guess_metric(draft: Draft, notes: Iterable[Path], sample: Survey | None) -> 
             prose = " ".join(first_lines(path, count=2_000)).lower()
         except FileError:
             continue
-        found = re.search(rf"\b({'|'.join(NAMES)}) ?@ ?([1-9]\d{{0,2}})\b", prose)
+        for spelt_out, name in _SPELT_OUT.items():
+            prose = re.sub(spelt_out, name, prose)
+        found = re.search(rf"\b({'|'.join(NAMES)})\)? ?(?:@|at) ?([1-9]\d{{0,2}})\b", prose)
         if found:
             draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{path.name} mentions it")
             return
@@ -83,16 +93,22 @@ def guess_metric(draft: Draft, notes: Iterable[Path], sample: Survey | None) -> 
         draft.only("").guess("metric", "ndcg@10", "a usual one; also map@12, recall@20, mrr@20")
 
 
-def guess_repeats_and_holdout(
+def guess_repeats(draft: Draft, logs: list[Survey], pair: tuple[str, str]) -> None:
+    """Judge from the histories whether users come back to an item."""
+    users, items = (Column.stack([log.table[name] for log in logs]) for name in pair)
+    real = ~users.empty() & ~items.empty()
+    pairs = pair_codes(users.find(users.values), items.find(items.values))[real]
+    again = 1 - len(distinct(pairs)) / len(pairs) if len(pairs) else 0
+    draft.only("").guess("repeats", bool(again > 0.02), f"{again:.0%} of rows repeat a user's item")
+
+
+def guess_holdout(
     draft: Draft, log: Survey, pair: tuple[str, str], time: str | None, *, sessions: bool
 ) -> None:
-    """Judge both from the histories. `sessions` says that the targets are other users."""
+    """Judge it from the histories. `sessions` says that the targets are other users."""
     users, items = (log.table[name] for name in pair)
     real = ~users.empty() & ~items.empty()
     user = users.find(users.values)[real]
-    again = 1 - len(distinct(pair_codes(user, items.find(items.values)[real]))) / max(len(user), 1)
-    reason = f"{again:.0%} of rows repeat a user's item"
-    draft.only("").guess("repeats", bool(again > 0.02), reason)
     draft.unknown.append("How the organiser hid the answers. Make [holdout] do the same.")
     holdout = draft.only("holdout")
     times = log.times(time) if time else None
@@ -112,6 +128,17 @@ def guess_repeats_and_holdout(
             holdout.guess("items", 1, "histories are short")
 
 
+def guess_what_counts(draft: Draft, log: Survey, rating: str | None) -> None:
+    """Ask which events and ratings are answers. Of zeros and ones, only the ones can be."""
+    if any({"event", "event_name"} & set(table.settings) for table in draft.all("interactions")):
+        draft.unknown.append("Which event types count. List them as [holdout] `answers`.")
+    values = log.numbers(rating) if rating else None
+    if values is not None and set(np.unique(values)) == {0, 1}:
+        draft.only("").guess("liked", 1.0, f"rows whose `{rating}` is 0 are not answers")
+    elif rating:
+        draft.unknown.append("Whether only good ratings count. If so, set `liked`.")
+
+
 def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:
     last_week = times > times.max() - _WEEK
     return bool(
@@ -122,10 +149,12 @@ def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:
 
 
 def _list_length(sample: Survey) -> int:
-    first, last = sample.table[sample.names[0]], sample.table[sample.names[-1]]
+    first, last = sample.table[user_column(sample)], sample.table[sample.names[-1]]
     rows_each = int(np.bincount(first.find(first.values)).max())
     if rows_each > 1:
         return rows_each
-    if len(sample.names) > 3:
+    if len(sample.names) > 3 and sample.share(sample.names[-1], r"[\s,|;]") < 0.5:
         return len(sample.names) - 1
-    return int(np.bincount(split_items(last.values)[0]).max())
+    return int(
+        np.bincount(split_items(pc.replace_substring_regex(last.values, "[|;]", ","))[0]).max()
+    )

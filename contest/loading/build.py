@@ -24,6 +24,7 @@ from submissions.table import Column
 from submissions.text import counted, shown
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
+_TOO_MANY_STRANGERS = 5  # a few items that are all unknown may simply be new
 _FACT_READERS = {"github-repos": github.read_repos, "github-languages": github.read_languages}
 
 Listing = tuple[Column | None, Column]  # users, if the table has them, and items
@@ -52,11 +53,16 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     offered = [candidates[1].values] if candidates and not excluding else []
     catalogue = numbered([seen, *(table.ids.values for table in item_tables), *offered])
     asked_items = [log.ids["item"] for log in logs if not log.source.fit]
+    for log in logs:
+        if not log.source.fit and len(log.ids["item"].values) >= _TOO_MANY_STRANGERS:
+            require_overlap(", ".join(log.source.path), "item", log.ids["item"], catalogue)
+    if config.targets and rows.items and len(rows.items.values) >= _TOO_MANY_STRANGERS:
+        require_overlap(", ".join(config.targets.path), "item", rows.items, catalogue)
     asked_items += [column for column in (rows.items, given and given[1]) if column is not None]
     item_ids = concat([catalogue, numbered((c.values for c in asked_items), catalogue)])
     answered = [given[0].values] if given and given[0] is not None else []
     asked = numbered([named[len(learned) :], rows.users.values, *answered], learned)
-    events, anonymous = join_logs(logs, learned, asked, item_ids, kinds)
+    events, anonymous = join_logs(logs, learned, asked, item_ids, kinds, reader.threads)
     user_ids = concat([learned, pa.repeat(text(""), len(anonymous)), asked])
 
     written = _written_ids(reader, item_ids)
@@ -121,6 +127,8 @@ def _listing(
         return None
     user, item = pair_names(source)
     table = reader.read(source, (section,), [user, item])
+    if table[item].holds_lists():
+        table = table.spread(item)
     label = ", ".join(source.path)
     filled = ~table[item].empty()
     if source.is_lists and not filled.any():  # one id a line: they are items, for everyone

@@ -1,9 +1,11 @@
 """Load a contest from the cache, or from its files when their content or the config changed."""
 
-from concurrent.futures import ThreadPoolExecutor
+import hashlib
+from pathlib import Path
 
 from algos.arrays import Arrays
-from contest.cache import Cache, digest, file_digest
+from algos.parallel import ordered_map
+from contest.cache import Cache, digest
 from contest.config import Config
 from contest.loading.build import build
 from contest.loading.contest import Contest, from_arrays, to_arrays
@@ -12,6 +14,7 @@ from contest.progress import Progress
 from contest.workspace import Workspace
 
 _NOT_READ = {"groups", "sources", "blend", "scoring"}
+_PIECE_BYTES = 4_000_000
 
 
 class _Notes(Progress):
@@ -34,9 +37,7 @@ def load_contest(
     if use_fetched:
         paths.append(fetched)
         progress.note(f"Using the facts in {fetched}, which `contest fetch` wrote.")
-    with ThreadPoolExecutor(threads) as pool:
-        contents = list(pool.map(file_digest, paths))
-    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), contents)
+    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), _contents(paths, threads))
 
     def read() -> Arrays:
         notes = _Notes()
@@ -47,3 +48,19 @@ def load_contest(
     for note in parts.pop("notes"):
         progress.note(note)
     return Contest(config=config, input_paths=(config.path, *paths), **parts)
+
+
+def _contents(paths: list[Path], threads: int) -> list[tuple[int, str]]:
+    """Hash the files piece by piece, so that the threads can share one large file.
+
+    Sizes and dates would be quicker, but they can stay the same when a file changes.
+    """
+
+    def hashed(piece: tuple[Path, int]) -> tuple[int, str]:
+        path, start = piece
+        with path.open("rb") as file:
+            file.seek(start)
+            return start, hashlib.sha256(file.read(_PIECE_BYTES)).hexdigest()
+
+    pieces = [(p, start) for p in paths for start in range(0, p.stat().st_size + 1, _PIECE_BYTES)]
+    return list(ordered_map(hashed, pieces, threads))

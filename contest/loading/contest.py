@@ -12,7 +12,11 @@ from scipy.sparse import csr_array
 from algos.arrays import Arrays
 from algos.dataset import Dataset, Events, Facts, Rules
 from contest.config import Config
+from contest.errors import ContestError
 from submissions.arrow import from_bytes, to_bytes
+from submissions.text import shown
+
+_MAX_ID_BYTES = 2_000_000_000  # Arrow's plain text has 32-bit offsets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +63,11 @@ def to_arrays(parts: dict[str, Any]) -> Arrays:
         if isinstance(value, np.ndarray | csr_array):
             return "array", stored(value)
         if isinstance(value, pa.Array):
+            if value.nbytes > _MAX_ID_BYTES:
+                raise ContestError(
+                    f"the contest's ids, such as {shown(value[0])}, take more than the limit of "
+                    f"{_MAX_ID_BYTES:,} bytes. Check the columns, or shorten the ids."
+                )
             return "texts", stored(*to_bytes(value))
         if isinstance(value, range):
             return "range", [value.start, value.stop]

@@ -1,12 +1,14 @@
 """Read the interaction tables, and put their rows in an order that owes nothing to the files'."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from algos.dataset import Events
+from algos.parallel import ordered_map
 from contest.config import Config
 from contest.config.tables import Interactions
 from contest.errors import ContestError
@@ -19,6 +21,7 @@ from submissions.text import counted
 from submissions.times import parse_times
 
 _MAX_KINDS = 1_000
+_ROWS_PER_SORT = 16_000
 
 
 @dataclass
@@ -47,7 +50,9 @@ def read_log(reader: Reader, source: Interactions, place: Place) -> Log:
     user, item = pair_names(source)
     others = (source.time, source.weight, source.rating, source.basket, source.event)
     table = reader.read(source, place, [user, item, *others, *source.numbers])
-    items = table[item] if source.is_lists else table.filled(item)
+    if in_cells := table[item].holds_lists():
+        table = table.spread(item)
+    items = table[item] if source.is_lists or in_cells else table.filled(item)
     named = table[user].select(items.empty() | (not source.fit)).values
     log = Log(source, named, {"user": table[user], "item": items})
     if source.basket:
@@ -101,7 +106,12 @@ def event_kinds(config: Config, logs: list[Log]) -> tuple[str, ...]:
 
 
 def join_logs(
-    logs: list[Log], learned: pa.Array, asked: pa.Array, items: pa.Array, kinds: tuple[str, ...]
+    logs: list[Log],
+    learned: pa.Array,
+    asked: pa.Array,
+    items: pa.Array,
+    kinds: tuple[str, ...],
+    threads: int,
 ) -> tuple[Events, range]:
     """Return all rows in canonical order, and the anonymous users' numbers. Empties `logs`."""
     sizes = [len(log) for log in logs]
@@ -145,7 +155,7 @@ def join_logs(
     pa.default_memory_pool().release_unused()
     user, anonymous = _with_anonymous(events, len(learned))
     events = replace(events, user=user)
-    events = events.take(_canonical_order(events, line))
+    events = events.take(_canonical_order(events, line, threads))
     if events.basket is not None:  # a row with no basket is a basket of its own
         alone = np.flatnonzero(events.basket < 0)
         events.basket[alone] = len(baskets) + np.arange(len(alone))
@@ -169,11 +179,21 @@ def _with_anonymous(events: Events, n_learned: int) -> tuple[np.ndarray, range]:
     return user, range(n_learned, n_learned + len(distinct))
 
 
-def _canonical_order(events: Events, line: np.ndarray | None) -> np.ndarray:
+def _canonical_order(events: Events, line: np.ndarray | None, threads: int = 1) -> np.ndarray:
     keys = [events.user, events.time, line, events.item, events.kind, events.rating]
     keys += [events.weight, events.basket, events.fit, *events.numbers.values()]
+    present = {str(at): key for at, key in enumerate(keys) if key is not None}
     # Grouping by user first lets the sort on all keys work within the processor's cache.
-    rough = np.argsort(events.user)
-    columns = {str(at): as_arrow(key[rough]) for at, key in enumerate(keys) if key is not None}
-    batch = pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
-    return rough[as_numpy(pc.sort_indices(batch, [(name, "ascending") for name in columns]))]
+    order = np.argsort(events.user)
+    users = events.user[order]
+    edges = np.unique([*np.searchsorted(users, users[::_ROWS_PER_SORT]), len(users)])
+
+    def sort(rows: np.ndarray) -> np.ndarray:
+        columns = [as_arrow(key[rows]) for key in present.values()]
+        batch = pa.RecordBatch.from_arrays(columns, list(present))
+        return rows[as_numpy(pc.sort_indices(batch, [(name, "ascending") for name in present]))]
+
+    parts = [order[start:end] for start, end in pairwise(edges)]
+    for part, ordered in zip(parts, ordered_map(sort, parts, threads), strict=True):
+        part[:] = ordered
+    return order

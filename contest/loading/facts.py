@@ -12,7 +12,7 @@ from contest.config.tables import FactTable
 from contest.loading.files import Place, Reader
 from contest.loading.ids import numbered
 from contest.progress import Progress
-from submissions.arrow import concat, flatten, folded, glue, holds, positions, take, texts
+from submissions.arrow import concat, flatten, folded, glue, positions, take, texts
 from submissions.header import plain_name
 from submissions.numbers import parse_numbers
 from submissions.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
@@ -46,7 +46,7 @@ class Statements:
 def split_tags(column: Column, separator: str | None, weights: np.ndarray | None = None) -> Tags:
     """Return the tags in a column's cells."""
     values = column.values
-    if not separator and not holds(values, LIST_SEPARATOR):
+    if not separator and not column.holds_lists():
         return Tags(np.arange(len(column)), column, weights)
     if separator:
         values = pc.replace_substring(values, separator, LIST_SEPARATOR)

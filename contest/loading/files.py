@@ -1,6 +1,7 @@
 """Find and read the files that a table of the config names."""
 
 import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,10 +13,12 @@ from contest.config.document import Key
 from contest.config.tables import Pairs, Source
 from contest.progress import Progress
 from submissions.delimited import read_delimited
-from submissions.header import find_header, locate
-from submissions.lists import header_lines, read_lists
+from submissions.header import Header, find_header, locate
+from submissions.lists import header_lines, read_lists, skipped_note
+from submissions.recognition import recognise_header
 from submissions.structured import format_of, read_structured
 from submissions.table import Batch, Table
+from submissions.text import first_lines
 
 Place = tuple[Key, ...]
 
@@ -34,12 +37,18 @@ def sources(config: Config) -> Iterator[tuple[Place, Source]]:
 
 def expand(folder: Path, pattern: str) -> list[Path]:
     """Return the file of exactly this name, or else the files that it matches, in natural order."""
+    pattern = os.fsdecode(pattern.encode())  # a config is UTF-8 under any locale
     path = folder / pattern
     if path.is_file():
         return [path]
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
     names.sort(key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
     return [folder / name for name in names if (folder / name).is_file()]
+
+
+def as_text(path: Path | str | bytes) -> str:
+    """Return a path as a config or a query spells it, whatever the locale."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 def paths_of(config: Config, patterns: Sequence[str], *place: Key) -> list[Path]:
@@ -98,14 +107,24 @@ class Reader:
         if form == "lists":
             places = locate(path, ("user", "item"), wanted)
             if skip := header_lines(path, source.encoding):
-                self.progress.note(f"{path.name}: line 1 is a header, not a user.")
+                self.progress.note(skipped_note(path, skip))
             for batch in read_lists(path, source.encoding, source.separator, skip=skip):
                 yield replace(batch, cells=[batch.cells[place] for place in places])
         elif form == "table":
             header = find_header(path, wanted, source.separator, source.columns, source.encoding)
+            if source.columns:
+                header = self._below_own_header(path, header, source.encoding)
             yield from read_delimited(path, header, wanted, source.encoding, self.progress.note)
         else:
             yield from read_structured(path, form, wanted, source.encoding)
+
+    def _below_own_header(self, path: Path, header: Header, encoding: str) -> Header:
+        """Where `columns` renames a table that has a header after all, that line is no row."""
+        own = recognise_header(first_lines(path, encoding, 1), by_names_only=True)
+        if own is None or re.search(r"\d", "".join(own.names)):
+            return header
+        self.progress.note(f"{path.name}: line 1 is a header; `columns` replaces its names.")
+        return replace(header, line=1)
 
 
 def pair_names(source: Pairs) -> tuple[str, str]:

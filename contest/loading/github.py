@@ -26,7 +26,7 @@ LANGUAGE_LINE = r"^(?P<id>[^:]+):(?P<languages>(?:[^;,]+; *\d{1,18} *(?:,+|$))*)
 
 def read_repos(reader: Reader, source: FactTable, place: Place) -> Statements:
     """Read lines such as `2:ann/widget,2009-01-15,1`, where the parent's id is optional."""
-    batches = _matched(reader, source, place, REPO_LINE, "id:owner/name,date[,parent]")
+    batches = _matched(reader, source, place, REPO_LINE, "id:owner/name,date[,parent]", ";\t")
     table = Table.collect(["id", "owner", "name", "created", "parent"], batches)
     name = table["name"]
     words = name.values
@@ -49,7 +49,9 @@ def read_repos(reader: Reader, source: FactTable, place: Place) -> Statements:
 
 def read_languages(reader: Reader, source: FactTable, place: Place) -> Statements:
     """Read lines such as `2:Ruby;120,C;45`."""
-    batches = _matched(reader, source, place, LANGUAGE_LINE, "id:language;amount,language;amount")
+    batches = _matched(
+        reader, source, place, LANGUAGE_LINE, "id:language;amount,language;amount", "\t"
+    )
     table = Table.collect(["id", "languages"], batches)
     shares, totals = _language_shares(table["id"], table["languages"], ",", ";")
     return Statements(
@@ -91,12 +93,18 @@ def read_fetched(reader: Reader, path: Path) -> Statements:
 
 
 def _matched(
-    reader: Reader, source: FactTable, place: Place, pattern: str, shape: str
+    reader: Reader, source: FactTable, place: Place, pattern: str, shape: str, commas: str
 ) -> Iterator[Batch]:
     for path in reader.paths(source, place):
         for block in read_blocks(path, source.encoding):
             numbers, lines = block.filled_lines()
-            found = pc.extract_regex(lines, pattern)
+            # A spreadsheet adds quotes and empty rows, and may write its own separator for commas.
+            filled = matches(lines, r'[^\s,;"]')
+            numbers, lines = numbers[filled], take(lines, filled)
+            plain = pc.replace_substring(lines, '"', "")
+            for mark in commas:
+                plain = pc.replace_substring(plain, mark, ",")
+            found = pc.extract_regex(plain, pattern)
             if found.null_count:
                 bad = as_numpy(found.is_null()).argmax()
                 raise FileError(

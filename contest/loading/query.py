@@ -12,10 +12,12 @@ import duckdb
 import pyarrow as pa
 
 from contest.config.tables import Source
-from contest.loading.files import Place, Reader
+from contest.loading.files import Place, Reader, as_text
 from submissions.header import find_header, locate
+from submissions.recognition import recognise_header
 from submissions.structured import connect, format_of, typed_batches
 from submissions.table import Batch
+from submissions.text import first_lines
 
 _MAX_JSON_OBJECT = 256_000_000
 
@@ -31,9 +33,13 @@ def run_query(
         if reader.scratch:
             reader.scratch.mkdir(parents=True, exist_ok=True)
             spill = stack.enter_context(TemporaryDirectory(prefix="query-", dir=reader.scratch))
-        connection = stack.enter_context(connect(temp_directory=spill, threads=reader.threads))
+        connection = stack.enter_context(
+            connect(temp_directory=as_text(spill), threads=reader.threads)
+        )
         try:
-            connection.execute("SET file_search_path = ?", [str(reader.config.folder.resolve())])
+            connection.execute(
+                "SET file_search_path = ?", [as_text(reader.config.folder.resolve())]
+            )
             if re.search(r"\bsource\b", query, re.IGNORECASE):
                 _define_source(connection, reader, source, paths)
             if (relation := connection.sql(query)) is None:
@@ -53,7 +59,7 @@ def _define_source(connection: Any, reader: Reader, source: Source, paths: list[
     form = format_of(paths[0]) if source.format == "table" else source.format
     if form in ("parquet", "jsonl"):
         # A view takes no parameters, so the names travel in a variable and stay out of the SQL.
-        names = [glob.escape(str(path.resolve())) for path in paths]
+        names = [glob.escape(as_text(path.resolve())) for path in paths]
         connection.execute("SET VARIABLE source_files = ?", [names])
         function, options = "read_parquet", "hive_partitioning = false"
         if form == "jsonl":
@@ -67,6 +73,8 @@ def _define_source(connection: Any, reader: Reader, source: Source, paths: list[
     columns = ["user", "item"]
     if form == "table":
         header = find_header(paths[0], [], source.separator, source.columns, source.encoding)
+        if not (source.separator or source.columns):  # with no names to look for, a title fits too
+            header = recognise_header(first_lines(paths[0], source.encoding)) or header
         columns = [name for name in header.names if name]
     quoted = ['"{}" VARCHAR'.format(name.replace('"', '""')) for name in columns]
     connection.execute(f"CREATE TABLE source ({', '.join(quoted)})")

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from tests.files.conftest import pairs
+from tests.files.test_tables import parquet, zipped
 
 DRAW = random.Random(0)
 ROWS = [(user, item) for user in range(40) for item in DRAW.sample(range(100, 130), 5)]
@@ -82,6 +83,98 @@ def test_an_ambiguous_date_is_left_out_and_said(folder):
     settings, _ = init(folder, log_csv=table("user,item,date", "{u},{i},01/02/2020"))
     assert "time" not in settings["interactions"]
     assert "time_format" in (folder.path / "contest.toml").read_text()
+
+
+SAMPLE = "user,prediction\n3,100 101 102\n1,100 101 102\n"
+HISTORIES = [(user, [item for u, item in ROWS if u == user]) for user in range(40)]
+LOG = table("user,item", "{u},{i}")
+
+
+def test_names_in_no_known_language_are_told_by_the_sample(folder):
+    rows = [f"t{n // 2};{u};{i % 7};{i}" for n, (u, i) in enumerate(ROWS)]
+    folder.write("ostot.csv", "\n".join(["tilaus;ostäjä;ryhmä;tuote", *rows]).encode("cp1252"))
+    folder.write("malli.csv", table("kuka;mitka", "{u};100 101 102", ROWS[:50:5]))
+    assert "--encoding" in folder.cli("init", folder.path, "--out", folder.path, status=2).stderr
+    folder.write("ostot.csv", "\n".join(["tilaus;kuka;ryhmä;tuote", *rows]).encode("cp1252"))
+    folder.cli("init", folder.path, "--out", folder.path, "--encoding", "cp1252")
+    contest = folder.load()
+    assert sorted(pairs(contest)) == sorted((str(u), str(i)) for u, i in ROWS)
+    assert len(contest.targets) == 10 and contest.config.metric == "map@3"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train.zip": zipped(inner=LOG)},
+        {"train.csv": LOG, "train.csv.zip": b"not opened"},
+        {"data/train.csv": LOG, "old/train.csv": "user,item\n1,1\n"},
+        {
+            f"train/part-{n}-{'ab'[n]}.csv": table("user,item", "{u},{i}", ROWS[n::2])
+            for n in (0, 1)
+        },
+        {f"2023-0{n + 1}.csv": table("user,item", "{u},{i}", ROWS[n::2]) for n in (0, 1)},
+        {
+            "views.csv": table("user,item", "{u},{i}", ROWS[9:]),
+            "buys.csv": table("user,item", "{u},{i}", ROWS[:9]),
+        },
+        {"train.csv": table("user,item", "{u}.0,{i}")},
+        {"train.csv": "user,history\n" + "".join(f'{u},"{own}"\n' for u, own in HISTORIES)},
+    ],
+    ids=["zip", "unpacked", "sub-folder", "parts", "months", "events", "point zero", "lists"],
+)
+def test_one_log_in_many_shapes(folder, files):
+    for name, content in files.items():
+        folder.write(name, content)
+    _, contest = init(folder, sample_submission_csv=SAMPLE)
+    assert sorted(pairs(contest)) == sorted((str(u), str(i)) for u, i in ROWS)
+    assert contest.targets.row_ids.to_pylist() == ["3", "1"]
+
+
+def test_sessions_as_lists_in_parquet_with_a_row_for_each_event_type(folder):
+    train = parquet(session=[1, 2], prev_items=[[7, 5], [6]], next_item=[6, 7])
+    sample = "session_type,labels\n9_clicks,5 6 7\n9_carts,5 6 7\n"
+    test = parquet(session=[9], prev_items=[[6, 5]])
+    settings, contest = init(
+        folder, train_parquet=train, test_parquet=test, sample_submission_csv=sample
+    )
+    assert [item for user, item in pairs(contest) if user == "1"] == ["7", "5", "6"]
+    assert settings["holdout"]["kind"] == "cut"
+    assert contest.targets.row_ids.to_pylist() == ["9_clicks"]
+
+
+@pytest.mark.parametrize(
+    ("files", "row_id"),
+    [
+        ({"test_csv": "Id,user,item\n9,1,100\n", "sample_submission_csv": "Id,score\n9,5\n"}, "9"),
+        ({"test_csv": "user,item,score\n1,100,\n2,100,\n"}, "1"),
+        ({"sample_submission_csv": "user,item,score\n1,100,5\n"}, "1"),
+    ],
+)
+def test_scores_from_one_to_ten(folder, files, row_id):
+    train = table("user,item,score", "{u},{i},{day}").replace(",2\n", ",10\n")
+    settings, contest = init(folder, train_csv=train, **files)
+    assert settings["metric"] == "rmse" and contest.targets.row_ids[0].as_py() == row_id
+    assert contest.item_ids[contest.targets.items[0]].as_py() == "100"
+
+
+def test_rows_labelled_zero_are_not_answers(folder):
+    rows = [(user, f"{item},{item % 2}") for user, item in ROWS]
+    log = "\n".join(["user,item,label", *(f"{user},{rest}" for user, rest in rows)])
+    settings, _ = init(folder, train_csv=log)
+    assert (settings["liked"], settings["interactions"]["rating"]) == (1, "label")
+
+
+def test_items_with_spaces_get_a_format_that_holds_them(folder):
+    settings, contest = init(folder, train_csv=table("user,item", "{u},Thing {i}"))
+    assert settings["submission"]["format"] == "long" and contest.dataset.rules.allowed is None
+
+
+@pytest.mark.parametrize(
+    ("prose", "metric"),
+    [("Mean Average Precision @ 12 (MAP@12)", "map@12"), ("the hit rate at 5", "hitrate@5")],
+)
+def test_a_metric_that_is_spelt_out(folder, prose, metric):
+    assert init(folder, train_csv=LOG, README_md=prose)[0]["metric"] == metric
 
 
 def test_nothing_is_overwritten_or_made_up(folder, cli):

@@ -7,7 +7,7 @@ import pytest
 from contest.cache import array_digest
 from contest.config import load_config
 from contest.errors import ContestError
-from contest.loading import cached, load_contest
+from contest.loading import cached, events, load_contest
 from contest.loading.contest import to_arrays
 from contest.progress import Progress
 from submissions.errors import FileError
@@ -33,7 +33,7 @@ def rows_of(contest, matrix):
     return by_item(contest, matrix.toarray())
 
 
-def test_line_order_leaves_no_trace(folder):
+def test_line_order_leaves_no_trace(folder, monkeypatch):
     draw = random.Random(0)
     rows = [
         f"{draw.choice(['', 'a', 'b', 'c'])},{draw.randrange(9)},{draw.randrange(3)},"
@@ -42,14 +42,15 @@ def test_line_order_leaves_no_trace(folder):
     ]
     config = TABLE + 'time = "t"\nbasket = "basket"\nnumbers = ["n"]\nevent = "e"\n'
     digests = set()
-    for _ in range(3):
+    for rows_per_sort in (1_000, 150, 7):
+        monkeypatch.setattr(events, "_ROWS_PER_SORT", rows_per_sort)
         draw.shuffle(rows)
         contest = folder.load(config, log_csv="\n".join(["user,item,t,basket,n,e", *rows]))
         parts = {name: getattr(contest, name) for name in ("dataset", "targets", "item_ids")}
         digests.add(array_digest(to_arrays(parts)))
-    events = contest.dataset.events
-    assert len(digests) == 1 and len(events) == 400 and contest.dataset.kinds == ("b", "v")
-    assert (np.diff(events.user * 10 + events.time) >= 0).all()
+    loaded = contest.dataset.events
+    assert len(digests) == 1 and len(loaded) == 400 and contest.dataset.kinds == ("b", "v")
+    assert (np.diff(loaded.user * 10 + loaded.time) >= 0).all()
 
 
 def test_numbers_say_nothing_about_ids(folder):
@@ -92,6 +93,37 @@ def test_the_cache_repeats_notes_and_notices_changed_content(folder, monkeypatch
     before = (folder.path / "log.csv").stat()
     os.utime(folder.write("log.csv", "user,item\nb,1\n,2\n"), (before.st_atime, before.st_mtime))
     assert pairs(folder.load())[0] == ("b", "1")
+
+
+@pytest.mark.parametrize("name", ["log.txt", "items.csv", "only.txt", "map.txt", "sample.csv"])
+def test_a_change_to_any_input_is_noticed_at_the_same_size_and_date(folder, monkeypatch, name):
+    monkeypatch.setattr(cached, "_PIECE_BYTES", 4)
+    config = LISTS + (
+        '[[items]]\npath = "items.csv"\nid = "id"\n'
+        '[candidates]\npath = "only.txt"\nformat = "lists"\n'
+        '[submission]\nlike = "sample.csv"\nitem_map = "map.txt"\n'
+    )
+
+    def loaded():
+        contest = folder.load()
+        parts = ("dataset", "targets", "item_ids", "written_item_ids")
+        return array_digest(to_arrays({part: getattr(contest, part) for part in parts}))
+
+    folder.fill(config, log_txt="1 1 3\n3 2", items_csv="id\n1\n2", only_txt="1\n2")
+    folder.fill(map_txt="1 1\n3 7\n2 2", sample_csv="u,p\n1,1 1\n2,")
+    first, path = loaded(), folder.path / name
+    before = path.stat()
+    head, _, tail = path.read_text().rpartition("2")
+    os.utime(folder.write(name, f"{head}4{tail}"), ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert path.stat().st_size == before.st_size and loaded() != first
+
+
+def test_histories_or_pairs_whose_items_are_spelt_another_way_are_an_error(folder):
+    with pytest.raises(ContestError, match=r"test.txt: shares no item .* '1.0'"):
+        folder.load(ASKED, log_txt="a 1 2 3 4 5", test_txt="b 1.0 2.0 3.0 4.0 5.0")
+    rating = TABLE.replace("map@3", "rmse") + 'rating = "r"\n[targets]\npath = "test.txt"\n'
+    with pytest.raises(ContestError, match=r"test.txt: shares no item .* '1.0'"):
+        folder.load(rating + 'format = "lists"', log_csv="user,item,r\nb,1,3\n")
 
 
 def test_the_2009_tables(folder):

@@ -58,6 +58,9 @@ def test_layouts_are_written_checked_and_scored(folder, settings, expected):
         ("u,p\nb,9|8\na,9\n", "u,p\nb,1\na,2|3|4\n"),
         ("u,rank,i\nb,0,9\nb,1,8\na,0,9\n", "u,rank,i\nb,0,1\na,0,2\na,1,3\na,2,4\n"),
         ("u,i1,i2,i3\nb,9,8,7\na,9,8,7\n", "u,i1,i2,i3\nb,1,,\na,2,3,4\n"),
+        ('u,p\nb,"[9, 8]"\na,[]\n', 'u,p\nb,[1]\na,"[2, 3, 4]"\n'),
+        ("u;p\nb;['9' '8']\na;['9']\n", "u;p\nb;['1']\na;['2' '3' '4']\n"),
+        ("rank,item,user\n1,9,b\n1,9,a\n", "rank,item,user\n1,1,b\n1,2,a\n2,3,a\n3,4,a\n"),
         ("b:9,8\na:9,8\n", "b:1\na:2,3,4\n"),
     ],
 )
@@ -71,7 +74,7 @@ def test_like_a_sample(folder, sample, expected):
 @pytest.mark.parametrize(
     "sample",
     [
-        'u,p\na,"[1, 2]"\n',
+        'u,p\na,"{1: 2}"\n',
         "u,p,when\na,1,2\n",
         "1,2 3\n",
         "a,2 3\nb,2 3\n",

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from contest.errors import ContestError
 from contest.init import write_config
-from submissions.arrow import take, texts
+from submissions.arrow import as_arrow, take, texts
 from submissions.errors import FileError
 from submissions.layout import Layout
 from submissions.metrics import Metric
@@ -30,11 +30,13 @@ LAYOUTS = [
     Layout(format="lists", separator=" ", item_separator=" ", user_column=False),
     Layout(format="kaggle", first_line="who,guesses"),
     Layout(format="kaggle", first_line="who;guesses", separator=";", item_separator=","),
+    Layout(format="kaggle", first_line="who,guesses", item_separator=", ", brackets=("[", "]")),
+    Layout(format="kaggle", first_line="who,all", item_separator="', '", brackets=("['", "']")),
     Layout(format="wide", first_line="who,i1,i2,i3", newline="\r\n"),
     Layout(format="long", first_line="who,what,rank"),
     Layout(format="trec", separator=" "),
 ]
-LETTERS = st.sampled_from("01aQ,;: \"'#|.\t\\") | st.characters(exclude_categories=("Cs", "Cc"))
+LETTERS = st.sampled_from("01aQ,;: \"'[#|.\t\\") | st.characters(exclude_categories=("Cs", "Cc"))
 IDS = st.lists(
     st.text(LETTERS, min_size=1, max_size=5).filter(lambda one: one == one.strip()),
     min_size=1,
@@ -63,6 +65,22 @@ def test_what_is_written_is_read_back(layout, users, items, random):
     assert found.users == users or not layout.user_column
     assert found.items.cells() == take(items, lists[lists >= 0])
     assert found.user.tolist() == np.nonzero(lists >= 0)[0].tolist()
+
+
+@pytest.mark.parametrize("roles", [("user", "item", "rating"), ("user", "rating")])
+@EXAMPLES
+@given(ids=IDS, value=st.floats(-1e6, 1e6), separator=st.sampled_from(",;\t"))
+def test_predictions_that_are_written_are_read_back(roles, ids, value, separator):
+    header = separator.join(role.upper() + "?" for role in roles)
+    layout = Layout(format="ratings", first_line=header, separator=separator, roles=roles)
+    values = value * np.arange(len(ids))
+    columns = {"user": texts(ids), "item": texts(reversed(ids)), "rating": as_arrow(values)}
+    with TemporaryDirectory() as name:
+        path = Path(name, "entry.csv")
+        path.write_bytes(layout.heading() + layout.table_rows([columns[role] for role in roles]))
+        found = read_ratings(path, layout=layout)
+    assert found.users == columns["user"] and found.values.tolist() == values.tolist()
+    assert found.items == (columns["item"] if "item" in roles else None)
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,11 @@ def test_files_as_people_save_them(folder, saved):
         "ann:1:2\nbö:1\n",
         "user_id,item_id\nann,1\nann,2\nbö,1\n",
         '"ann:1,2"\nbö:1\n',
+        'ann,"1 2"\nbö,"1"\n',
+        "ann; 1; 2\nbö; 1\n",
+        "ann;1 2\nbö;1\n",
+        "My export, final\n\nUser ID,Item ID\nann,1,2\nbö,1\n",
+        "user,item1,item2\nann,1,2\nbö,1,\n",
     ],
 )
 def test_lists_as_people_save_them(folder, saved):
@@ -178,3 +183,36 @@ def test_a_query_may_open_files_by_name_and_sees_their_changes(folder):
     assert pairs(folder.load(kept_csv="id\ny")) == [("a", "y")]
     with pytest.raises(ContestError, match="line 6: the query failed"):
         folder.load(TABLE + 'query = "SELECT nothing FROM source"')
+
+
+def test_words_above_lists_of_numbers_are_a_title_but_a_named_user_is_not(folder):
+    body = "".join(f"{user} 7 8\n" for user in range(5))
+    assert len(pairs(folder.load(LISTS, log_txt="wer was\n" + body))) == 10
+    assert "the lists start on line 2" in folder.notes
+    assert ("guest", "7") in pairs(folder.load(log_txt="guest 7\n" + body))
+
+
+@pytest.mark.parametrize("header", ["user,item,rating", "item,user"])
+def test_a_table_is_not_read_as_lists(folder, header):
+    with pytest.raises(FileError, match=r"line 1: .* is a table's header"):
+        folder.load(LISTS, log_txt=f"{header}\n1,2,3\n")
+
+
+@pytest.mark.parametrize("saved", ["1,2,\n3,4,\n", "user_id,item_id\n1,2\n3,4\n"])
+def test_columns_with_an_empty_last_column_or_a_header_after_all(folder, saved):
+    contest = folder.load(TABLE + 'columns = ["user", "item"]', log_csv=saved)
+    assert sorted(pairs(contest)) == [("1", "2"), ("3", "4")]
+
+
+def test_a_list_in_a_cell_is_several_items(folder):
+    config = TABLE.replace(".csv", ".parquet") + "ordered = true\n"
+    contest = folder.load(config, log_parquet=parquet(user=["a", "b"], item=[[3, 1, 2], []]))
+    assert pairs(contest) == [("a", "3"), ("a", "1"), ("a", "2")] and len(contest.targets) == 2
+    stored = parquet(user=["a", "b"], item=[[3, 1], [2]], t=["1", "x"])
+    with pytest.raises(FileError, match="row 2: t 'x'"):
+        folder.load(config + 'weight = "t"', log_parquet=stored)
+
+
+def test_a_query_finds_the_header_below_a_title(folder):
+    contest = folder.load(TABLE + 'query = "FROM source"', log_csv="Our export\n\n" + CLEAN)
+    assert sorted(pairs(contest)) == ROWS

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from importlib.util import find_spec
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,8 @@ def command(
     from contest.tuning import store
     from contest.workspace import Workspace
 
+    if minutes and isnan(minutes):
+        raise click.UsageError("--minutes must be a number.")
     if show + forget + bool(minutes or trials) > 1:
         raise click.UsageError("--show and --forget do not search. Give either one on its own.")
     config, workspace, progress = load_config(config_path), Workspace(out), TerminalProgress()
@@ -66,7 +69,7 @@ def command(
             )
     elif not show:
         if not find_spec("optuna"):
-            raise ContestError('tuning needs Optuna. Run: pip install "topn-contest[tune]"')
+            raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
         from contest.job import open_job
         from contest.run_options import RunOptions
         from contest.tuning.tuner import tune

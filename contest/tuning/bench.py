@@ -58,7 +58,7 @@ class Standing:
 class Bench(ABC):
     """Hold-out users on two sides, and every source's features for them."""
 
-    key: str  # of the hold-outs
+    key: str  # of the hold-outs and the plug-ins
     seconds: dict[str, float]  # by source: a first guess at the time of a trial
     users: np.ndarray  # of each case that has a loss
     worth: np.ndarray  # of each such case

@@ -100,7 +100,8 @@ class RankingBench(Bench):
         blocks: list[list[Columns]] = [[], []]
         for holdout, stage, asked in self._asked():
             self._rounds.append(self._prepare(holdout, stage, asked, blocks))
-        self.key = digest([each.stage.key for each in self._rounds])
+        fingerprints = [each.source.fingerprint for each in self._plan.values()]
+        self.key = digest([each.stage.key for each in self._rounds], fingerprints)
         users = [self._users(side) for side in (SEARCH, VERDICT)]
         require_users(*users)
         self._choices = [self._joined_choices(side) for side in (SEARCH, VERDICT)]

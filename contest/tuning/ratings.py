@@ -39,12 +39,13 @@ class RatingBench(Bench):
         sides = sides_of(predictions.dataset.n_users, predictions.seed)[estimator.users[used]]
         self._rows = [used[sides == side] for side in (SEARCH, VERDICT)]
         require_users(*(estimator.users[rows] for rows in self._rows))
-        self._estimator, self.key = estimator, digest([each.key for each in predictions.holdouts])
+        self._estimator, models = estimator, job.setup.models
+        fingerprints = [getattr(model, "fingerprint", "") for model in models.values()]
+        self.key = digest([each.key for each in predictions.holdouts], fingerprints)
         self.users = estimator.users[self._rows[VERDICT]]
         self.worth = estimator.weights[self._rows[VERDICT]]
         self.seconds = {}
         columns: list[Columns] = [{}, {}]
-        models = job.setup.models
         for name in job.progress.track(models, "Fitting rating models", len(models)):
             budget.check()
             held_out = predictions.of([name])[name][:-1]

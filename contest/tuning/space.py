@@ -59,7 +59,7 @@ def _range(field: FieldInfo) -> BaseDistribution | None:
 
 @dataclass(frozen=True)
 class Space:
-    """`Values` here hold one value for each range, in which None stands for all days."""
+    """`Values` here hold one value for each range; for `days`, None means all."""
 
     current: BaseModel
     ranges: Mapping[str, BaseDistribution]

@@ -115,8 +115,11 @@ def _settings_models(config: Config) -> Mapping[str, type[BaseModel]]:
 
         return MODELS
     from algos.sources import SOURCES
+    from algos.sources.base import Settings
 
-    return {name: source.settings for name, source in SOURCES.items()}
+    # A plug-in has the settings that every source has.
+    plugins = {name: Settings for name, table in config.sources.items() if "plugin" in table}
+    return plugins | {name: source.settings for name, source in SOURCES.items()}
 
 
 def tuned_settings(config: Config, workspace: Workspace, progress: Progress) -> dict[str, Values]:

@@ -100,7 +100,8 @@ def _studies(
         space = bench.space(name, written.sources.get(name, {}))
         if space.ranges:
             trials = record.sources.get(name, [])
-            if not any(each.values == space.start and each.gain is not None for each in trials):
+            has_start = any(t.values == space.start and t.gain is not None for t in trials)
+            if not has_start or any(t.values.keys() != space.start.keys() for t in trials):
                 trials = [Trial(values=space.start, gain=0, seconds=bench.seconds[name])]
             record.sources[name] = trials
             studies[name] = Study(name, space, trials)

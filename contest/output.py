@@ -18,7 +18,7 @@ from contest.loading.layout import layout_of
 from contest.workspace import Workspace, replacing
 from submissions.arrow import as_arrow, take
 
-_RATING_DECIMALS = 6
+RATING_DECIMALS = 6
 
 
 def check_submission_settings(contest: Contest, workspace: Workspace) -> Path:
@@ -67,14 +67,18 @@ def write_predictions(contest: Contest, workspace: Workspace, values: np.ndarray
         if "item" in layout.roles
         else targets.row_ids,
         "item": take(contest.item_ids, targets.items),
-        "rating": as_arrow(np.round(values.astype(float), _RATING_DECIMALS)),
+        "rating": as_arrow(np.round(values.astype(float), RATING_DECIMALS)),
     }
     rows = layout.table_rows([columns[role] for role in layout.roles])
     return _write(contest, workspace, [layout.heading(), rows])
 
 
 def _write(contest: Contest, workspace: Workspace, blocks: Iterable[bytes]) -> Path:
-    path = check_submission_settings(contest, workspace)
+    return write_blocks(check_submission_settings(contest, workspace), blocks)
+
+
+def write_blocks(path: Path, blocks: Iterable[bytes]) -> Path:
+    """Write a file, compressed if its name says so."""
     ending = path.suffix.lower()
     with replacing(path) as temporary, ExitStack() as stack:
         file: Any = stack.enter_context(temporary.open("wb"))

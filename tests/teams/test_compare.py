@@ -37,7 +37,7 @@ def test_counts_wins_and_the_verdict(run, entries, cli):
 
 def test_a_file_does_not_differ_from_itself(run, entries):
     found = run("compare a.txt a.txt --key key.txt --metric ndcg@2")
-    assert found["first"] == run("score a.txt --key key.txt --metric ndcg@2")["score"]
+    assert found["first"] == pytest.approx(0.25 / np.log2(3))
     assert (found["interval"], found["p_value"], found["better"]) == ([0, 0], 1, None)
 
 

@@ -77,7 +77,7 @@ class Planned:
         """Return its signals by their full names."""
         name = self.source.name
         signals = self.source.ask(question.fitted[name], question, self.settings)
-        own = replace(signals.pop(""), listed=True)
+        own = replace(signals.pop(""), listed=self.source.has_list)
         return {name: own} | {f"{name}.{suffix}": signal for suffix, signal in signals.items()}
 
 

@@ -88,4 +88,5 @@ class Source:
     builds_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
     # Multiply-adds for one fit. A source that states them must earn them on a hold-out.
     cost: Callable[[Corpus, Any], float | None] = _nothing
+    has_list: bool = True  # False for a feature, which only scores the others' candidates
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from contest.blend_flow import Job
 from contest.cli.terminal import TerminalProgress, print_json, print_table
 from contest.ideas.export import Exported
-from contest.job import Job, open_job
+from contest.job import open_job
 from contest.run_options import RunOptions
 
 

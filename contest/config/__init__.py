@@ -1,5 +1,6 @@
 """contest.toml as a frozen, checked object."""
 
+import glob
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -65,6 +66,17 @@ class Config(Section):
         if self.is_rating:
             raise self.error("this needs a top-N metric, such as ndcg@10, not rmse.", "metric")
         return Metric.parse(self.metric, **dict(self.scoring))
+
+    @property
+    def idea_paths(self) -> list[Path]:
+        """The files that `[sources]` names: plug-ins, what they read, and lists made elsewhere."""
+        paths = []
+        for name, own in self.sources.items():
+            named = [own.get("plugin"), *listed(own.get("reads"))]
+            paths += [self.folder / each for each in named if isinstance(each, str)]
+            if isinstance(own.get("lists"), str):
+                paths += (self.folder / own["lists"]).glob(f"*/{glob.escape(name)}.*")
+        return [path for path in paths if path.is_file()]
 
     def section(self, model: type[Model], *keys: str) -> Model:
         """Validate the table under `keys`, such as `sources`, `item_knn`; absent is empty."""

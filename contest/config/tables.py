@@ -160,6 +160,7 @@ class FactTable(Source):
     links: Names = ()
     true_count: Text | None = None
     public_ratings: Names = ()
+    keep: Names = ()  # read only by plug-ins
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from blending.table import UNKNOWN, Block, Recipe, Table
+from contest.blend_flow import Job
 from contest.errors import ContestError
 from contest.holdouts import Holdout
 from contest.ideas.export import Export, Exported
-from contest.job import Job
 from contest.ranking.folds import TARGETS_FOLD, Origin, current_recipe, judged_batches
 from contest.ranking.job import RankingJob
 from contest.ranking.stage import Stage

@@ -1,43 +1,38 @@
 """Which sources a top-N contest's data and config allow, each with its settings."""
 
 from collections.abc import Collection
-from difflib import get_close_matches
+from functools import partial
 
 from algos.sources import SOURCES, Planned
+from contest.ideas.sources import own_source
 from contest.loading import Contest
+from contest.planning import choose, unknown_source
 
-
-def unknown_source(name: str, known: Collection[str]) -> str:
-    """Say that there is no such source, and which there are."""
-    close = get_close_matches(name, known, 1)
-    hint = f" Did you mean `{close[0]}`?" if close else ""
-    return f"there is no source `{name}`.{hint} The sources are: {', '.join(known)}."
+__all__ = ["plan_sources", "unknown_source"]
 
 
 def plan_sources(contest: Contest, repeats: bool) -> tuple[dict[str, Planned], dict[str, str]]:
     """Return the sources that can run, and why each of the others cannot."""
     config, dataset = contest.config, contest.dataset
-    for name in config.sources:
-        if name not in SOURCES:
-            raise config.error(unknown_source(name, SOURCES), "sources", name)
-    sources, skipped = {}, {}
-    for name, source in SOURCES.items():
-        settings = config.section(source.settings, "sources", name)
-        if settings.days and dataset.events.time is None:
+
+    def obstacle(planned: Planned, earlier: Collection[str]) -> str | None:
+        source = planned.source
+        if planned.settings.days and dataset.events.time is None:
             message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
-            raise config.error(message, "sources", name, "days")
-        missing = [base for base in source.builds_on if base not in sources]
-        if settings.enabled is False:
-            skipped[name] = "it is switched off"
-        elif lacking := source.lacks(dataset, repeats):
-            skipped[name] = f"it needs {lacking}"
-        elif missing:
-            skipped[name] = f"it builds on {missing[0]}"
-        else:
-            sources[name] = Planned(source, settings)
-        if settings.enabled and name in skipped:
-            message = f"`{name}` cannot run: {skipped[name]}. Provide that, or remove `enabled`."
-            raise config.error(message, "sources", name, "enabled")
-    if not sources:
-        raise config.error("no source is left to run. Switch one on.", "sources")
+            raise config.error(message, "sources", source.name, "days")
+        if lacking := source.lacks(dataset, repeats):
+            return f"it needs {lacking}"
+        missing = [base for base in source.builds_on if base not in earlier]
+        return f"it builds on {missing[0]}" if missing else None
+
+    sources, skipped = choose(
+        config,
+        {name: source.settings for name, source in SOURCES.items()},
+        "source",
+        built_in=lambda name, settings: Planned(SOURCES[name], settings),
+        own=partial(own_source, contest),
+        obstacle=obstacle,
+    )
+    if not any(each.source.has_list for each in sources.values()):
+        raise config.error("only features are left, which list no items. Add a source.", "sources")
     return sources, skipped

@@ -1,7 +1,7 @@
 """What a config means for a rating run: the rows to learn from and to rate, and the models."""
 
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from functools import partial
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, PositiveInt
@@ -10,10 +10,13 @@ from algos.dataset import Dataset, Events
 from algos.ratings import MODELS
 from algos.ratings.model import RatingModel, learnable
 from blending.groups import Groups
+from contest.ideas.rating_models import own_model
 from contest.loading import Contest
+from contest.planning import choose, unknown_source
 from contest.progress import Progress
 
 _QUICK_TREES = 100
+_NOUN = "rating model"
 
 
 class BlendSettings(BaseModel):
@@ -41,8 +44,7 @@ class Setup:
 
 def unknown_model(name: str) -> str:
     """Say that there is no such model, and which there are."""
-    hints = [f" Did you mean `{close}`?" for close in get_close_matches(name, MODELS, 1)]
-    return f"there is no rating model `{name}`.{''.join(hints)} Choose from: {', '.join(MODELS)}."
+    return unknown_source(name, MODELS, _NOUN)
 
 
 def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setup:
@@ -58,22 +60,14 @@ def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setu
     if not timed and dataset.events.time is not None:
         progress.note("[targets] has no `time`, so the models do not use the ratings' times.")
 
-    for name in config.sources:
-        if name not in MODELS:
-            raise config.error(unknown_model(name), "sources", name)
-    models, skipped = {}, {}
-    for name, kind in MODELS.items():
-        model = config.section(kind, "sources", name)
-        need = model.lacks(seen)
-        if need and model.enabled:
-            message = f"`{name}` needs {need}. Provide that, or remove `enabled`."
-            raise config.error(message, "sources", name, "enabled")
-        if need or model.enabled is False:
-            skipped[name] = f"it needs {need}" if need else "it is switched off"
-        else:
-            models[name] = model
-    if not models:
-        raise config.error("no model is left to run. Switch one on.", "sources")
+    models, skipped = choose(
+        config,
+        MODELS,
+        _NOUN,
+        built_in=lambda _, model: model,
+        own=partial(own_model, contest),
+        obstacle=lambda model, _: (need := model.lacks(seen)) and f"it needs {need}",
+    )
     groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
     if quick:
         blend = blend.model_copy(update={"trees": min(blend.trees, _QUICK_TREES)})

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -104,6 +105,14 @@ class Shop:
 
     def refusal(self, *arguments):
         return self.invoke(*arguments, status=2).stderr
+
+    def run_code(self, code):
+        with chdir(self.folder):
+            exec(code, {})
+        return self
+
+    def run_example(self, name):
+        return self.run_code(example(name))
 
     def open(self, progress=None, **options):
         config = self.folder / "contest.toml"

@@ -1,0 +1,25 @@
+"""`contest split`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from contest.cli import options
+
+
+@click.command("split")
+@click.option(
+    "--output",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to write to.  [default: split, under --out]",
+)
+@options.quick
+@options.for_jobs
+def command(output: Path | None, **job_options: Any) -> None:
+    """Export each hold-out's visible data and users, for a model trained elsewhere."""
+    from contest.cli.exports import run_export
+    from contest.ideas.split import export_split
+
+    folder = output or job_options["out"] / "split"
+    run_export(lambda job: export_split(job, folder), **job_options)

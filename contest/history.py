@@ -3,7 +3,8 @@
 import json
 import math
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -102,13 +103,13 @@ class History:
                 entry = replace(entry, id=known.id, leaderboard=known.leaderboard)
         return self._save(entry)
 
-    def restore(self, number: int, progress: Progress, inputs: Iterable[Path] = ()) -> Entry:
+    def restore(self, number: int, progress: Progress, config_path: Path | None = None) -> Entry:
         """Put a past submission back under its name, keeping the file that is there."""
         entry = self.entry(number)
         path = self.workspace.out / entry.file
         if not path.resolve().is_relative_to(self.workspace.out.resolve()):
             raise _damaged(self._path(number), f"its file, {entry.file}, is outside --out")
-        if path.resolve() in {each.resolve() for each in inputs}:
+        if config_path and path.resolve() in {each.resolve() for each in _inputs(config_path)}:
             raise ContestError(f"{path}: is now one of the contest's inputs. Rename that first.")
         with self.workspace.locked():
             if found := self._keep_in_place(entry.file, entry.metric):
@@ -147,8 +148,6 @@ class History:
 
     def _keep_in_place(self, file: str, metric: str) -> Entry | None:
         """Return a new entry if the file is one that the history did not hold."""
-        for leftover in self.folder.glob(".partial-*.zst"):
-            leftover.unlink()
         if not (self.workspace.out / file).is_file():
             return None
         entry = self._new(file, metric=metric)
@@ -210,6 +209,16 @@ class History:
 def as_json(entry: Entry) -> dict[str, Any]:
     """Return an entry as values that JSON can hold."""
     return asdict(entry) | {"created": entry.created.isoformat()}
+
+
+def _inputs(config_path: Path) -> list[Path]:
+    """A config that is absent or broken must not stand between a user and a past submission."""
+    from contest.config import load_config
+    from contest.loading.files import input_paths
+
+    with suppress(ContestError):
+        return input_paths(load_config(config_path))
+    return []
 
 
 def _damaged(path: Path, cause: str) -> ContestError:

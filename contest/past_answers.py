@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from contest.history import Entry, History
 from contest.judging.files import hints_of, read_own_submission
 from contest.loading import Contest
 from contest.loading.layout import layout_of
+from contest.workspace import scratch
 from submissions.arrow import positions, take
 from submissions.predictions import match_rows, pair_ids, read_ratings
 
@@ -19,8 +19,8 @@ from submissions.predictions import match_rows, pair_ids, read_ratings
 @contextmanager
 def unpacked(history: History, entry: Entry) -> Iterator[Path]:
     """Yield a temporary copy of an entry's submission."""
-    with TemporaryDirectory(dir=history.workspace.cache) as folder:
-        path = Path(folder, Path(entry.file).name)
+    with scratch(history.workspace.cache) as folder:
+        path = folder / Path(entry.file).name
         history.extract(entry, path)
         yield path
 

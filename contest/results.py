@@ -1,8 +1,11 @@
 """What the commands' library functions return, for any kind of contest."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,13 @@ class SourcesResult:
     metric: str
     sources: list[SourceResult]
     skipped: dict[str, str]  # why each was
+
+    def frame(self) -> "pd.DataFrame":
+        """Return a row for each source, by name."""
+        import pandas as pd
+
+        frame = pd.DataFrame(map(asdict, self.sources)).set_index("name")
+        return frame.astype(dict.fromkeys(("score", "recall", "added_recall"), float))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,3 +93,17 @@ class BlendResult(Estimate):
     feedback: list[Share] = field(default_factory=list)
     submission: Path | None = None
     entry: int | None = None  # the submission's id in the history
+
+    def frame(self) -> "pd.DataFrame":
+        """Return a row for each group and one for `all`, with the interval as `low` and `high`."""
+        import pandas as pd
+
+        names = [each.name for each in fields(Estimate) if each.name != "interval"]
+        rows = {
+            group: {name: getattr(each, name) for name in names}
+            | dict(zip(("low", "high"), each.interval or (None, None), strict=True))
+            for group, each in {**self.groups, "all": self}.items()
+        }
+        figures = dict.fromkeys(("estimate", "low", "high", "best_source_score", "ceiling"), float)
+        frame = pd.DataFrame.from_dict(rows, "index").astype(figures).rename_axis("group")
+        return frame[["targets", "judged", *figures, "best_source"]]

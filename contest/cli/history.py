@@ -1,6 +1,5 @@
 """`contest history`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +7,6 @@ import click
 
 from contest.cli import options
 from contest.cli.terminal import TerminalProgress, print_json, print_table
-from contest.errors import ContestError
 from contest.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -36,7 +34,7 @@ def command(
         raise click.UsageError("Give --show or --restore, not both.")
     history, progress = store.History(Workspace(out)), TerminalProgress()
     if restore is not None:
-        entry = history.restore(restore, progress, _inputs(config_path))
+        entry = history.restore(restore, progress, config_path)
         if as_json:
             print_json({"entry": entry.id, "submission": out / entry.file, "notes": progress.notes})
         else:
@@ -59,16 +57,6 @@ def command(
             _print_entries(entries, current)
         else:
             click.echo(f"There is no submission in the history of {out}. `contest blend` adds one.")
-
-
-def _inputs(config_path: Path) -> list[Path]:
-    """A config that is absent or broken must not stand between a user and a past submission."""
-    from contest.config import load_config
-    from contest.loading.files import input_paths
-
-    with suppress(ContestError):
-        return input_paths(load_config(config_path))
-    return []
 
 
 def _print_entries(entries: list["Entry"], current: "Entry | None") -> None:

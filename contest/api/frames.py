@@ -1,0 +1,151 @@
+"""Turn data frames and settings into a contest's files, so that one reader serves both."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from contest.api.columns import Ids, with_index, write_frame
+from contest.cache import digest, file_digest
+from contest.errors import ContestError
+from contest.workspace import replacing, scratch
+
+# The keys of a table that name its columns.
+_EVENT_ROLES = ("user", "item", "time", "weight", "rating", "basket", "event")
+_ROLES = (
+    *(*_EVENT_ROLES, "id", "to", "numbers", "tags", "tag_weight", "text", "created", "links"),
+    *("true_count", "public_ratings", "keep"),
+)
+_PATH_KEYS = ("path", "like", "item_map", "plugin", "reads", "lists")
+# The roles that a bare frame's columns take by their names, and whose ids an `id` column holds.
+_BY_NAME = {
+    "interactions": _EVENT_ROLES,
+    "targets": ("user", "item", "time"),
+    "candidates": ("user", "item"),
+}
+_ID_OF = {"items": "item", "users": "user", "item_map": "item"}
+
+
+class Table:
+    """A data frame, with the keys that its table would have in contest.toml, but for `path`."""
+
+    def __init__(self, frame: pd.DataFrame, /, **keys: Any) -> None:
+        if not isinstance(frame, pd.DataFrame):
+            raise ContestError(f"Table needs a pandas DataFrame, got {type(frame).__name__}.")
+        self.frame, self.keys = with_index(frame), keys
+
+
+@dataclass
+class FrameWriter:
+    """Files are named by their content, so that contests which share a folder never clash."""
+
+    folder: Path
+    ids: dict[str, Ids] = field(default_factory=lambda: defaultdict(Ids))  # user, item and id
+    names: dict[str, str] = field(default_factory=dict)  # the first table's column for each role
+
+    def write(self, settings: Mapping[str, Any]) -> Path:
+        """Write the frames and a config that names them, and return the config's path."""
+        lines = [
+            f"{key} = {_toml(self._plain(value, key), key)}\n"
+            for key, value in settings.items()
+            if value is not None
+        ]
+        path = self.folder / f"contest-{digest(lines)[:8]}.toml"
+        with replacing(path) as temporary:
+            temporary.write_text("".join(lines), encoding="utf-8")
+        return path
+
+    def _plain(self, value: Any, key: str) -> Any:
+        """Return a setting with its frames written out, and its paths made absolute."""
+        if key == "targets" and isinstance(value, pd.Series | pd.Index | np.ndarray | list | range):
+            value = pd.DataFrame({self.names.get("user", "user"): pd.Series(value)})
+        if isinstance(value, pd.DataFrame):
+            value = self._by_name(value, key)
+        if isinstance(value, Table):
+            return self._written(value, key)
+        if isinstance(value, Mapping):
+            return {k: self._plain(each, k) for k, each in value.items() if each is not None}
+        if isinstance(value, list | tuple):
+            return [self._plain(each, key) for each in value]
+        if isinstance(value, Path) or (isinstance(value, str) and key in _PATH_KEYS):
+            return (Path(value).absolute() if key in _PATH_KEYS else Path(value)).as_posix()
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _by_name(self, frame: pd.DataFrame, key: str) -> Table:
+        if key not in _BY_NAME:
+            raise ContestError(
+                f"{key}: needs its columns' roles. Give Table(frame, id=..., tags=[...]), with "
+                "the keys that the table has in contest.toml."
+            )
+        table = Table(frame)
+        for role in _BY_NAME[key]:
+            for name in (role, self.names.get(role)):
+                if name in table.frame:
+                    table.keys[role] = name
+        needed = {"interactions": ("user", "item"), "targets": ("user",)}.get(key, ("item",))
+        for role in needed:
+            if role not in table.keys:
+                raise ContestError(
+                    f"{key}: has no column `{role}`. Name it, as in Table(frame, {role}=...). "
+                    f"The columns are: {', '.join(table.frame.columns)}."
+                )
+        return table
+
+    def _written(self, table: Table, key: str) -> dict[str, Any]:
+        frame, keys = table.frame, {k: each for k, each in table.keys.items() if each is not None}
+        keys |= {role: _as_names(keys[role]) for role in _ROLES if role in keys}
+        if "query" not in keys:
+            wanted = list(dict.fromkeys(_flat([keys[role] for role in _ROLES if role in keys])))
+            for name in wanted:
+                if (count := list(frame).count(name)) != 1:
+                    raise ContestError(
+                        f"{key}: has {count or 'no'} column{'s' * (count > 1)} `{name}`. "
+                        f"The columns are: {', '.join(frame.columns)}."
+                    )
+            frame = frame[wanted]
+        whose = {"user": "user", "item": "item", "id": _ID_OF.get(key, "id")}
+        ids = {keys[r]: kind for r, kind in whose.items() if keys.get(r) in list(frame)}
+        for name, kind in ids.items():
+            self.ids[kind].learn(frame[name])
+        if key == "interactions" and not self.names:
+            self.names = {role: keys[role] for role in _EVENT_ROLES if role in keys}
+        with scratch(self.folder) as folder:
+            write_frame(frame, written := folder / "frame.parquet", () if "query" in keys else ids)
+            name = f"{key}-{file_digest(written)[:12]}.parquet"
+            written.replace(self.folder / name)
+        return self._plain(keys, "") | {"path": name}
+
+
+def _as_names(value: Any) -> Any:
+    is_several = isinstance(value, list | tuple | pd.Index)
+    return [_as_names(each) for each in value] if is_several else str(value)
+
+
+def _flat(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _flat(each)
+    else:
+        yield value
+
+
+def _toml(value: Any, key: str) -> str:
+    """Return a value on one line. JSON spells text and truth as TOML does."""
+    if isinstance(value, dict):
+        pairs = (f"{_toml(str(k), k)} = {_toml(each, k)}" for k, each in value.items())
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(_toml(each, key) for each in value)}]"
+    if isinstance(value, str | bool):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, int | float):
+        return repr(value)
+    raise ContestError(
+        f"{key}: cannot be a {type(value).__name__}. Give a pandas DataFrame or a Table for data, "
+        "and text, numbers, lists or dicts for settings."
+    )

@@ -75,7 +75,7 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     pairs = pair_codes(user[tried], item[tried])
     right = among(pairs, answers)
     hit = tried[right][first_rows(pairs[right])]
-    numerator, denominator = _per_user(metric, user[hit], place[hit], n_answers)
+    numerator, denominator = per_user(metric, user[hit], place[hit], n_answers)
 
     counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
     by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
@@ -120,9 +120,10 @@ def _refuse_other_spelling(submitted: pa.Array, answers: pa.Array) -> None:
         )
 
 
-def _per_user(
+def per_user(
     metric: Metric, user: np.ndarray, place: np.ndarray, n_answers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Return every numerator and denominator, given the user and place of each hit."""
     step = _CELLS_PER_BLOCK // metric.k
     numerator, denominator = np.zeros((2, len(n_answers)))
     for start in range(0, len(n_answers), step):

@@ -1,0 +1,1 @@
+"""Many finished entries to one: votes without a key, and a learned ranker with one."""

@@ -1,0 +1,91 @@
+"""`contest fuse`: several finished submissions into one."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from contest.cli import judging, options
+from contest.cli.judging import figure, span
+from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.run_options import RunOptions
+from contest.workspace import Workspace
+
+if TYPE_CHECKING:
+    from contest.fusing.result import FuseResult
+
+
+@click.command("fuse")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=judging.FILE)
+@click.option("--output", required=True, type=judging.FILE, help="The file to write.")
+@click.option("--key", type=judging.FILE, help="Some users' right answers, to learn from.")
+@judging.metric
+@judging.lists
+@options.config
+@options.out
+@options.seed
+@options.threads
+@options.as_json
+def command(
+    files: tuple[Path, ...],
+    output: Path,
+    key: Path | None,
+    metric: str | None,
+    lists: bool,
+    config_path: Path,
+    out: Path,
+    seed: int,
+    threads: int,
+    as_json: bool,
+    **conventions: str | None,
+) -> None:
+    """Blend finished submissions, scored lists or predicted ratings into one submission.
+
+    No config is needed. If there is one, its format, rules and features are used.
+    """
+    from contest.fusing.fuse import fuse
+    from contest.judging.inputs import choose_metric
+
+    config, progress = judging.optional_config(config_path), TerminalProgress()
+    measure = None
+    if metric or config or any(conventions.values()):
+        measure = choose_metric(metric, config, **conventions)
+    how = RunOptions(seed=seed, threads=threads)
+    result = fuse(files, output, key, measure, config, Workspace(out), how, progress, lists=lists)
+    if as_json:
+        figures = asdict(result)
+        judged = figures.pop("validation") or {"estimate": None, "interval": None}
+        print_json(figures | judged | {"notes": progress.notes})
+    else:
+        _show(result)
+
+
+def _show(result: FuseResult) -> None:
+    found = result.validation
+    print_table(
+        ["entry", "weight without a key", *[result.metric] * bool(found), "near-copy of"],
+        [
+            [
+                str(entry.file),
+                f"{entry.weight:.3f}",
+                *([] if entry.score is None else [figure(entry.score)]),
+                ", ".join(path.name for path in entry.near_copies),
+            ]
+            for entry in result.entries
+        ],
+    )
+    if found:
+        how = "cross-validated" if result.method == "learned" else f"plain {result.method}"
+        best = found.best_entry_score
+        share = f", or {found.gain / best:+.1%}" if best else ""
+        click.echo(
+            f"{result.metric} on the key's {found.judged:,} users, with 95% intervals:\n"
+            f"  fused, {how}: {figure(found.estimate)} ({span(found.interval)})\n"
+            f"  best entry, {found.best_entry.name}: {figure(best)} "
+            f"({span(found.best_entry_interval)})\n"
+            f"  difference: {figure(found.gain, '+')} ({span(found.gain_interval, '+')}){share}"
+        )
+    click.echo(f"Wrote {result.rows:,} rows to {result.output}.")

@@ -1,0 +1,1 @@
+"""Blend finished submissions into one."""

@@ -4,9 +4,10 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from contest.previous_run import Outcomes, PreviousRun
+from contest.previous_run import Outcomes, PreviousRun, id_hashes
 from contest.progress import Progress
 from contest.workspace import Workspace
 
@@ -55,6 +56,13 @@ def test_a_previous_run_that_cannot_be_read_stays(bench):
     result = bench.run("blend")
     assert result["previous"] is None and "cannot be read" in result["notes"][-1]
     assert path.read_text() == "later"
+
+
+def test_an_ids_hash_does_not_depend_on_its_number():
+    ids, numbers = pa.array(map(str, range(5000)), pa.string()), np.arange(5000)
+    hashes = id_hashes(ids, numbers)
+    assert len(set(hashes)) == 5000
+    assert (id_hashes(ids[::-1], numbers[::-1]) == hashes).all()
 
 
 def verdict(folder, hits, metric="hits"):

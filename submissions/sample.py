@@ -56,6 +56,9 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
     readings[:0] = filter(None, [recognise_header(lines, by_names_only=True)])
     header = next((h for h in readings if h.separator != " " and all(h.names[:2])), None)
     if header is None or not _is_header(header, lines):
+        if k and (marks := _marks_of_lists(lines, k)):
+            layout = Layout(format="lists", separator=marks[0], item_separator=marks[1])
+            return Sample(path, replace(layout, newline=newline), None)
         raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
     body = {
         number: line
@@ -79,6 +82,15 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
                 f"reproduced. {_REMEDY}"
             )
     return Sample(path, layout, header)
+
+
+def _marks_of_lists(lines: list[str], k: int) -> tuple[str, str] | None:
+    """Return what follows the user and what parts the items, if each line is a user and k items."""
+    rows = [re.split(r"([,\t ])", line.strip()) for line in lines if line.strip()]
+    if k < 2 or any(len(row) != 2 * k + 1 or not all(row) or '"' in "".join(row) for row in rows):
+        return None
+    marks = {(row[1], mark) for row in rows for mark in row[3::2]}
+    return marks.pop() if len(marks) == 1 and len({row[0] for row in rows}) == len(rows) else None
 
 
 def _is_header(header: Header, lines: list[str]) -> bool:

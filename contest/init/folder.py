@@ -29,7 +29,7 @@ class Folder:
         self.paths = list_files(folder)
         files, unused = survey_files(folder, self.paths, encoding)
         self.draft = Draft(unused=unused)
-        named = [file for file in files if file.is_called(SAMPLE)]
+        named = [file for file in files if file.is_called(SAMPLE) and file.names]
         self.sample = next(iter(named or filter(submission.looks_like_a_sample, files)), None)
         self.free = [queries.with_lists_spread(file) for file in files if file is not self.sample]
         self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]

@@ -11,7 +11,7 @@ from contest.loading.github import LANGUAGE_LINE, REPO_LINE
 from submissions.arrow import matches, positions, texts
 from submissions.delimited import read_delimited
 from submissions.errors import FileError
-from submissions.header import Header, possible_headers
+from submissions.header import MAX_COLUMNS, Header, possible_headers
 from submissions.lists import header_lines, read_lists
 from submissions.numbers import parse_numbers
 from submissions.recognition import TITLE_LINES, doubt_about_lists, recognise_header
@@ -22,6 +22,11 @@ from submissions.text import first_lines
 from submissions.times import parse_times
 
 _MAX_CELLS = 6_000_000
+# Each with what every line fits, and what lists of items such as `ann/widget` would lack.
+_GITHUB_TABLES = (
+    ("github-repos", REPO_LINE, r",\d+[-/.]\d+[-/.]\d+"),
+    ("github-languages", LANGUAGE_LINE, r"[^\d\s];"),
+)
 
 
 @dataclass(eq=False)
@@ -113,8 +118,8 @@ def survey(path: Path, name: str, encoding: str) -> Survey:
         return found
     lines = first_lines(path, encoding)
     filled = texts(line.strip() for line in lines if line.strip())
-    for form, pattern in (("github-repos", REPO_LINE), ("github-languages", LANGUAGE_LINE)):
-        if matches(filled, pattern).all() and matches(filled, "[/;]").any():
+    for form, pattern, sign in _GITHUB_TABLES:
+        if matches(filled, pattern).all() and matches(filled, sign).any():
             return Survey(path, name, form, Table.collect([], []))
     if header := _header(path, lines):
         names = [each for each in header.names if each]
@@ -125,7 +130,7 @@ def survey(path: Path, name: str, encoding: str) -> Survey:
 
 
 def _header(path: Path, lines: list[str]) -> Header | None:
-    readings = list(possible_headers(lines))
+    readings = [each for each in possible_headers(lines) if len(each.names) <= MAX_COLUMNS]
     if (header := recognise_header(lines)) or not readings:
         return header
     top = readings[0]

@@ -157,6 +157,12 @@ def test_scores_from_one_to_ten(folder, files, row_id):
     assert contest.item_ids[contest.targets.items[0]].as_py() == "100"
 
 
+def test_lists_of_repository_names_are_not_the_2009_table_of_repos(folder):
+    lists = "ann:a/x,b/y\nbob:b/y,c/z\n"
+    _, contest = init(folder, train_txt=lists, sample_submission_txt="bob:a/x,b/y\n")
+    assert len(pairs(contest)) == 4 and contest.targets.row_ids.to_pylist() == ["bob"]
+
+
 def test_rows_labelled_zero_are_not_answers(folder):
     rows = [(user, f"{item},{item % 2}") for user, item in ROWS]
     log = "\n".join(["user,item,label", *(f"{user},{rest}" for user, rest in rows)])

@@ -61,6 +61,8 @@ def test_layouts_are_written_checked_and_scored(folder, settings, expected):
         ('u,p\nb,"[9, 8]"\na,[]\n', 'u,p\nb,[1]\na,"[2, 3, 4]"\n'),
         ("u;p\nb;['9' '8']\na;['9']\n", "u;p\nb;['1']\na;['2' '3' '4']\n"),
         ("rank,item,user\n1,9,b\n1,9,a\n", "rank,item,user\n1,1,b\n1,2,a\n2,3,a\n3,4,a\n"),
+        ("b,9 8 7\na,9 8 7\n", "b,1\na,2 3 4\n"),
+        ("b\t9,8,7\na\t9,8,7\n", "b\t1\na\t2,3,4\n"),
         ("b:9,8\na:9,8\n", "b:1\na:2,3,4\n"),
     ],
 )

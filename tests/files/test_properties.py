@@ -122,3 +122,13 @@ def test_noise_as_a_submission_a_key_or_a_folder(start, noise):
             assert "" not in read_sample(path, 3).ids().to_pylist()
         with suppress(ContestError):
             assert write_config(Path(name), Path(name))[0].is_file()
+
+
+@pytest.mark.parametrize("name", ["sample_submission.csv", "test.csv", "items.csv"])
+@settings(EXAMPLES, max_examples=30)
+@given(noise=NOISE)
+def test_noise_beside_a_good_log_never_stops_init(name, noise):
+    with TemporaryDirectory() as folder:
+        Path(folder, "train.csv").write_bytes(b"user,item,rating\n1,2,3\n2,1,4\n")
+        Path(folder, name).write_bytes(noise)
+        assert "train.csv" in write_config(Path(folder), Path(folder))[1].render()

@@ -9,7 +9,7 @@ import pytest
 from contest.errors import ContestError
 from contest.ranking.outside_scores import outside_scores
 from submissions.errors import FileError
-from tests.ideas.conftest import Notes, Shop
+from tests.ideas.conftest import Notes, Shop, example
 
 IDS = ["fold", "user", "item"]
 
@@ -120,3 +120,15 @@ def test_a_table_from_another_seed_is_named(shop, scores):
 def test_scores_that_know_the_labels_get_a_warning(shop, table):
     [note] = applied(shop, table[IDS].assign(score=table.label.fillna(0)))[2]
     assert "trained on the judged rows" in note
+
+
+def test_the_documented_ranker_gives_a_submission_and_an_honest_estimate(shop):
+    shop.run("blend")
+    result = shop.run_example("ranker.py").run("blend", "--scores", shop.folder / "scores.parquet")
+    low, high = result["interval"]
+    assert 0.1 < low < shop.real_score() < high
+    assert not any("judged rows" in note for note in result["notes"])
+    both = 'pd.read_parquet("features").query("fold > 0")'
+    shop.run_code(example("ranker.py").replace('pd.read_parquet("features/train.parquet")', both))
+    result = shop.run("blend", "--scores", shop.folder / "scores.parquet")
+    assert any("from the stored blend" in note for note in result["notes"])

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from contest.ideas.leaks import warn_of_leaky_lists
+from contest.ideas.manifest import RowHasher
 from tests.ideas.conftest import CONFIG, Notes, Shop, example
 
 MINE = example("mine.toml")
@@ -156,3 +157,18 @@ def test_a_window_exports_only_the_past_with_its_columns(cli, tmp_path):
     assert pd.to_datetime(train.time.max(), unit="s") == past.day.max()
     assert train.event.value_counts().to_dict() == past.how.value_counts().to_dict()
     assert set(train.user) - set(past.customer) == {"(anonymous 0)", "(anonymous 1)"}
+
+
+def test_rows_hash_alike_under_another_numbering_of_many_ids(cli, tmp_path):
+    shop = Shop.make(tmp_path, cli, n_users=30)
+    many = "product\n" + "".join(f"{item:04}\n" for item in range(5000))
+
+    def rows():
+        with shop.open() as job:
+            events = job.contest.dataset.events
+            return events.item.tolist(), RowHasher.of(job.contest)(events)
+
+    before = rows()
+    shop.write("many.csv", many).configure('[[items]]\npath = "many.csv"\nid = "product"')
+    after = rows()
+    assert before[0] != after[0] and before[1] == after[1]

@@ -63,8 +63,8 @@ def _listed(item: Listed) -> Row:
         f"{item.rank}.",
         *_names(item),
         "" if item.written_as == item.item else f"written as {item.written_as}",
-        [f"{reason.share:.0%} {reason.text}" for reason in item.reasons],
-        [f"x{each.factor:.2g} {each.text} ({each.step})" for each in item.lowered],
+        [f"{reason.text} ({reason.share:.0%})" for reason in item.reasons],
+        [f"lowered x{each.factor:.2g} by {each.step}: {each.text}" for each in item.lowered],
     )
 
 
@@ -96,6 +96,6 @@ def sections(
     unseen = [_rated(item, with_parts=False) for item in explanation.unseen]
     return [
         past,
-        Section("Targets: the predicted rating, and the parts that add up to it", targets),
         Section("Best unseen items, by predicted rating", unseen),
+        Section("Targets: the predicted rating, and the parts that add up to it", targets),
     ]

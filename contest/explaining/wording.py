@@ -23,7 +23,7 @@ from submissions.text import counted
 _ALWAYS = {
     "fact": "its {} suits this user",
     "true_count": "its true count, against its count in the data, speaks for it",
-    "record": "the item's record with other users, whoever asks",
+    "record": "favoured for anyone, by how others use it",
 }
 # True only of an item that one of the topic's signals scores above the typical candidate.
 _IF_SCORED = {
@@ -151,7 +151,7 @@ class Wording:
         def text(place: int, item: str) -> str:
             column, size = names[best[place]], sizes[best[place]]
             if column in facts.text:
-                return f"shares words with {item} ({column})"
+                return f"shares words in its {column} with {item}"
             if size[held[place]] == size[self._listed.items[place]] == 1:
                 return f"same {column} as {item}"
             return f"shares {column} with {item}"

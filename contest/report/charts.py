@@ -23,6 +23,7 @@ Data = ParamSpec("Data")
 _BLUE, _ORANGE, _GREEN, _GREY, _INK = "#2563eb", "#d97706", "#0f9d76", "#8792a2", "#1c2433"
 FATE_COLOURS = (_BLUE, "#be185d", "#f5b544", "#5cc8a8", "#b9a6e8", "#d5dae2")
 _LONGEST_LABEL = 26
+_FEWEST_JUDGED = 20
 _STYLE = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -81,6 +82,8 @@ def _rows(axes: Axes, names: Sequence[str]) -> None:
 def estimates(axes: Axes, groups: Mapping[str, Estimate], metric: str) -> None:
     """Each group's estimate and interval, beside its best source and its ceiling."""
     counts, marks = metric.startswith("hits@"), {}
+    # A handful of users has an interval so wide that it would squeeze the others.
+    groups = {n: each for n, each in groups.items() if each.judged >= _FEWEST_JUDGED or n == "all"}
     for row, each in enumerate(groups.values()):
         unit = max(each.targets, 1) if counts else 1
         if each.interval:

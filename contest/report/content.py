@@ -18,10 +18,9 @@ from contest.report.figures import ListFigures, list_figures, shares_of
 from contest.results import BlendResult
 
 BLEND = "the blend"
-MOST_TARGETS_SHOWN = 10
+MOST_TARGETS_SHOWN = 5
 _USUAL_USERS = 1000
 _USUAL_PLACES = 10_000  # over all of the explorer's lists
-_USUAL_RATERS = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +73,7 @@ def build_report(job: Job, users: int | None = None) -> Report:
     }
     if isinstance(job, RatingJob):
         # Users are numbered by a hash, so the first are a fair sample, and they share their fits.
-        sample = targets[: users or _USUAL_RATERS].tolist()
+        sample = targets[: users or _USUAL_USERS].tolist()
         raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
         return Report(**shared, users=raters, errors=_errors(job))
     assert isinstance(job, RankingJob)

@@ -18,7 +18,7 @@ from contest.workspace import replacing
 from submissions.text import counted
 
 _MOST_HISTORY = 30
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 300
 
 
 def _brief(value: Any) -> Any:

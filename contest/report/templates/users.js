@@ -28,7 +28,9 @@ function show(user, button) {
   for (const each of byId("matches").children) each.ariaPressed = each === button;
   const panel = byId("user");
   panel.replaceChildren();
-  add(add(panel, "h3", `User ${user.id}`), "span", user.headline, "quiet");
+  const heading = add(panel, "h3");
+  add(heading, "b", `User ${user.id}`);
+  add(heading, "span", user.headline, "quiet");
   const columns = add(panel, "div", "", "sections");
   for (const [title, rows] of user.sections) {
     const column = add(columns, "div");

@@ -6,17 +6,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from algos.arrays import Arrays
 from algos.candidates import NO_ITEM, Candidates
 from algos.histories import Histories
-from algos.kernels.sparse import values_at
+from algos.kernels.sparse import SparseProduct, values_at
+from algos.matrices import identity
+from algos.sources.base import Question, Settings, Signal
 from blending.catalogue import section
 from blending.features import FILTER_PREFIX
 from blending.groups import GROUPS
 from blending.reasons import parts
 from blending.record import DIVERSITY_PREFIX, Record, finish, shortlist
-from blending.table import Block, Table
-from contest.explaining.naming import history_of, named
+from blending.table import Block, Recipe, Table
+from contest.explaining.naming import history_of, imported, named
 from contest.explaining.results import Listed, ListExplanation, Lowering, Reason
 from contest.explaining.submitted import lists_in_place
 from contest.explaining.topics import topics_of
@@ -129,8 +133,23 @@ class BlockReasons:
             yield own
 
 
+def _no_list(fitted: Arrays, question: Question, settings: Settings) -> dict[str, Signal]:
+    size, n_items = len(question.histories), question.histories.dataset.n_items
+    nothing = SparseProduct(identity(size), csr_array((size, n_items), dtype=np.float32))
+    return {"": Signal(nothing, detailed=True)}
+
+
+def _for_strangers(job: RankingJob, recipe: Recipe) -> Recipe:
+    """Lists that were made elsewhere hold the targets alone."""
+    plan = dict(recipe.plan)
+    for name in filter(plan.__contains__, imported(job.contest)):
+        job.progress.note(f"`{name}` has lists only for the targets, so it has no say here.")
+        plan[name] = replace(plan[name], source=replace(plan[name].source, ask=_no_list))
+    return replace(recipe, plan=plan)
+
+
 def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation]:
-    """Explain the lists of these distinct users, in their order. They need not be targets."""
+    """Explain the lists of these distinct users, in their order. Either all or none are targets."""
     (blend, recipe), contest, real = job.stored(), job.contest, job.stages.real
     dataset, numbers = contest.dataset, np.array(users, np.int32)
     events = Histories.of(dataset, dataset.events, numbers).events
@@ -140,6 +159,8 @@ def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation
         only=None if dataset.rules.only is None else dataset.rules.only[numbers],
     )
     membership = job.setup.groups.of(stage.queries.lengths)
+    are_targets = np.isin(numbers, contest.targets.users)
+    recipe = recipe if are_targets.any() else _for_strangers(job, recipe)
 
     def work(block: Block, queries: np.ndarray) -> dict[int, list[Listed]]:
         record = blend.records[GROUPS[membership[queries[0]]]]
@@ -150,7 +171,7 @@ def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation
     done = stage.map(work, recipe, batches, "Finding the reasons")
     lists = {user: own for block in done for user, own in block.items()}
     written = {user: [each.written_as for each in own] for user, own in lists.items()}
-    in_place, are_targets = lists_in_place(job, written), np.isin(numbers, contest.targets.users)
+    in_place = lists_in_place(job, written)
     return [
         ListExplanation(
             user=contest.user_ids[user].as_py(),

@@ -1,4 +1,4 @@
-"""From a user's id to their number, and from item numbers to ids and names."""
+"""Between ids and numbers: find a user, and name items and sources."""
 
 from typing import Any
 
@@ -25,6 +25,11 @@ def find_user(contest: Contest, user: str) -> int:
         f"{contest.config.path}. Spell the id as the files do, such as "
         f"{shown(contest.user_ids[int(targets.users[0])])}; case and leading zeros count."
     )
+
+
+def imported(contest: Contest) -> list[str]:
+    """Return the sources that were made elsewhere, and so answer only what they were asked."""
+    return [name for name, settings in contest.config.sources.items() if settings.get("lists")]
 
 
 def named(contest: Contest, items: np.ndarray) -> list[dict[str, Any]]:

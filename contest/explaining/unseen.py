@@ -16,6 +16,7 @@ from algos.matrices import summed
 from algos.ratings.ridge import ExplicitAls
 from blending.ratings import Rows
 from contest.cache import Cache, array_digest, digest
+from contest.explaining.naming import imported
 from contest.ratings.job import RatingJob
 
 USERS_PER_PAGE = 1000
@@ -58,5 +59,10 @@ def unseen_rows(job: RatingJob, page: int) -> tuple[Rows, np.ndarray]:
         predictions.real.key, array_digest({"": job.contest.dataset.events.pair_codes(n_items)})
     )
     short = cache.fetch("shortlists", key, lambda: _shortlists(job, users))
-    setup = replace(job.setup, targets=_rated_next(job, short["users"], short["items"]))
+    models = dict(job.setup.models)
+    for name in filter(models.__contains__, imported(job.contest)):
+        job.progress.note(f"`{name}` has not rated the unseen items, so explicit_als stands in.")
+        models[name] = ExplicitAls()
+    asked = _rated_next(job, short["users"], short["items"])
+    setup = replace(job.setup, targets=asked, models=models)
     return replace(predictions, setup=setup, folds=[], cache=cache).rows()[1], short["items"]

@@ -23,6 +23,7 @@ from submissions.text import counted
 _ALWAYS = {
     "fact": "its {} suits this user",
     "true_count": "its true count, against its count in the data, speaks for it",
+    "own": "the blend favours its value of {}",
     "record": "favoured for anyone, by how others use it",
 }
 # True only of an item that one of the topic's signals scores above the typical candidate.
@@ -123,7 +124,7 @@ class Wording:
             choices = [self._where(above, "high in the sources' own lists")]
         if kind in _IF_SCORED:
             choices.append(self._where(self._scored(topic), _IF_SCORED[kind].format(topic.subject)))
-        elif kind in _ALWAYS:
+        if kind in _ALWAYS:
             choices.append([Words(_ALWAYS[kind].format(topic.subject))] * len(self.entries))
         return [
             next((said[place] for said in choices if said[place]), None)

@@ -1,0 +1,64 @@
+"""The arithmetic of sharing a score out, and which topic a feature belongs to."""
+
+import numpy as np
+import pytest
+
+from blending.reasons import shapley, typical
+from blending.table import Table
+from contest.explaining.display import printable
+from contest.explaining.topics import Topic, topic_of
+from tests.ranking.made_up import scored
+
+
+def test_shapley_values_match_a_case_worked_by_hand():
+    # 2a + bc + 3d from (0, 1, 1, 0) to (1, 2, 4, 1): b gains 1 alone and 4 after c; c, 3 and 6.
+    def predict(x):
+        return 2 * x[0] + x[1] * x[2] + 3 * x[3]
+
+    actual, usual = np.array([[1.0, 2, 4, 1]]).T, np.array([[0.0, 1, 1, 0]]).T
+    families = [np.array([0, 3]), np.array([1]), np.array([2])]
+    assert shapley(predict, actual, usual, families)[:, 0] == pytest.approx([5, 2.5, 4.5])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shapley_values_add_up_and_pass_over_what_is_not_read(seed):
+    random = np.random.default_rng(seed)
+    layer, (actual, usual) = random.normal(size=(6, 8)), random.normal(size=(2, 9, 20))
+
+    def predict(x):
+        return np.maximum(layer @ x[:8], 0).prod(axis=0) + x[0]
+
+    values = shapley(predict, actual, usual, np.split(np.arange(9), [2, 3, 6, 8]))
+    assert values.sum(axis=0) == pytest.approx(predict(actual) - predict(usual))
+    assert not values[-1].any()
+
+
+def test_the_typical_candidate_is_each_querys_own_median():
+    lists = scored({0: 1, 1: 1, 2: 1}, {}, {0: 1, 1: 1})
+    table = Table(lists, ("a", "b"), np.array([[9, 1, 5, 7, 3], [0, 0, 1, 2, 2]], np.float32))
+    assert typical(table, np.array([0, 1, 4])).tolist() == [[5, 5, 3], [0, 0, 2]]
+
+
+@pytest.mark.parametrize(
+    ("feature", "topic"),
+    [
+        ("rp3beta.reverse:rank", Topic("together")),
+        ("same_tag.a.b:c:share", Topic("tag", "a.b:c")),
+        ("tags:a.b:c:cosine", Topic("tag", "a.b:c")),
+        ("item:catalogue:a.b:c.reach", Topic("tag", "a.b:c")),
+        ("same_tag.recent:score", Topic("tags")),
+        ("popular.by_age:score", Topic("segment", "age")),
+        ("against_history:number.price", Topic("fact", "price")),
+        ("item:slim:exposure", Topic("record")),
+        ("repeat:overdue", Topic("again")),
+        ("my_idea:share", Topic("own", "my_idea")),
+        ("item:my_idea:size", Topic("own", "my_idea")),
+    ],
+)
+def test_a_feature_has_the_topic_of_its_source_or_column(feature, topic):
+    assert topic_of(feature, ["a.b:c", "genre"]) == topic
+
+
+def test_only_characters_that_steer_a_terminal_are_spelt_out():
+    assert printable("a\x1b[2J\n\x9b\u202eb") == r"a\x1b[2J\n\x9b\u202eb"
+    assert printable("猫\u00a0می\u200cشود") == "猫\u00a0می\u200cشود"

@@ -27,7 +27,7 @@ _TITLES = {
     "record": "how others use the item",
     "agreement": "sources' agreement",
     "user": "the user",
-    "own": "your {}",
+    "own": "{} (your own)",
 }
 _KINDS_OF_SOURCES = {
     **dict.fromkeys(("item_knn", "item_knn_all", "rp3beta", "slim", "ease"), "together"),

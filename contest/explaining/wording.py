@@ -98,7 +98,7 @@ class Wording:
         said: Said = [None] * len(held)
         places = np.flatnonzero(held != NO_ITEM)
         for place, item in zip(places, labels(self.contest, held[places]), strict=True):
-            said[place] = Words(text(place, item.label), item.item)
+            said[place] = Words(text(int(place), item.label), item.item)
         return said
 
     def _say(self, topic: Topic) -> Said:
@@ -134,7 +134,7 @@ class Wording:
     def _scored(self, topic: Topic) -> np.ndarray:
         names = self.table.names
         rows = [row for row in self.topics[topic] if names[row].endswith(SHARE_SUFFIX)]
-        return self._above_typical[rows].any(axis=0)
+        return self._above_typical[rows].sum(axis=0) > 0
 
     def _linked(self, column: str, relation: str, held: np.ndarray) -> Said:
         template = _RELATIONS[relation]

@@ -69,8 +69,8 @@ def opened(folder, progress=None, **options):
     return open_job(folder / "contest.toml", folder, RunOptions(**options), progress or Progress())
 
 
-def edit_records(folder, **changes):
-    path = folder / ".contest" / "blend.json"
+def edit_records(folder, file="blend.json", **changes):
+    path = folder / ".contest" / file
     document = json.loads(path.read_text(encoding="utf-8"))
     for record in document["groups"].values():
         record.update(changes)
@@ -82,9 +82,8 @@ def forks(tmp_path_factory, cli):
     """The demo's contest as tables, blended by a model."""
     folder, files = tmp_path_factory.mktemp("forks"), demo_files(n_users=900, n_repos=400)
     rows = [line.split(":") for line in files["data.txt"].split()]
-    rows = [(USER if user == "u3" else user, item) for user, item in rows]
-    names = dict(zip([item for user, item in rows if user == USER], NAMES, strict=False))
-    assert len(names) == len(NAMES)
+    names = dict(zip(("r1", "r2", "r3"), NAMES, strict=True))
+    rows += [(USER, item) for item in names]
     items = []
     for line in files["repos.txt"].split():
         item, facts = line.split(":")
@@ -92,8 +91,8 @@ def forks(tmp_path_factory, cli):
         items.append((item, name.partition("/")[0], names.get(item, f"repo{item}"), parent))
     write_table(folder / "rows.csv", "user,item", rows)
     write_table(folder / "items.csv", f"item,{OWNER},{WORDS},parent", items)
-    targets = [USER if user == "u3" else user for user in files["test.txt"].split()]
-    write_table(folder / "targets.csv", "user", [[user] for user in [*targets, "newcomer"]])
+    targets = [*files["test.txt"].split()[1:], USER, "newcomer"]
+    write_table(folder / "targets.csv", "user", [[user] for user in targets])
     (folder / "contest.toml").write_text(CONFIG, encoding="utf-8")
     cli("blend", *at(folder))
     return folder

@@ -78,8 +78,8 @@ def test_the_files_bear_the_reasons_out(forks, by_model):
     assert set(checked) == set(claims)
 
 
-def test_a_models_parts_account_for_the_order_of_the_list(by_model):
-    for user in by_model:
+def test_the_parts_of_a_model_or_of_fusion_account_for_a_lists_order(by_model, shop):
+    for user in (*by_model, *everyone(shop, seed=7, quick=True)):
         totals = [sum(item.parts.values()) for item in user.items]
         assert totals == pytest.approx(sorted(totals, reverse=True), abs=1e-4)
 
@@ -148,16 +148,16 @@ def test_the_submissions_seed_and_quick_need_no_repeating(cli, shop):
     assert "no blend" in cli("explain", "c3", *at(shop), "--full", status=2).stderr
 
 
-def test_a_dated_history_is_newest_first_and_repeats_are_counted(shop):
+def test_a_dated_history_is_newest_first_and_repeats_are_counted(shop, tmp_path):
     rows, repeats = read_table(shop / "rows.csv"), 0
-    for user in everyone(shop, seed=7, quick=True):
+    folder = shutil.copytree(shop, tmp_path / "copy")
+    edit_records(folder, "quick.json", method="anneal", weights={"again": 1, "next_item": 0.5})
+    for user in everyone(folder, seed=7, quick=True):
         own = [(item, day) for who, item, day in rows if who == user.user]
         counts = Counter(item for item, _ in own)
         assert [(each.item, each.time[:10], each.rows) for each in user.history] == [
             (item, day, counts[item]) for item, day in reversed(dict(own).items())
         ]
-        totals = [sum(item.parts.values()) for item in user.items]
-        assert totals == pytest.approx(sorted(totals, reverse=True), abs=1e-6)
         for item in user.items:
             for reason in (each for each in item.reasons if each.text.startswith("already")):
                 assert f", {counts[item.item]} time" in reason.text

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contest.cli import options
-from contest.cli.score import FILE
+from contest.cli.judging import FILE
 from contest.cli.terminal import TerminalProgress, print_json
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from submissions.text import shown
 
 _AS_SCORED = Record(method="fusion")
 # How much of the way from a reference to a perfect ranking is too far for an honest ranker.
-_TOO_FAR_PAST_BLEND, _TOO_FAR_PAST_SOURCE = 0.15, 0.65
+_TOO_FAR_PAST_BLEND, _TOO_FAR_PAST_SOURCE = 0.15, 0.75
 _STANDARD_ERRORS = 3
 
 

@@ -47,7 +47,7 @@ class Numbering:
             in_order, mapped = contest.targets.row_ids, contest.written_item_ids
             known = contest.item_ids if mapped is None else mapped
             items = concat([known, numbered(ids, known)])
-        rows = numbered([in_order])
+        rows = numbered([concat([in_order])])
         users = np.arange(len(rows))
         if contest is not None:
             users = contest.targets.users[positions(rows, in_order)]

@@ -10,6 +10,13 @@ from blending.table import Table
 
 Columns = Iterator[tuple[str, np.ndarray]]
 
+_VOTE_PREFIX = "vote:entry"
+
+
+def votes_in(table: Table) -> np.ndarray:
+    """Return entries x items: the votes among a table's features."""
+    return table.features[[name.startswith(_VOTE_PREFIX) for name in table.names]]
+
 
 @dataclass(frozen=True)
 class Describer:
@@ -81,7 +88,7 @@ class Describer:
             listed = (votes > 0).astype(np.float32)
             length, backing = (lists.reduce(np.add, own) for own in (listed, listed * support))
             to_others = self.votes_by_entry[number, items] - votes
-            yield f"entry{number}:vote", votes
+            yield f"{_VOTE_PREFIX}{number}", votes
             yield f"entry{number}:users", listed * self.users_by_entry[number, items]
             yield f"entry{number}:usual_vote", to_others / (self.users[items] + 2)
             yield f"entry{number}:backing", listed * lists.spread(backing / np.maximum(length, 1))

@@ -5,44 +5,73 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blending.boosting import Booster
-from blending.model import Model
-from blending.network import Network, Trainer
+from blending.entries.features import votes_in
+from blending.entries.votes import weighted_sum
+from blending.forest import Forest
+from blending.fusion import mixture_weights
+from blending.loss import Softmax
+from blending.model import Model, Training
 from blending.sampling import Sample
 from blending.table import Table
 
-_NETWORKS, _EPOCHS, _NETWORK_RATE = 3, 8, 5e-3
-_TREES, _TREE_RATE = 150, 0.08
-# With answers for this many users, the model and the plain vote count alike.
+# A key has far fewer answers than the hold-outs have, so every part is kept from learning much.
+_EPOCHS, _TREES_ON_NETWORK, _TREES = 4, 5, 250
+_TREE_SETTINGS = {
+    "learning_rate": 0.06,
+    "num_leaves": 8,
+    "min_data_in_leaf": 40,
+    "lambda_l2": 20,
+    "feature_fraction": 0.2,
+    "max_bin": 31,
+}
+# With answers for this many users, the models and the weighted vote count alike.
 _EVEN_TRUST = 100
 
 
 @dataclass(frozen=True)
 class Ranker:
-    """The mean of networks and trees, which err differently, drawn towards the plain vote."""
+    """The mean of two models that err differently, drawn towards a vote with learned weights."""
 
-    model: Model
+    model: Model  # the kind that `blend` learns: mostly networks
+    forest: Forest
+    weights: np.ndarray
     trust: float
 
     @classmethod
     def learn(cls, samples: Sequence[Sample], seed: int) -> "Ranker":
-        """Fit both parts apart, on one thread."""
-        random = np.random.default_rng(seed)
-        untrained = [Network.untrained(samples, random) for _ in range(_NETWORKS)]
-        trainer = Trainer(untrained[0], samples, 0.0, 1)
-        networks = [
-            [*trainer.train(each, _EPOCHS, _NETWORK_RATE, random)][-1] for each in untrained
-        ]
-        features = np.arange(len(samples[0].table.names))
-        start = np.zeros(sum(len(sample.labels) for sample in samples), np.float32)
-        booster = Booster(samples, features, start, _TREE_RATE, seed, 1)
-        list(booster.grow(_TREES))
+        """Fit the parts apart, on one thread."""
+        training = Training(samples, seed, 1, lambda steps, *_: steps)
+        votes = np.hstack([votes_in(sample.table) for sample in samples])
+        evidence = votes[:, np.concatenate([sample.labels for sample in samples])]
         n_users = sum(sample.n_queries for sample in samples)
         return cls(
-            Model(Network.merged(networks), booster.forest()), n_users / (n_users + _EVEN_TRUST)
+            training.new_model(_EPOCHS, _TREES_ON_NETWORK),
+            _forest(samples, seed),
+            mixture_weights(evidence, votes.sum(axis=1), np.ones(evidence.shape[1]))[1],
+            n_users / (n_users + _EVEN_TRUST),
         )
 
     def scores(self, table: Table) -> np.ndarray:
         """Return a log-odds for each item, up to a constant per user."""
-        learned = self.model.predict(table.features, np.arange(len(table.names))) / 2
-        return self.trust * learned + (1 - self.trust) * np.log(table.candidates.scores)
+        rows = np.arange(len(table.names))
+        learned = sum(part.predict(table.features, rows) for part in (self.model, self.forest)) / 2
+        voted = np.log(weighted_sum(self.weights, votes_in(table)))
+        return self.trust * learned + (1 - self.trust) * voted
+
+
+def _forest(samples: Sequence[Sample], seed: int) -> Forest:
+    import lightgbm
+
+    loss = Softmax.of(samples)
+    settings = _TREE_SETTINGS | {
+        "objective": lambda scores, _: loss.derivatives(scores),
+        "seed": seed,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "use_missing": False,
+        "feature_pre_filter": False,
+        "verbosity": -1,
+    }
+    rows = lightgbm.Dataset(np.hstack([sample.table.features for sample in samples]).T, loss.labels)
+    return Forest.from_lightgbm(lightgbm.train(settings, rows, _TREES).model_to_string())

@@ -18,6 +18,7 @@ from contest.loading.files import input_paths
 from contest.progress import Progress
 from contest.ranking.job import RankingJob
 from contest.run_options import RunOptions
+from contest.tuning.store import with_tuned_settings
 from contest.workspace import Workspace
 from submissions.arrow import matches
 from submissions.metrics import Metric
@@ -64,6 +65,7 @@ def fuse(
                 "of contest. Leave --metric out, or give that contest's --config."
             )
         with workspace.locked():
+            config = with_tuned_settings(config, workspace, progress)
             contest = load_contest(config, workspace, progress, options.threads)
             if isinstance(metric, str):
                 return fuse_ratings(request, metric, contest)

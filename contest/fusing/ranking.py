@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 
 _ITEMS_PER_BLOCK = 100_000
 _VOTES_COMPARED = 20_000_000
-_MOST_TRAINING_ITEMS = 600_000
+_MOST_TRAINING_ITEMS = 1_000_000
 NO_FOLD = -1
 
 
@@ -80,8 +80,8 @@ class Fusion:
         if self.side is not None:
             block = self.side.block(rows)
             allowed = admitted(block, pool.lists)
-            pool, n_barred = pool.take(allowed), np.count_nonzero(~allowed)
-        return pool.take(pool.lists.order(self._depth)), block, int(n_barred)
+            pool, n_barred = pool.take(allowed), int((~allowed).sum())
+        return pool.take(pool.lists.order(self._depth)), block, n_barred
 
     def _table(self, pool: Pool, block: Block | None) -> Table:
         table = self._describer.table(pool)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -90,7 +91,7 @@ def entry_results(
         EntryResult(
             file=path,
             weight=float(standing.weights[number]),
-            near_copies=[paths[other] for other in np.flatnonzero(copies[number])],
+            near_copies=list(compress(paths, copies[number])),
             score=None if scores is None else scores[number],
         )
         for number, path in enumerate(paths)

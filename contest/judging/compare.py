@@ -74,7 +74,7 @@ def difference(metric: Metric | str, sums: np.ndarray, seed: int) -> Difference:
         transform = partial(np.multiply, sums[2].sum())
     first, second = transform(sums[:2].sum(axis=1) / (sums[2].sum() or 1))
     test = paired_bootstrap(*sums, seed=seed, transform=transform)
-    gains = np.sign(sums[1] - sums[0]) * ~np.isclose(*sums[:2], rtol=1e-12, atol=0)
+    gains = np.sign(sums[1] - sums[0]) * ~np.isclose(sums[0], sums[1], rtol=1e-12, atol=0)
     gains *= -1 if isinstance(metric, str) else 1
     return Difference(
         users=len(gains),

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from contest.errors import ContestError
+from contest.judging.nested_key import is_nested, read_nested_key
 from contest.progress import Progress
 from contest.workspace import Workspace
 from submissions.metrics import RATING_METRICS, Metric
@@ -70,12 +71,14 @@ class ListInputs:
 
     def key(self, path: Path) -> Key:
         """Return the answers, under the ids that the file gives them."""
-        if (config := self.top_n) is None:
-            return read_key(find_shape(path, lists=self.lists))
-        from contest.judging.files import hints_of
+        hints, liked, events = None, None, tuple[str, ...]()
+        if (config := self.top_n) is not None:
+            from contest.judging.files import hints_of
 
-        shape = find_shape(path, hints_of(config), lists=self.lists)
-        return read_key(shape, liked=config.liked, events=config.holdout.answers)
+            hints, liked, events = hints_of(config), config.liked, config.holdout.answers
+        if is_nested(shape := find_shape(path, hints, lists=self.lists)):
+            return read_nested_key(shape, events)
+        return read_key(shape, liked=liked, events=events)
 
     def score(self, submission: Lists, key: Key, metric: Metric, paths: tuple[Path, Path]) -> Score:
         """Score the lists that were read from the first path on the key from the second."""

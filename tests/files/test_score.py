@@ -148,3 +148,21 @@ def test_the_real_entries_score_as_plain_python_says(shared_data, cli):
         assert found["score"] == sum(answers[user][0] in entry.get(user, ()) for user in answers)
         scores[path.stem] = found["score"]
     assert len(scores) == 13 and scores["xlvector"] == 1_360
+
+
+OTTO = (
+    '{"session": 1, "labels": {"clicks": 5, "carts": [6, 7]}}\n'
+    '{"session": 2, "labels": {"clicks": 8, "carts": []}}\n'
+)
+OTTO_ENTRY = "session_type,labels\n1_clicks,5 6\n1_carts,7 9\n2_clicks,8 1\n2_carts,8 1\n"
+
+
+def test_a_key_with_answers_by_event_type(folder):
+    options, names = ("--metric", "recall@2", "--average", "pooled"), ("entry.csv", "key.jsonl")
+    found = folder.score(OTTO_ENTRY, OTTO, *options, names=names)
+    assert (found["score"], found["usage"]) == (3 / 4, {"Carts": 1 / 2, "Clicks": 1})
+    broken = OTTO + '{"session": 3, "labels": 4}\n'
+    assert "line 3" in folder.score(OTTO_ENTRY, broken, *options, names=names, status=2)
+    own = '[holdout]\nanswers = ["carts"]\n[submission]\nrow_id = "{user}_carts"\n'
+    folder.fill(f'{TABLE}event = "type"\n{own}format = "kaggle"\n')
+    assert folder.score(OTTO_ENTRY, OTTO, *options, names=names)["score"] == 1 / 2

@@ -11,12 +11,15 @@ import numpy as np
 import pandas as pd
 
 from algos.errors import AlgorithmError
-from contest.api.columns import Ids, with_index, write_frame
+from contest.api.columns import Ids, id_text, with_index, write_frame
 from contest.api.frames import FrameWriter, Table
 from contest.blend_flow import Job
 from contest.blend_request import BlendRequest
 from contest.config import load_config
 from contest.errors import ContestError
+from contest.explaining import ListExplanation, RatingExplanation, explain
+from contest.fusing.fuse import fuse
+from contest.fusing.result import FuseResult
 from contest.history import Entry, History
 from contest.job import open_job
 from contest.judging.check import check_submission
@@ -204,6 +207,19 @@ class Workbench:
                 one, other, key_path, measure, config, self._workspace, self.progress, seed=seed
             )
 
+    def fuse(
+        self,
+        submissions: Sequence[Submission],
+        output: AnyPath,
+        key: AnyPath | pd.DataFrame | None = None,
+    ) -> FuseResult:
+        """Blend finished submissions into `output`, learning on the key's users if there is one."""
+        with self._files(key, *submissions) as (key_path, *paths):
+            config, workspace = load_config(self.config), self._workspace
+            return fuse(
+                paths, Path(output), key_path, None, config, workspace, self.options, self.progress
+            )
+
     def features(self, output: AnyPath | None = None, *, negatives: float = 1.0) -> pd.DataFrame:
         """Export the feature table, by default to `features` under `out`, and return all of it."""
         from contest.ideas.features import export_features
@@ -212,6 +228,25 @@ class Workbench:
             done = export_features(job, Path(output or self.out / "features"), negatives=negatives)
         parts = [pd.read_parquet(done.folder / name) for name in done.rows]
         return self._with_own_ids(pd.concat(parts, ignore_index=True))
+
+    def split(self, output: AnyPath | None = None) -> Path:
+        """Export the hold-outs, by default to `split` under `out`, and return that folder."""
+        from contest.ideas.split import export_split
+
+        with self._job() as job:
+            return export_split(job, Path(output or self.out / "split")).folder
+
+    def explain(self, user: object) -> ListExplanation | RatingExplanation:
+        """Return a user's history, and the stored blend's answer for them with its reasons."""
+        with self._job(self._submitted_quick()) as job:
+            return explain(job, id_text(user))
+
+    def report(self, *, users: int | None = None) -> Path:
+        """Write report.html, whose explorer holds at most `users`, and return its path."""
+        from contest.report import build_report, write_report
+
+        with self._job(self._submitted_quick()) as job:
+            return write_report(job, build_report(job, users), [])
 
     def history(self) -> pd.DataFrame:
         """Return the past submissions by id, oldest first. `current` marks the one in place."""
@@ -246,6 +281,11 @@ class Workbench:
         options = self.options if quick is None else replace(self.options, quick=quick)
         with _own_errors(), open_job(self.config, self.out, options, self.progress) as job:
             yield job
+
+    def _submitted_quick(self) -> bool | None:
+        """Say which stored blend the submission in place came from, if that is known."""
+        current = self._history.current()
+        return current.quick if current and current.origin != "found" else None
 
     def _in_place(self) -> Path:
         path = self.out / load_config(self.config).submission.file

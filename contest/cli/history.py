@@ -60,24 +60,23 @@ def command(
 
 
 def _print_entries(entries: list["Entry"], current: "Entry | None") -> None:
-    from contest.cli.jobs import figure, span
+    from contest.cli.jobs import as_given, figure, span
 
-    print_table(
-        ("id", "made", "how", "seed", "metric", "estimate", "95% interval", "leaderboard", "file"),
-        (
-            (
-                f"{each.id}{' *' * (each == current)}",
-                f"{each.created.astimezone():%Y-%m-%d %H:%M}",
-                each.origin + ", quick" * each.quick,
-                "-" if each.seed is None else str(each.seed),
-                each.metric,
-                figure(each.estimate, each.metric),
-                span(each.interval, each.metric),
-                "-" if each.leaderboard is None else f"{each.leaderboard:.10g}",
-                each.file,
-            )
-            for each in entries
-        ),
-    )
+    columns = {
+        "id": [f"{each.id}{' *' * (each == current)}" for each in entries],
+        "made": [f"{each.created.astimezone():%Y-%m-%d %H:%M}" for each in entries],
+        "how": [each.origin + ", quick" * each.quick for each in entries],
+        "seed": [str(each.seed or 0) for each in entries],
+        "file": [each.file for each in entries],
+        "metric": [each.metric for each in entries],
+        "estimate": [figure(each.estimate, each.metric) for each in entries],
+        "95% interval": [span(each.interval, each.metric) for each in entries],
+        "leaderboard": [as_given(each.leaderboard) for each in entries],
+    }
+    # What all entries share would only crowd a terminal.
+    for name in ("seed", "file", "metric"):
+        if len(set(columns[name])) == 1 < len(entries):
+            del columns[name]
+    print_table(list(columns), zip(*columns.values(), strict=True))
     if current:
-        click.echo("* is in place.")
+        click.echo(f"* is in place as {current.file}.")

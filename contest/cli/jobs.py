@@ -55,6 +55,11 @@ def span(interval: tuple[float, float] | None, metric: str) -> str:
     return " to ".join(figure(end, metric) for end in interval or (None,))
 
 
+def as_given(score: float | None) -> str:
+    """Format a leaderboard score with all of its digits."""
+    return "-" if score is None else f"{score:.10g}"
+
+
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
@@ -140,7 +145,7 @@ def _print_mix(result: BlendResult) -> None:
             (
                 f"submission {each.entry}" if each.entry else "this blend",
                 figure(each.estimate, result.metric),
-                "-" if each.leaderboard is None else f"{each.leaderboard:.10g}",
+                as_given(each.leaderboard),
                 f"{each.weight:.3f}",
             )
             for each in result.feedback

@@ -36,6 +36,8 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
     assert (described.department.astype(int) == described.user % 4).mean() > 0.95
     assert result.interval[0] < names["score"] < result.interval[1]
     assert result.frame().loc["all", "low"] == result.interval[0]
+    assert names["why"][0].share > 0
+    assert names["bench"].score(names["key"], names["fused"].output)["missing_users"] == 0
     assert names["tried"].previous.verdict == "worse"
     assert names["bench"].history().current.tolist() == [True, False]
     assert names["bench"].score(names["key"], names["lists"])["score"] == names["score"]
@@ -47,6 +49,10 @@ def test_a_config_gives_the_commands_results(bench, first, tmp_path):
     assert result.submission.read_bytes() == bench.submission.read_bytes()
     assert result.frame().estimate["all"] == first["estimate"]
     assert own.score(next(bench.folder.glob("key.*")))["score"] == bench.score()
+    user = own.submission().user[0]
+    assert own.explain(user).in_submission
+    assert user in own.report(users=1000).read_text(encoding="utf-8")
+    assert any(own.split().rglob("*.parquet"))
     printed = {each["name"]: each["score"] for each in bench.run("run-all")["sources"]}
     assert own.run_all().frame().score.to_dict() == printed
 

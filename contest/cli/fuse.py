@@ -64,6 +64,8 @@ def command(
 
 
 def _show(result: FuseResult) -> None:
+    from submissions.text import counted
+
     found = result.validation
     print_table(
         ["entry", "weight without a key", *[result.metric] * bool(found), "near-copy of"],
@@ -88,4 +90,4 @@ def _show(result: FuseResult) -> None:
             f"({span(found.best_entry_interval)})\n"
             f"  difference: {figure(found.gain, '+')} ({span(found.gain_interval, '+')}){share}"
         )
-    click.echo(f"Wrote {result.rows:,} rows to {result.output}.")
+    click.echo(f"Wrote {counted(result.rows, 'row')} to {result.output}.")

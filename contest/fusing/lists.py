@@ -43,7 +43,7 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
         longest = median_low(int(entry.lists.lengths.max()) for entry in entries)
         metric = Metric("hits", min(longest, MAX_K))
         progress.note(
-            f"With no --metric, the lists get {counted(metric.k, 'item')}, as the files'."
+            f"With no --metric, the lists get {counted(metric.k, 'item')}, as the files have."
         )
     k = job.setup.metric.k if job else metric.k
     layout = layout_of(contest.config) if contest else list_layout(shapes[0], k, request)
@@ -77,7 +77,7 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
     for count, note in (
         (n_barred, "Listed items that the contest's rules bar, or that it does not know"),
         (n_filled, "Places that no entry could fill, and that other eligible items do"),
-        (np.count_nonzero(lists[:, -1] == NO_ITEM), f"Lists with fewer than {k} items"),
+        (np.count_nonzero(lists[:, -1] == NO_ITEM), f"Lists that are shorter than {k}"),
     ):
         if count:
             progress.note(f"{note}: {count:,}.")

@@ -4,6 +4,7 @@ import json
 import re
 from itertools import chain
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -30,11 +31,12 @@ def list_layout(shape: Shape, k: int, request: Request) -> Layout:
         return Layout(format="trec", separator=" ")
     if shape.format != "lists":
         return table_layout(shape.path, k, ("user", "item", "rank"), request)
-    marks = [re.findall(r"\s*[:,;]\s*|\s+", line.strip()) for line in first_lines(shape.path)]
-    after_user, *between = (mark.strip() or mark[0] for mark in max(marks, key=len) or [":"])
+    lines = [re.findall(r"\s*[:,;]\s*|\s+", line.strip()) for line in first_lines(shape.path)]
+    marks = [[mark.strip() or mark[0] for mark in line] for line in lines if line]
+    after_user = mode([line[0] for line in marks] or [":"])
     # Colons further on belong to the ids.
-    usual = "," if after_user == ":" else after_user
-    between_items = next((mark for mark in between if mark != ":"), usual)
+    between = [mark for line in marks for mark in line[1:] if mark != ":"]
+    between_items = mode(between or ["," if after_user == ":" else after_user])
     return Layout(format="lists", separator=after_user, item_separator=between_items)
 
 
@@ -68,7 +70,7 @@ def write_lists(path: Path, layout: Layout, numbering: Numbering, lists: np.ndar
         if (bad := unfit(ids)).any():
             raise ContestError(
                 f"{path}: the first file's layout cannot hold the id {shown(ids[bad.argmax()])}. "
-                "Put the file with that id first."
+                "Put a file with one item a row first, or give an --output that ends in .parquet."
             )
     write_blocks(path, chain([layout.heading()], layout.render(users, numbering.items, lists)))
 

@@ -98,7 +98,9 @@ class Wording:
         said: Said = [None] * len(held)
         places = np.flatnonzero(held != NO_ITEM)
         for place, item in zip(places, labels(self.contest, held[places]), strict=True):
-            said[place] = Words(text(int(place), item.label), item.item)
+            words = Words(text(int(place), item.label), item.item)
+            # Nothing is more like an item than itself.
+            said[place] = self._again[place] if held[place] == self._listed.items[place] else words
         return said
 
     def _say(self, topic: Topic) -> Said:
@@ -116,7 +118,7 @@ class Wording:
         elif kind in ("tag", "tags"):
             choices = [self._tagged(topic.subject)]
         elif kind == "again":
-            choices = [self._again()]
+            choices = [self._again]
         elif kind == "popular":
             choices = [self._popular()]
         elif kind == "agreement":
@@ -159,6 +161,7 @@ class Wording:
 
         return self._naming(held, text)
 
+    @cached_property
     def _again(self) -> Said:
         rows = values_at(self.block.histories.matrix(1), self._listed).astype(int)
         return [Words(f"already in the history, {counted(n, 'time')}") if n else None for n in rows]
@@ -170,12 +173,8 @@ class Wording:
         overall = self._above_typical[names.index("item:popularity")]
         charts = [row for row in rows if names[row].endswith(SHARE_SUFFIX)]
         lately = self._above_typical[charts].any(axis=0)
-        levels = np.select(
-            [overall, lately],
-            ["popular", "popular of late"],
-            "no more popular than most candidates",
-        )
+        levels = np.select([overall, lately], ["popular:", "popular of late:"], "has")
         return [
-            Words(f"{level}: {counted(count, 'user')} in all")
+            Words(f"{level} {counted(count, 'user')} in all")
             for level, count in zip(levels, counts, strict=True)
         ]

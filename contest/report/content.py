@@ -28,6 +28,7 @@ class Report:
     """The stored blend, seen from every side."""
 
     title: str
+    quick: bool
     summary: BlendResult
     history: list[Entry]
     target_users: int
@@ -67,6 +68,7 @@ def build_report(job: Job, users: int | None = None) -> Report:
     targets = np.unique(job.contest.targets.users)
     shared: dict = {
         "title": job.contest.config.path.resolve().parent.name,
+        "quick": job.options.quick,
         "summary": job.summary(),
         "history": History(job.workspace).entries(),
         "target_users": len(targets),

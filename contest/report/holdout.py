@@ -30,7 +30,7 @@ FATES = (
     "removed by a filter or diversity",
     "ranked too low",
     "cut from the union",
-    "ruled out by the contest",
+    "not eligible",
     "no source proposes it",
 )
 _MOST_QUERIES = 2000

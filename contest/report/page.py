@@ -48,7 +48,7 @@ def render(report: Report, notes: Sequence[str] = ()) -> str:
     summary, counts = report.summary, report.summary.metric.startswith("hits@")
 
     def figure(value: float | None, sign: str = "") -> str:
-        return "-" if value is None else format(value, sign + (",.0f" if counts else ".4f"))
+        return "-" if value is None else format(value, sign + ("z,.0f" if counts else "z.4f"))
 
     pages = Environment(
         loader=PackageLoader("contest.report", "templates"),

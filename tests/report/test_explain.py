@@ -165,6 +165,23 @@ def test_a_dated_history_is_newest_first_and_repeats_are_counted(shop, tmp_path)
     assert repeats
 
 
+def test_an_item_is_never_said_to_be_like_itself(cli, tmp_path):
+    rows = [("a", "x"), *((f"u{user}", item) for user in range(9) for item in "xy")]
+    write_table(tmp_path / "rows.csv", "user,item", rows)
+    write_table(tmp_path / "items.csv", "item,brand", [("x", "acme"), ("y", "acme")])
+    (tmp_path / "contest.toml").write_text(
+        'metric = "hits@2"\nrepeats = true\n'
+        '[interactions]\npath = "rows.csv"\nuser = "user"\nitem = "item"\n'
+        '[[items]]\npath = "items.csv"\nid = "item"\ntags = ["brand"]\n'
+    )
+    cli("blend", *at(tmp_path))
+    edit_records(tmp_path, method="anneal", weights={"same_tag": 1})
+    said = {
+        each["item"]: each["reasons"][0]["text"] for each in explained(cli, tmp_path, "a")["items"]
+    }
+    assert said == {"x": "already in the history, 1 time", "y": "same brand as item x"}
+
+
 def test_a_place_that_no_candidate_took_says_so(cli, tmp_path):
     write_table(tmp_path / "rows.csv", "user,item", [("a", "x"), ("b", "y")])
     write_table(tmp_path / "items.csv", "item,size", [("x", 1), ("y", 2), ("z", 3)])

@@ -55,7 +55,7 @@ def test_each_way_to_lose_an_answer_in_a_case_worked_by_hand():
         "ranked too low",
         "cut from the union",
         "no source proposes it",
-        "ruled out by the contest",
+        "not eligible",
     ]
     assert trace.blend_places.tolist() == [1, 2, 3, 0, 0, 0]
     assert trace.source_places["popular"].tolist() == [1, 2, 3, 4, 0, 0]

@@ -59,9 +59,12 @@ def _agreeing(
     except FileError:
         job.progress.note(f"{path.name} is missing or cannot be read. {remedy}")
         return set()
-    if others:
-        whom = "this user" if len(users) == 1 else f"{counted(len(others), 'user')} shown"
+    entry = job.history.current()
+    if others or (job.history.entries() and not (entry and entry.origin == "blend")):
+        some = counted(len(others or users), "user") + " shown"
+        how = "it differs" if others else "yet it agrees"
         job.progress.note(
-            f"{path.name} did not come from the stored blend: it differs for {whom}. {remedy}"
+            f"{path.name} did not come from the stored blend; {how} for "
+            f"{'this user' if len(users) == 1 else some}. {remedy}"
         )
     return set(owners[rows].tolist()) - others

@@ -28,7 +28,6 @@ class Report:
     """The stored blend, seen from every side."""
 
     title: str
-    quick: bool
     summary: BlendResult
     history: list[Entry]
     target_users: int
@@ -68,7 +67,6 @@ def build_report(job: Job, users: int | None = None) -> Report:
     targets = np.unique(job.contest.targets.users)
     shared: dict = {
         "title": job.contest.config.path.resolve().parent.name,
-        "quick": job.options.quick,
         "summary": job.summary(),
         "history": History(job.workspace).entries(),
         "target_users": len(targets),

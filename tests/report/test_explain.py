@@ -132,10 +132,15 @@ def test_no_blend_and_a_stale_one_ask_for_blend(cli, forks_copy, tmp_path, comma
 
 
 def test_it_says_when_the_submission_is_not_the_stored_blends(cli, forks_copy):
+    write_table(
+        forks_copy / "lists.csv", "user,item,rank", read_table(forks_copy / "lists.csv")[5:]
+    )
+    cut = explained(cli, forks_copy, USER)
+    assert cut["in_submission"] and "stored blend; yet it agrees" in cut["notes"][0]
     edit_records(forks_copy, method="anneal", model=None, weights={"popular": 1})
     edited = explained(cli, forks_copy, USER)
     assert not edited["in_submission"]
-    assert "lists.csv did not come from the stored blend" in edited["notes"][0]
+    assert "lists.csv did not come from the stored blend; it differs" in edited["notes"][0]
     (forks_copy / "lists.csv").unlink()
     assert "lists.csv is missing" in explained(cli, forks_copy, USER)["notes"][0]
 

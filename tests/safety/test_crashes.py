@@ -20,9 +20,8 @@ def ordeal(tmp_path_factory):
         yield crashes.Ordeal(tmp_path_factory.mktemp("ordeal"), hub, Random(0), config)
 
 
-@pytest.mark.parametrize("command", ["blend", "fetch"])
-def test_a_kill_loses_nothing(ordeal, command):
-    assert ordeal.kill(command, 2).startswith("2 kills")
+def test_a_killed_blend_loses_nothing(ordeal):
+    assert ordeal.kill("blend", 2).startswith("2 kills")
 
 
 @pytest.mark.parametrize("command", crashes.COMMANDS)

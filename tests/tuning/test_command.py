@@ -201,3 +201,26 @@ def test_a_rating_model_is_tuned(tmp_path, run):
     found = run("tune", "--trials", 12)
     assert found["sources"][0]["kept"] and found["after"] < found["before"]
     assert found["settings"]["explicit_als"]["factor_penalty"] < 100
+
+
+def test_a_plugin_is_tried_on_fewer_days_and_takes_them(tmp_path, run):
+    random = np.random.default_rng(0)
+    days = random.integers(100, size=12_000)
+    items = days // 10 * 5 + random.integers(10, size=len(days))
+    rows = (f"u{n % 400},i{items[n]},{1_300_000_000 + 86_400 * day}" for n, day in enumerate(days))
+    (tmp_path / "data.csv").write_text("\n".join(["user,item,time", *rows]))
+    (tmp_path / "mine.py").write_text(
+        "import numpy as np\n"
+        "def fit(data):\n    return {'counts': np.asarray(data.matrix.sum(0)).ravel()}\n"
+        "def score(batch, model):\n    return np.broadcast_to(model['counts'], batch.shape)\n"
+    )
+    (tmp_path / "contest.toml").write_text(
+        'metric = "map@5"\nrepeats = true\n[holdout]\nkind = "window"\ndays = 2\n[interactions]\n'
+        'path = "data.csv"\nuser = "user"\nitem = "item"\ntime = "time"\n'
+        '[sources.mine]\nplugin = "mine.py"\n' + only(SOURCES)
+    )
+    store(tmp_path, mine={"days": 20.0})
+    found = run("tune", "--trials", 2)
+    assert [(each["name"], each["trials"]) for each in found["sources"]] == [("mine", 2)]
+    assert "days" in found["settings"]["mine"]
+    assert all(trial.gain is not None for trial in Trials.load(Workspace(tmp_path)).sources["mine"])

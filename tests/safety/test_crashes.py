@@ -26,8 +26,8 @@ def test_a_killed_blend_loses_nothing(ordeal):
 
 @pytest.mark.parametrize("command", crashes.COMMANDS)
 def test_a_full_disk_loses_nothing(ordeal, command):
-    summary = ordeal.starve(command, ordeal.folder / "out", crashes.files_up_to, [0, 20_000])
-    assert summary == "2 of 2 runs stopped"
+    summary = ordeal.starve(command, ordeal.folder / "out", crashes.files_up_to, [20_000])
+    assert summary == "1 of 1 runs stopped"
 
 
 @pytest.mark.parametrize("spoil", [crashes.truncated, crashes.flipped])

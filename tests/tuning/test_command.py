@@ -203,7 +203,7 @@ def test_a_rating_model_is_tuned(tmp_path, run):
     assert found["settings"]["explicit_als"]["factor_penalty"] < 100
 
 
-def test_a_plugin_is_tried_on_fewer_days_and_takes_them(tmp_path, run):
+def test_a_plugin_takes_tuned_days_and_is_tried_on_others(tmp_path, run):
     random = np.random.default_rng(0)
     days = random.integers(100, size=12_000)
     items = days // 10 * 5 + random.integers(10, size=len(days))
@@ -220,7 +220,8 @@ def test_a_plugin_is_tried_on_fewer_days_and_takes_them(tmp_path, run):
         '[sources.mine]\nplugin = "mine.py"\n' + only(SOURCES)
     )
     store(tmp_path, mine={"days": 20.0})
+    assert run("tune", "--show")["settings"] == {"mine": {"days": 20.0}}
     found = run("tune", "--trials", 2)
     assert [(each["name"], each["trials"]) for each in found["sources"]] == [("mine", 2)]
-    assert "days" in found["settings"]["mine"]
-    assert all(trial.gain is not None for trial in Trials.load(Workspace(tmp_path)).sources["mine"])
+    start, *others = Trials.load(Workspace(tmp_path)).sources["mine"]
+    assert start.values == {"days": 20.0} and all(trial.gain for trial in others)

@@ -1,7 +1,6 @@
 """Grow LightGBM trees under the softmax loss."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ def _settings(n_answers: int) -> dict[str, Any]:
         "lambda_l2": 30.0,
         "feature_fraction": 0.4,
         "max_bin": 63,
-        "bin_construct_sample_cnt": 30_000,
+        "bin_construct_sample_cnt": 10_000,
         "feature_pre_filter": False,
         "objective": "none",
         "deterministic": True,
@@ -30,23 +29,16 @@ def _settings(n_answers: int) -> dict[str, Any]:
 
 
 class Booster:
-    """Grows trees on some of the features, to add to `start`: an earlier score for each row."""
+    """Grows trees to add to `start`, an earlier score for each row."""
 
     def __init__(
-        self,
-        samples: Sequence[Sample],
-        features: np.ndarray,
-        start: np.ndarray,
-        rate: float,
-        seed: int,
-        threads: int,
+        self, samples: Sequence[Sample], start: np.ndarray, chosen: Mapping[str, Any]
     ) -> None:
         import lightgbm
 
-        self._features, self._loss = features, Softmax.of(samples, start)
-        settings = _settings(int(self._loss.labels.sum()))
-        settings |= {"learning_rate": rate, "seed": seed, "num_threads": threads}
-        tables = [sample.table.features[features].T for sample in samples if len(sample.labels)]
+        self._loss = Softmax.of(samples, start)
+        settings = _settings(int(self._loss.labels.sum())) | dict(chosen)
+        tables = [sample.table.features.T for sample in samples if len(sample.labels)]
         self._booster = lightgbm.Booster(
             settings, lightgbm.Dataset(tables, self._loss.labels, params=settings)
         )
@@ -59,5 +51,4 @@ class Booster:
 
     def forest(self) -> Forest:
         """Return the trees so far."""
-        forest = Forest.from_lightgbm(self._booster.model_to_string())
-        return replace(forest, features=self._features[forest.features].astype(np.int32))
+        return Forest.from_lightgbm(self._booster.model_to_string())

@@ -60,14 +60,16 @@ class Forest:
 
     def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Score each column of `table`, in which the model's feature f is row rows[f]."""
+        table, used = np.ascontiguousarray(table), np.unique(self.features)
         splits = (self.features, self.thresholds, self.split_leaves)
-        return _predict(np.ascontiguousarray(table), rows, self.starts, *splits, self.leaf_values)
+        return _predict(table, rows, used, self.starts, *splits, self.leaf_values)
 
 
 @kernel
 def _predict(
     table: np.ndarray,
     rows: np.ndarray,
+    used: np.ndarray,
     starts: np.ndarray,
     features: np.ndarray,
     thresholds: np.ndarray,
@@ -78,7 +80,7 @@ def _predict(
     tile, leaves = np.zeros((len(rows), _TILE), np.float32), np.empty(_TILE, np.int32)
     for first in range(0, len(scores), _TILE):
         out = scores[first : first + _TILE]
-        for feature in range(len(rows)):
+        for feature in used:
             source = table[rows[feature], first:]
             for entry in range(len(out)):
                 tile[feature, entry] = source[entry]

@@ -10,9 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algos.candidates import spans, starts_of
-from algos.kernels import kernel
+from algos.candidates import starts_of
+from algos.kernels import vector_kernel
 from blending.sampling import Sample
+
+Parts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,19 +45,16 @@ class Softmax:
     def __len__(self) -> int:
         return len(self.indptr) - 1
 
-    def batch(self, queries: np.ndarray) -> tuple[np.ndarray, "Softmax"]:
-        """Return some queries' rows, and the loss over those alone."""
-        lengths = self.indptr[queries + 1] - self.indptr[queries]
-        rows = spans(self.indptr[queries], lengths)
-        return rows, Softmax(
-            starts_of(lengths), self.labels[rows], self.offsets[rows], self.worth[queries]
-        )
+    @property
+    def arrays(self) -> Parts:
+        """The loss in the form that kernels take."""
+        return self.indptr, self.labels, self.offsets, self.worth
 
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's gradient and curvature."""
-        odds = np.add(scores, self.offsets, dtype=np.float32)
-        np.exp(np.clip(odds, -60, 60, out=odds), out=odds)
-        return _derivatives(self.indptr, self.labels, self.worth, odds)
+        gradients, curvatures = scores.astype(np.float32), np.empty(len(scores), np.float32)
+        differentiate(self.arrays, np.arange(len(self)), gradients, curvatures)
+        return gradients, curvatures
 
     def value(self, scores: np.ndarray) -> np.ndarray:
         """Return each query's loss."""
@@ -65,20 +64,34 @@ class Softmax:
         return self.worth * (np.logaddexp.reduceat(logits, starts) - of_answers)
 
 
-@kernel
-def _derivatives(
-    indptr: np.ndarray, labels: np.ndarray, worth: np.ndarray, odds: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    gradients, curvatures = np.empty(len(odds), np.float32), odds
-    for query in range(len(indptr) - 1):
-        start, stop = np.uint64(indptr[query]), np.uint64(indptr[query + 1])
+@vector_kernel
+def _exp(value: np.float32) -> np.float32:
+    """Within 3e-6 of the real one between -60 and 60, and made of vector instructions."""
+    power = min(max(value, np.float32(-60)), np.float32(60)) * np.float32(1.442695041)
+    whole = np.floor(power + np.float32(0.5))
+    rest, series = (power - whole) * np.float32(0.693147181), np.float32(1 / 720)
+    for factor in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = series * rest + np.float32(factor)
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+
+
+@vector_kernel
+def differentiate(
+    loss: Parts, queries: np.ndarray, values: np.ndarray, curvatures: np.ndarray
+) -> None:
+    """Replace the scores of some queries' rows, laid end to end in `values`, by their gradients."""
+    indptr, labels, offsets, worth = loss
+    own = np.uint64(0)
+    for query in queries:
+        start, length = np.uint64(indptr[query]), np.uint64(indptr[query + 1] - indptr[query])
         total, answers = np.float32(0), np.float32(0)
-        for entry in range(start, stop):
-            total += odds[entry]
-            answers += np.float32(labels[entry])
+        for entry in range(length):
+            values[own + entry] = _exp(values[own + entry] + offsets[start + entry])
+            total += values[own + entry]
+            answers += np.float32(labels[start + entry])
         weight = worth[query]
-        for entry in range(start, stop):
-            chance = odds[entry] / total
-            gradients[entry] = weight * (chance - np.float32(labels[entry]) / answers)
-            curvatures[entry] = weight * chance * (np.float32(1) - chance)
-    return gradients, curvatures
+        for entry in range(length):
+            chance = values[own + entry] / total
+            values[own + entry] = weight * (chance - np.float32(labels[start + entry]) / answers)
+            curvatures[own + entry] = weight * chance * (np.float32(1) - chance)
+        own += length

@@ -1,7 +1,7 @@
 """The default ranker: a small network, and LightGBM trees that fit what it leaves."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import chain
 from math import ceil
 from typing import Any
@@ -12,11 +12,13 @@ from algos.arrays import Arrays
 from algos.parallel import ordered_map
 from blending.boosting import Booster
 from blending.forest import Forest
-from blending.network import Network, Trainer
+from blending.network import Network
 from blending.sampling import Sample
+from blending.table import Table
+from blending.trainer import Trainer
 
 _NETWORK_RATE = 7e-3
-_TREE_RATE = 0.13
+_TREE_RATE = 0.16
 _TREE_FEATURES = 56
 _MOST_TREE_ROWS = 1_200_000
 _PLENTY_OF_ROWS = 900_000
@@ -57,6 +59,7 @@ class Training:
     seed: int
     threads: int
     track: Callable[[Iterable[Any], str, int], Iterable[Any]]
+    lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
 
     @property
     def n_rows(self) -> int:
@@ -86,18 +89,33 @@ class Training:
     ) -> Network:
         """Train each network, and return their mean."""
         trainer = Trainer(networks[0], self.samples, beside, self.threads)
-        random = np.random.default_rng([self.seed, 1])
-        rounds = (trainer.train(each, epochs, pace * _NETWORK_RATE, random) for each in networks)
+        random, rate = np.random.default_rng([self.seed, 1]), pace * _NETWORK_RATE
+        rounds = (trainer.train(each, epochs, rate, random, self.threads) for each in networks)
         stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
         return Network.merged(list(stages)[epochs - 1 :: epochs])
 
     def _forest(self, model: Network | Model, network: Network, trees: int, pace: float) -> Forest:
         """Grow trees on what a model leaves, from the features that its network leans on."""
-        some = replace(self, samples=self.samples[:: ceil(self.n_rows / _MOST_TREE_ROWS)])
-        features, start = network.strongest_features(_TREE_FEATURES), some._scores(model)
-        booster = Booster(some.samples, features, start, pace * _TREE_RATE, self.seed, self.threads)
+        features = network.strongest_features(_TREE_FEATURES)
+        rows = np.arange(len(self.samples[0].table.names))
+
+        def narrowed(number: int) -> tuple[Sample, np.ndarray]:
+            sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
+            table, scores = sample.table, model.predict(sample.table.features, rows)
+            entries, chances = sample.contenders(scores, random)
+            names, values = tuple(table.names[at] for at in features), table.features[features]
+            table = Table(table.candidates, names, values).take(entries)
+            narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
+            return narrow, scores[entries]
+
+        some = range(0, len(self.samples), ceil(self.n_rows / _MOST_TREE_ROWS))
+        samples, scores = zip(*ordered_map(narrowed, some, self.threads), strict=True)
+        settings = {"learning_rate": _TREE_RATE, "seed": self.seed, **self.lightgbm}
+        settings |= {"learning_rate": pace * settings["learning_rate"], "num_threads": self.threads}
+        booster = Booster(samples, np.concatenate(scores), settings)
         list(self.track(booster.grow(trees), "Growing trees", trees))
-        return booster.forest()
+        forest = booster.forest()
+        return replace(forest, features=features[forest.features].astype(np.int32))
 
     def new_model(self, epochs: int, trees: int) -> Model:
         """Train the network, then grow trees on its errors."""

@@ -1,26 +1,24 @@
 """A small neural ranker. Smooth where trees are stepped, it errs differently from them."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.sparse import block_diag
 
 from algos.candidates import starts_of
-from algos.kernels import vector_kernel
+from algos.kernels import kernel, vector_kernel
+from algos.kernels.instructions import prefetch
+from algos.kernels.product import set_product
 from algos.parallel import ordered_map
-from blending.loss import Softmax
 from blending.sampling import Sample
 from blending.table import UNKNOWN
 
 _WIDTHS = (64, 32)
-_WEIGHT_DECAY = 0.3
-_TILE = 128
-_UNROLL = 8
+_TILE = 64
 # Training inputs are held as int8, in steps of this many standard deviations.
-_STEP = np.float32(1 / 20)
+STEP = np.float32(1 / 20)
 _MANTISSA = np.float32(2.0**-23)
 
 
@@ -48,7 +46,7 @@ class Network:
             unit = max(np.quantile(np.abs(known[known != 0]), 0.25), 1e-12) if known.any() else 1
             logs = np.sign(known) * np.log2(1 + np.abs(known) / unit) if len(known) else np.zeros(1)
             row[:] = unit, logs.mean(), 1 / (logs.std() + 0.15)
-        sizes = (_padded(len(some)), *_WIDTHS, 1)
+        sizes = (len(some) + 1, *_WIDTHS, 1)
         layers = [
             (random.standard_normal((outputs, inputs)) / np.sqrt(inputs)).astype(np.float32)
             for inputs, outputs in pairwise(sizes)
@@ -61,17 +59,15 @@ class Network:
         return cls(
             members[0].scaling,
             np.vstack([each.first for each in members]),
-            block_diag(*(each.second for each in members)),
+            block_diag([each.second for each in members]).toarray(),
             np.hstack([each.last for each in members]) / np.float32(len(members)),
         )
 
     def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Score each column of `table`, in which the model's feature f is row rows[f].
-
-        BLAS is not used, because its last digit depends on a column's neighbours.
-        """
-        layers = (self.first, self.second, self.last)
-        return _predict(np.ascontiguousarray(table), rows, self.scaling, *layers)
+        """Score each column of `table`, in which the model's feature f is row rows[f]."""
+        layers = tuple(map(np.ascontiguousarray, (self.first, self.second, self.last)))
+        units = np.arange(len(self.first), dtype=np.int32)
+        return _predict(np.ascontiguousarray(table), rows, self.scaling, layers, units)
 
     def strongest_features(self, count: int) -> np.ndarray:
         """Return, ascending, the features to which the first layer gives most weight."""
@@ -79,12 +75,8 @@ class Network:
         return np.sort(np.argsort(-weights, kind="stable")[:count])
 
 
-def _padded(n_features: int) -> int:
-    """Leave room for the constant input."""
-    return (n_features // _UNROLL + 1) * _UNROLL
-
-
-def _quantised(network: Network, samples: Sequence[Sample], threads: int = 1) -> np.ndarray:
+def quantised(network: Network, samples: Sequence[Sample], threads: int = 1) -> np.ndarray:
+    """Return the samples' rows as the network's inputs, in units of `STEP`."""
     starts = starts_of(np.array([len(sample.labels) for sample in samples]))
     inputs = np.empty((starts[-1], network.first.shape[1]), np.int8)
 
@@ -98,65 +90,7 @@ def _quantised(network: Network, samples: Sequence[Sample], threads: int = 1) ->
 
 def standardised(network: Network, samples: Sequence[Sample]) -> np.ndarray:
     """Return the samples' rows as the network's inputs; feature f is column f."""
-    return _quantised(network, samples) * _STEP
-
-
-class Trainer:
-    """AdamW over batches of queries, each split in two fixed halves for two threads."""
-
-    def __init__(
-        self, network: Network, samples: Sequence[Sample], beside: np.ndarray | float, threads: int
-    ) -> None:
-        self.loss, self._threads = Softmax.of(samples, beside), threads
-        self.inputs = _quantised(network, samples, threads)
-
-    def _gradients(self, layers: list[np.ndarray], queries: np.ndarray) -> list[np.ndarray]:
-        rows, loss = self.loss.batch(queries)
-        inputs = [np.multiply(self.inputs.take(rows, axis=0), _STEP, dtype=np.float32)]
-        for layer in layers[:-1]:
-            hidden = inputs[-1] @ layer.T
-            inputs.append(np.maximum(hidden, np.float32(0), out=hidden))
-        back = loss.derivatives(inputs[-1] @ layers[-1][0])[0][:, None]
-        gradients = []
-        for depth in (2, 1, 0):
-            gradients.append(back.T @ inputs[depth])
-            if depth:
-                back = back * layers[depth] if depth == 2 else back @ layers[depth]
-                _through_relu(back.reshape(-1), inputs[depth].reshape(-1))
-        return gradients[::-1]
-
-    def train(
-        self, network: Network, epochs: int, rate: float, random: np.random.Generator
-    ) -> Iterator[Network]:
-        """Yield the network after each epoch. It must have the trainer's scaling."""
-        layers = [each.copy() for each in (network.first, network.second, network.last)]
-        means, squares = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
-        n_batches = -(-len(self.loss) // int(np.clip(len(self.loss) // 100, 8, 128)))
-        step, n_steps = 0, epochs * n_batches
-        with ThreadPoolExecutor(1) as helper:
-            for _ in range(epochs):
-                for batch in np.array_split(random.permutation(len(self.loss)), n_batches):
-                    other = helper.submit(self._gradients, layers, batch[1::2])
-                    if self._threads == 1:
-                        other.result()
-                    halves = zip(self._gradients(layers, batch[::2]), other.result(), strict=True)
-                    step += 1
-                    pace = rate * min(step / (0.1 * n_steps), (1.01 - step / n_steps) / 0.9)
-                    for layer, mean, square, (own, others) in zip(
-                        layers, means, squares, halves, strict=True
-                    ):
-                        gradient = own + others
-                        mean += 0.1 * (gradient - mean)
-                        square += 0.01 * (gradient**2 - square)
-                        size = np.sqrt(square / (1 - 0.99**step)) + 1e-6
-                        layer -= pace * (mean / size + _WEIGHT_DECAY * layer)
-                yield Network(network.scaling, *(layer.copy() for layer in layers))
-
-
-@vector_kernel
-def _through_relu(back: np.ndarray, outputs: np.ndarray) -> None:
-    for position in range(len(back)):
-        back[position] = back[position] if outputs[position] > 0 else np.float32(0)
+    return quantised(network, samples) * STEP
 
 
 @vector_kernel
@@ -165,20 +99,18 @@ def _standardise(
 ) -> None:
     """Fill a tile from column `first` on. A float's bits are its log2, in straight pieces."""
     width = min(_TILE, table.shape[1] - first)
-    raw, grown = np.zeros(_TILE, np.float32), np.empty(_TILE, np.float32)
-    bits = grown.view(np.int32)
     for feature in range(len(rows)):
         unit, centre, gain = scaling[feature, 0], scaling[feature, 1], scaling[feature, 2]
-        source = table[rows[feature], first:]
-        for entry in range(width):
-            raw[entry] = source[entry]
-        for entry in range(_TILE):
-            grown[entry] = np.float32(1) + abs(raw[entry]) / unit
-        for entry in range(_TILE):
-            size = np.float32(np.int32(bits[entry] - 0x3F800000)) * _MANTISSA
-            value = ((size if raw[entry] >= 0 else -size) - centre) * gain
+        row, per_unit = np.uint64(rows[feature]), np.float32(1) / unit
+        for ahead in range(first + _TILE, first + 2 * _TILE, 16):
+            prefetch(table, rows[feature] * table.shape[1] + ahead)
+        for entry in range(np.uint64(width)):
+            raw = table[row, np.uint64(first) + entry]
+            bits = np.float32(np.float32(1) + abs(raw) * per_unit).view(np.int32)
+            size = np.float32(np.int32(bits - 0x3F800000)) * _MANTISSA
+            value = ((size if raw >= 0 else -size) - centre) * gain
             value = min(max(value, np.float32(-6.3)), np.float32(6.3))
-            tile[feature, entry] = value if raw[entry] > UNKNOWN else np.float32(0)
+            tile[feature, entry] = value if raw > UNKNOWN else np.float32(0)
     for entry in range(_TILE):
         tile[len(rows), entry] = 1
 
@@ -190,46 +122,37 @@ def _quantise(table: np.ndarray, rows: np.ndarray, scaling: np.ndarray, out: np.
         _standardise(table, rows, scaling, first, tile)
         for entry in range(min(_TILE, len(out) - first)):
             for feature in range(len(tile)):
-                out[first + entry, feature] = np.int8(np.rint(tile[feature, entry] / _STEP))
+                out[first + entry, feature] = np.int8(np.rint(tile[feature, entry] / STEP))
 
 
-@vector_kernel
-def _layer(weights: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, floor: np.float32) -> None:
-    """Eight inputs go into each pass over an output, which is what keeps the multipliers busy."""
-    for unit in range(len(weights)):
-        out = outputs[unit]
-        for entry in range(_TILE):
-            out[entry] = 0
-        for first in range(0, weights.shape[1], _UNROLL):
-            w, x = weights[unit, first:], inputs[first:].reshape(-1)
-            w0, w1, w2, w3, w4, w5, w6, w7 = w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]
-            for entry in range(_TILE):
-                low = w0 * x[entry] + w1 * x[entry + _TILE] + w2 * x[entry + 2 * _TILE]
-                middle = w3 * x[entry + 3 * _TILE] + w4 * x[entry + 4 * _TILE]
-                high = w5 * x[entry + 5 * _TILE] + w6 * x[entry + 6 * _TILE]
-                out[entry] += low + middle + high + w7 * x[entry + 7 * _TILE]
-        for entry in range(_TILE):
-            out[entry] = max(out[entry], floor)
+@kernel
+def rectify(values: np.ndarray, n_rows: int) -> None:
+    """Raise the negative values in the first rows to 0."""
+    flat = values.reshape(-1)
+    for position in range(n_rows * values.shape[1]):
+        flat[position] = flat[position] if flat[position] > 0 else np.float32(0)
 
 
-@vector_kernel
+@kernel
 def _predict(
     table: np.ndarray,
     rows: np.ndarray,
     scaling: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    last: np.ndarray,
+    layers: tuple[np.ndarray, np.ndarray, np.ndarray],
+    units: np.ndarray,
 ) -> np.ndarray:
+    first, second, last = layers
     scores = np.empty(table.shape[1], np.float32)
     tile, out = np.zeros((first.shape[1], _TILE), np.float32), np.empty((1, _TILE), np.float32)
     wide = np.empty((len(first), _TILE), np.float32)
     narrow = np.empty((len(second), _TILE), np.float32)
     for start in range(0, len(scores), _TILE):
         _standardise(table, rows, scaling, start, tile)
-        _layer(first, tile, wide, np.float32(0))
-        _layer(second, wide, narrow, np.float32(0))
-        _layer(last, narrow, out, np.float32(-np.inf))
+        set_product(first, units[: len(first)], tile, wide)
+        rectify(wide, len(wide))
+        set_product(second, units[: len(second)], wide, narrow)
+        rectify(narrow, len(narrow))
+        set_product(last, units[:1], narrow, out)
         for entry in range(min(_TILE, len(scores) - start)):
             scores[start + entry] = out[0, entry]
     return scores

@@ -8,6 +8,7 @@ from blending.table import Table
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
 _ALWAYS_KEPT = 9
+_CONTENDERS = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,21 @@ class Sample:
             kept &= labels | (random.random(len(labels)) < chances)
         entries = np.flatnonzero(kept)
         return cls(table.take(entries), labels[entries], chances[entries], n_answers)
+
+    def contenders(
+        self, scores: np.ndarray, random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Draw negatives again, by a model's scores: those that it rules out teach nothing more.
+
+        Return the entries that stay, and their chances in all.
+        """
+        lists = self.table.candidates
+        odds = np.exp(scores - lists.spread(lists.reduce(np.maximum, scores))) / self.chances
+        found = lists.reduce(np.add, self.labels.astype(np.float32))
+        per_odds = _CONTENDERS * np.sqrt(found) / lists.reduce(np.add, odds, 1)
+        chances = np.minimum(odds * lists.spread(per_odds), 1)
+        entries = np.flatnonzero(self.labels | (random.random(len(odds)) < chances))
+        return entries, np.maximum(self.chances * chances, 1e-6)[entries]
 
     @property
     def n_queries(self) -> int:

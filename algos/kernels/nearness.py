@@ -7,7 +7,10 @@ from scipy.sparse import csr_array
 
 from algos.candidates import Candidates, PairScores
 from algos.kernels import Rows, rows_of, vector_kernel
-from algos.kernels.dense import DenseProduct, dot, multiply, positions_among
+from algos.kernels.dense import DenseProduct, fetch_row, multiply, positions_among
+from algos.kernels.product import LANES, set_product
+
+_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,37 @@ def _nearness(
     history: Rows, directions: np.ndarray, indptr: np.ndarray, rows: np.ndarray, out: np.ndarray
 ) -> None:
     starts, columns, weights = history
+    own, own_weights = (
+        np.zeros((directions.shape[1], LANES), np.float32),
+        np.zeros(LANES, np.float32),
+    )
+    cosines, known = np.empty((_AT_ONCE, LANES), np.float32), np.empty(_AT_ONCE, np.int32)
     for query in range(len(indptr) - 1):
-        for slot in range(indptr[query], indptr[query + 1]):
-            if rows[slot] < 0:
-                continue
-            for entry in range(starts[query], starts[query + 1]):
-                cosine = max(dot(directions[rows[slot]], directions[columns[entry]]), np.float32(0))
-                out[0, slot] += weights[entry] * (cosine * cosine) * (cosine * cosine)
-                out[1, slot] = max(out[1, slot], cosine)
-                out[2, slot] += cosine > 0.5
+        if indptr[query] == indptr[query + 1]:
+            continue
+        for first in range(np.int64(starts[query]), np.int64(starts[query + 1]), LANES):
+            n_own = min(LANES, np.int64(starts[query + 1]) - first)
+            for lane in range(n_own):
+                own_weights[lane], item = weights[first + lane], columns[first + lane]
+                for axis in range(len(own)):
+                    own[axis, lane] = directions[item, axis]
+            for top in range(indptr[query], indptr[query + 1], _AT_ONCE):
+                n_rows = min(_AT_ONCE, indptr[query + 1] - top)
+                for row in range(n_rows):
+                    known[row] = max(rows[top + row], 0)
+                    fetch_row(directions, rows[min(top + row + _AT_ONCE, len(rows) - 1)])
+                set_product(directions, known[:n_rows], own, cosines)
+                for row in range(n_rows):
+                    if rows[top + row] < 0:
+                        continue
+                    total, largest, close = np.float32(0), np.int32(0), np.int32(0)
+                    for lane in range(LANES):
+                        cosine = cosines[row, lane]
+                        cosine = cosine if (cosine > 0) & (lane < n_own) else np.float32(0)
+                        total += own_weights[lane] * (cosine * cosine) * (cosine * cosine)
+                        # A maximum of integers becomes vector instructions; one of floats does not.
+                        largest = max(largest, np.float32(cosine).view(np.int32))
+                        close = np.int32(close + np.int32(cosine > np.float32(0.5)))
+                    out[0, top + row] += total
+                    out[1, top + row] = max(out[1, top + row], np.int32(largest).view(np.float32))
+                    out[2, top + row] += close

@@ -7,10 +7,14 @@ from scipy.sparse import csr_array, eye_array
 
 from algos.candidates import Candidates, PairScores
 from algos.kernels import Rows, kernel, rows_of, unsigned
-from algos.kernels.selection import select, unpack
+from algos.kernels.instructions import prefetch
+from algos.kernels.selection import piles_for, select, unpack
 from algos.parallel import blocks, ordered_map
 
 _BLOCK_ROWS = 2048
+_AHEAD = 2
+# With contributions to a share of 1 / this of the items, sweeping them all beats keeping a list.
+_SWEEP = 2
 
 
 @dataclass(frozen=True)
@@ -89,46 +93,72 @@ def pruned_product(
 
 
 @kernel
+def _fetch_ahead(left: Rows, right: Rows, entry: int) -> None:
+    """Rows of `right` lie far apart, so waiting for memory would be most of the work."""
+    starts, columns, values = right
+    if entry + 2 * _AHEAD < len(left[1]):
+        prefetch(starts, left[1][entry + 2 * _AHEAD])
+        row = left[1][entry + _AHEAD]
+        start = np.int64(starts[row])
+        for position in range(start, min(np.int64(starts[row + 1]), start + 160), 16):
+            prefetch(columns, position)
+            prefetch(values, position)
+
+
+@kernel
 def _top(
     left: Rows, right: Rows, skip: Rows, scale: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
     left_starts, left_columns, left_values = left
     starts, columns, values = right
     skip_starts, skip_columns, _ = skip
-    n_queries = len(left_starts) - 1
+    n_queries, n_items = len(left_starts) - 1, len(scale)
 
-    most_work = np.int64(0)
+    work, room, widest = np.empty(n_queries, np.int64), 0, 0
     for query in range(n_queries):
-        work = np.int64(0)
+        own = np.int64(0)
         for entry in range(left_starts[query], left_starts[query + 1]):
             row = left_columns[entry]
-            work += np.int64(starts[row + 1]) - np.int64(starts[row])
-        most_work = max(most_work, work)
+            own += np.int64(starts[row + 1]) - np.int64(starts[row])
+        work[query], room = own, room + min(own, k)
+        widest = max(widest, n_items if _SWEEP * own > n_items else own)
 
-    sums = np.zeros(len(scale), np.float32)
-    touched = np.empty(most_work + 1, np.uint32)
-    scores = np.empty(most_work + 1, np.float32)
-    buffer = np.empty(3 * k, np.uint64)
-    keys = np.empty(n_queries * min(k, int(most_work)), np.uint64)
-    indptr = np.zeros(n_queries + 1, np.int64)
+    sums = np.zeros(n_items, np.float32)
+    touched, every = np.empty(widest + 1, np.uint32), np.empty(widest, np.uint32)
+    for item in range(widest):
+        every[item] = item
+    scores, piles = np.empty(widest, np.float32), piles_for(k)
+    bits, best = scores.view(np.int32), np.empty(widest + 1, np.uint64)
+    keys, indptr = np.empty(room, np.uint64), np.zeros(n_queries + 1, np.int64)
     for query in range(n_queries):
-        n_touched = np.uint64(0)
+        sweeps, n_touched = _SWEEP * work[query] > n_items, np.uint64(0)
         for entry in range(left_starts[query], left_starts[query + 1]):
+            _fetch_ahead(left, right, entry)
             row, weight = left_columns[entry], left_values[entry]
+            if sweeps:
+                for position in range(starts[row], starts[row + 1]):
+                    sums[columns[position]] += weight * values[position]
+                continue
             for position in range(starts[row], starts[row + 1]):
                 item = columns[position]
                 before = sums[item]
-                # Written always and kept only when new, which avoids an unpredictable branch.
                 touched[n_touched] = item
                 n_touched += np.uint64(before == 0)
                 sums[item] = before + weight * values[position]
         for position in range(skip_starts[query], skip_starts[query + 1]):
             sums[skip_columns[position]] = 0
-        for position in range(n_touched):
-            item = touched[position]
-            scores[position] = sums[item] * scale[item]
-            sums[item] = 0
-        found = select(touched[:n_touched], scores[:n_touched], k, buffer, keys[indptr[query] :])
+        if sweeps:
+            for item in range(n_items):
+                scores[item], sums[item] = sums[item] * scale[item], 0
+            found = select(every, bits, np.uint64(n_items), k, piles, best)
+        else:
+            for position in range(n_touched):
+                item = touched[position]
+                scores[position], sums[item] = sums[item] * scale[item], 0
+            found = select(touched, bits, n_touched, k, piles, best)
+        first = np.uint64(indptr[query])
+        for place in range(np.uint64(found)):
+            keys[first + place] = best[place]
         indptr[query + 1] = indptr[query] + found
     return indptr, keys[: indptr[n_queries]]
 
@@ -149,6 +179,7 @@ def _push(
         for slot in range(indptr[query], indptr[query + 1]):
             slots[items[slot]] = slot + 1
         for entry in range(left_starts[query], left_starts[query + 1]):
+            _fetch_ahead(left, right, entry)
             row, weight = left_columns[entry], left_values[entry]
             n_landed = np.uint64(0)
             for position in range(starts[row], starts[row + 1]):

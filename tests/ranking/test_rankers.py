@@ -17,6 +17,7 @@ from blending.probe import Probe
 from blending.sampling import Sample
 from blending.strengths import learn_strengths
 from blending.table import UNKNOWN, Table
+from blending.trainer import Trainer, flattened
 from contest.cache import array_digest
 from contest.progress import Progress
 from submissions.metrics import Metric
@@ -88,6 +89,24 @@ def test_the_gradient_is_the_slope_of_the_loss():
     scores = np.linspace(-1, 1, 7)
     slope = approx_fprime(scores, lambda each: loss.value(each).sum(), 1e-6)
     assert loss.derivatives(scores)[0] == pytest.approx(slope, abs=1e-4)
+
+
+def test_the_trainers_gradient_is_the_slope_of_the_networks_loss():
+    sample = planted(lambda f: f[0], ("a", "b", "c"), 9, thinned=True)
+    network = Network.untrained([sample], np.random.default_rng(0))
+    trainer, inputs = Trainer(network, [sample], 0.0, 1), standardised(network, [sample])
+    weights, widths = flattened(network)
+
+    def loss(flat):
+        first, second, last = np.split(flat, np.cumsum(widths[:2] * widths[1:]))
+        wide = np.maximum(inputs @ first.reshape(widths[0], -1), 0)
+        return trainer.loss.value(np.maximum(wide @ second.reshape(widths[1], -1), 0) @ last).sum()
+
+    slope = approx_fprime(weights.astype(np.float64), loss, 1e-7)
+    assert np.abs(slope).max() > 0.1
+    assert trainer.gradients(weights, widths, np.arange(9)[::-1].copy()) == pytest.approx(
+        slope, abs=1e-4
+    )
 
 
 def test_thinned_negatives_still_stand_for_the_whole_list():

@@ -33,3 +33,8 @@ def unflatten(flat: dict[str, np.ndarray]) -> Arrays:
             data, indices, indptr = (flat[f"{piece}:{name}"] for piece in _PARTS[:3])
             arrays[name] = csr_array((data, indices, indptr), shape=tuple(value))
     return arrays
+
+
+def size_of(arrays: Arrays) -> int:
+    """Return how many bytes the arrays take."""
+    return sum(values.nbytes for values in flatten(arrays).values())

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from algos.caching import cached_property
 from algos.kernels import kernel
 
 NO_ITEM = -1
@@ -95,6 +95,12 @@ class Candidates:
         """Keep the entries that a mask selects, or that positions grouped by query name."""
         lengths = np.bincount(self.queries[entries], minlength=len(self))
         return Candidates(starts_of(lengths), self.items[entries], self.scores[entries])
+
+    def of_queries(self, run: slice) -> "Candidates":
+        """Return the lists from `run.start` up to `run.stop`."""
+        indptr = self.indptr[run.start : run.stop + 1]
+        entries = slice(indptr[0], indptr[-1])
+        return Candidates(indptr - indptr[0], self.items[entries], self.scores[entries])
 
     def order(self, k: int | None = None) -> np.ndarray:
         """Return the positions of each list's k best entries, best first.

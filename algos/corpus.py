@@ -56,7 +56,7 @@ class Corpus:
         users = np.arange(self.dataset.n_users, dtype=np.int32)
         return Histories(self.dataset, users, self.events, self.now)
 
-    @property
+    @cached_property
     def seen(self) -> csr_array:
         """X, the 0/1 users x items matrix."""
         return self.histories.seen

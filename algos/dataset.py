@@ -41,6 +41,15 @@ class Events:
             return None
         return float(self.time[rows].max()) if rows.any() else 0.0
 
+    def newest(self, rows: np.ndarray, count: int) -> np.ndarray:
+        """Narrow a mask to its `count` newest rows, and all that tie with the oldest of them."""
+        assert self.time is not None
+        times = self.time[rows]
+        if len(times) <= count:
+            return rows
+        times.partition(-count)
+        return rows & (self.time >= times[-count])
+
     def pair_codes(self, n_items: int) -> np.ndarray:
         """Return user * n_items + item for each row, in 64 bits."""
         return self.user.astype(np.int64) * n_items + self.item

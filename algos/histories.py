@@ -1,11 +1,11 @@
 """The histories of a set of users, and the weighted matrices that sources make from them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from algos.caching import cached_property
 from algos.candidates import spans, starts_of
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.matrices import binary, row_lengths, summed, with_values

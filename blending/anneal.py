@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import nnls
 
 from algos.candidates import Candidates
 from algos.kernels import kernel
@@ -20,6 +19,8 @@ def annealed_features(names: Sequence[str]) -> list[str]:
 
 def _least_squares(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A start near the optimum: the non-negative regression of the labels on the shares."""
+    from scipy.optimize import nnls  # slow to import, and the default method does without it
+
     gram = (shares @ shares.T).astype(np.float64)
     root = np.linalg.cholesky(gram + np.eye(len(gram)) * (1 + 1e-4 * gram.diagonal()))
     weights = nnls(root.T, np.linalg.solve(root, shares @ labels.astype(np.float32)))[0]

@@ -1,5 +1,7 @@
 """User groups, by the number of distinct items in the history."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -25,3 +27,11 @@ class Groups(BaseModel):
     def of(self, lengths: np.ndarray) -> np.ndarray:
         """Return each history's group, as a position in GROUPS."""
         return np.searchsorted([0, self.light, self.medium], lengths)
+
+
+def runs_by_group(membership: np.ndarray) -> Iterator[tuple[str, slice]]:
+    """Yield each run of queries that are in one group, with the group's name."""
+    for start, stop in pairwise(
+        [*np.flatnonzero(np.diff(membership, prepend=-1)), len(membership)]
+    ):
+        yield GROUPS[membership[start]], slice(start, stop)

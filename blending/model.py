@@ -73,9 +73,8 @@ class Training:
 
     @property
     def usual_epochs(self) -> int:
-        """More answers bear longer training before the network learns them by heart."""
-        n_answers = sum(int(sample.labels.sum()) for sample in self.samples)
-        return min(max(n_answers // 6000, 8), 16)
+        """More queries bear longer training before the network learns them by heart."""
+        return min(max(sum(sample.n_queries for sample in self.samples) // 4500, 8), 16)
 
     def _scores(self, part: Network | Forest | Model) -> np.ndarray:
         rows = np.arange(len(self.samples[0].table.names))

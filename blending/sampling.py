@@ -3,12 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from blending.table import Table
+from algos.candidates import Candidates
+from algos.matrices import row_lengths
+from blending.table import Block, Table, hopeful
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
 _ALWAYS_KEPT = 9
 _CONTENDERS = 8
+
+
+def _drawn(
+    candidates: Candidates, labels: np.ndarray, random: np.random.Generator | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the entries to keep, and their chances."""
+    found = candidates.spread(candidates.reduce(np.add, labels.astype(np.float32)))
+    chances, kept = np.ones(len(labels)), found > 0
+    if random is not None:
+        chances = np.minimum(_ALWAYS_KEPT * np.sqrt(found) / (candidates.places + 1), 1)
+        kept &= labels | (random.random(len(labels)) < chances)
+    return np.flatnonzero(kept), chances[kept].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -30,14 +45,25 @@ class Sample:
         random: np.random.Generator | None,
     ) -> "Sample":
         """Keep every answer and a draw of the negatives, or all of them without `random`."""
-        candidates = table.candidates
-        found = candidates.spread(candidates.reduce(np.add, labels.astype(np.int32)))
-        chances, kept = np.ones(len(labels), np.float32), found > 0
-        if random is not None:
-            chances = np.minimum(_ALWAYS_KEPT * np.sqrt(found) / (candidates.places + 1), 1)
-            kept &= labels | (random.random(len(labels)) < chances)
-        entries = np.flatnonzero(kept)
-        return cls(table.take(entries), labels[entries], chances[entries], n_answers)
+        entries, chances = _drawn(table.candidates, labels, random)
+        return cls(table.take(entries), labels[entries], chances, n_answers)
+
+    @classmethod
+    def of_block(
+        cls, block: Block, candidates: Candidates, answers: csr_array, random: np.random.Generator
+    ) -> "Sample":
+        """Like `of` on the candidates' table, but describes only the rows that are kept."""
+        candidates = hopeful(candidates, answers)
+        labels = candidates.among(answers)
+        entries, chances = _drawn(candidates, labels, random)
+        return cls(block.table(candidates, entries), labels[entries], chances, row_lengths(answers))
+
+    def of_queries(self, run: slice) -> "Sample":
+        """Keep the queries from `run.start` up to `run.stop`."""
+        starts = self.table.candidates.indptr
+        entries = slice(starts[run.start], starts[run.stop])
+        parts = (self.labels[entries], self.chances[entries], self.n_answers[run])
+        return Sample(self.table.of_queries(run), *parts, self.worth)
 
     def contenders(
         self, scores: np.ndarray, random: np.random.Generator

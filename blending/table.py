@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
+from algos.caching import cached_property
 from algos.candidates import Candidates
 from algos.eligibility import Eligibility, Repeats
 from algos.histories import Histories
@@ -57,6 +57,12 @@ class Table:
     def columns(self, names: Sequence[str]) -> "Table":
         """Keep the named features."""
         return Table(self.candidates, tuple(names), self.features[self.rows_of(names)])
+
+    def of_queries(self, run: slice) -> "Table":
+        """Keep the queries from `run.start` up to `run.stop`."""
+        starts = self.candidates.indptr
+        features = np.ascontiguousarray(self.features[:, starts[run.start] : starts[run.stop]])
+        return Table(self.candidates.of_queries(run), self.names, features)
 
     def take(self, entries: np.ndarray) -> "Table":
         """Keep the entries at these positions, which must be grouped by query."""
@@ -119,28 +125,39 @@ class Block:
         return self.union({name: self.proposal(name) for name in weights}, weights)
 
     def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> Table:
-        """Like `table`, but with no entries for a query whose candidates hold no answer.
+        """Like `table`, but only for `hopeful` queries."""
+        return self.table(hopeful(self.candidates() if candidates is None else candidates, answers))
 
-        Such a query teaches nothing and scores 0 in any order, and it is often every second one.
-        """
-        candidates = self.candidates() if candidates is None else candidates
-        hopeful = candidates.reduce(np.logical_or, candidates.among(answers))
-        return self.table(candidates.take(candidates.spread(hopeful)))
-
-    def table(self, candidates: Candidates | None = None) -> Table:
-        """Describe the block's candidates, or the given ones."""
-        candidates = self.candidates() if candidates is None else candidates
+    def table(
+        self, candidates: Candidates | None = None, entries: np.ndarray | None = None
+    ) -> Table:
+        """Describe the block's candidates, or the given ones; only those at `entries` if given."""
+        whole = self.candidates() if candidates is None else candidates
+        kept = whole if entries is None else whole.take(entries)
         histories, catalogue = self.histories, self.catalogue
+        # These compare an entry with the rest of its list, so they need all of it.
+        relative = chain(
+            [("fusion:score", whole.scores), ("fusion:rank", whole.ranks())],
+            signal_features(whole, self.signals),
+        )
         columns = dict(
             chain(
-                [("fusion:score", candidates.scores), ("fusion:rank", candidates.ranks())],
-                signal_features(candidates, self.signals),
-                item_features(candidates, self.fitted),
-                filter_features(candidates, histories, catalogue),
-                context_features(candidates, histories, catalogue, bool(self.recipe.repeats)),
+                relative if entries is None else ((n, each.take(entries)) for n, each in relative),
+                item_features(kept, self.fitted),
+                filter_features(kept, histories, catalogue),
+                context_features(kept, histories, catalogue, bool(self.recipe.repeats)),
             )
         )
-        features = np.empty((len(columns), len(candidates.items)), np.float32)
+        features = np.empty((len(columns), len(kept.items)), np.float32)
         for row, values in zip(features, columns.values(), strict=True):
             np.fmax(values, UNKNOWN, out=row, casting="unsafe")
-        return Table(candidates, tuple(columns), features)
+        return Table(kept, tuple(columns), features)
+
+
+def hopeful(candidates: Candidates, answers: csr_array) -> Candidates:
+    """Empty the lists that hold no answer.
+
+    Such a query teaches nothing and scores 0 in any order, and it is often every second one.
+    """
+    found = candidates.reduce(np.logical_or, candidates.among(answers))
+    return candidates.take(candidates.spread(found))

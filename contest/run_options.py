@@ -3,6 +3,8 @@
 import os
 from dataclasses import dataclass
 
+from contest.errors import ContestError
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
@@ -11,3 +13,15 @@ class RunOptions:
     seed: int = 0
     quick: bool = False
     threads: int = os.cpu_count() or 1
+    memory: float | None = None  # in GB
+    scheduler: str | None = None  # a Dask scheduler's address
+
+    def __post_init__(self) -> None:
+        if self.memory is not None and not self.memory > 0:
+            raise ContestError(f"memory must be a number of GB above 0, got {self.memory}.")
+
+    def at_once(self, held: float, each: float) -> int:
+        """Return how many tasks of `each` bytes may run beside `held` bytes; at least one."""
+        if self.memory is None:
+            return self.threads
+        return int(max(1, min(self.threads, (self.memory * 1e9 - held) / max(each, 1))))

@@ -10,7 +10,7 @@ from algos.arrays import Arrays
 from algos.candidates import Candidates, PairScores
 from algos.corpus import Corpus
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import row_lengths, row_shares, row_sums, scaled, summed, transposed
+from algos.matrices import identity, row_lengths, row_shares, row_sums, scaled, summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 from algos.tags import tag_columns
 
@@ -36,8 +36,10 @@ class Chart:
         """Walk only as far down the chart as the query that skips most needs."""
         depth = k if skip is None else k + int(row_lengths(skip).max(initial=0))
         everyone = csr_array(np.ones((self.n_queries, 1), np.float32))
-        whole = SparseProduct(csr_array(np.ones((1, 1))), csr_array(self.scores[None]))
-        head = whole.top(depth, prior=prior).as_sparse(len(self.scores))
+        n_items = len(self.scores)
+        chart = Candidates(np.array([0, n_items]), np.arange(n_items, dtype=np.int32), self.scores)
+        whole = SparseProduct(identity(1), chart.as_sparse(n_items))
+        head = whole.top(depth, prior=prior).as_sparse(n_items)
         return SparseProduct(everyone, head).top(k, skip)
 
     def pairs(self, wanted: Candidates) -> PairScores:

@@ -1,5 +1,6 @@
 """The `contest` command: finds each subcommand lazily and turns errors into exit statuses."""
 
+import gc
 import os
 from importlib import import_module
 from importlib.util import find_spec
@@ -58,3 +59,5 @@ def main() -> None:
     """From a ranking contest's files to a strong submission and an honest estimate."""
     # LightGBM's threads otherwise spin as they wait, which is far slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    # Importing the libraries makes many objects and no garbage.
+    gc.set_threshold(50_000)

@@ -1,10 +1,20 @@
 """Options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+
+def _gigabytes(size: str) -> float:
+    found = re.fullmatch(r"(\d+(?:[.,]\d{1,2})?) *(?:([MGT])(i?)B?)?", size.strip(), re.IGNORECASE)
+    if not found:
+        raise ValueError(f"{size!r} is not a size. Write it like 8GB, 1.5GB or 500MB.")
+    unit = (1024 if found[3] else 1000) ** "BKMGT".index((found[2] or "G").upper())
+    return float(found[1].replace(",", ".")) * unit / 1e9
+
 
 config = click.option(
     "--config",
@@ -30,6 +40,17 @@ threads = click.option(
     default=os.cpu_count() or 1,
     help="Threads to use; the result is the same for any number.  [default: all cores]",
 )
+memory = click.option(
+    "--memory",
+    type=_gigabytes,
+    metavar="SIZE",
+    help="Such as 8GB. Runs fewer blocks at once to stay under it; the result is the same.",
+)
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run the blocks on the Dask cluster at this address, such as tcp://HOST:8786.",
+)
 quick = click.option(
     "--quick", is_flag=True, help="Fewer hold-outs, candidates and trees, for trying an idea."
 )
@@ -47,4 +68,4 @@ def for_jobs(command: Callable[..., None]) -> Callable[..., None]:
 
 def for_whole_jobs(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options of a command that asks every source about every target."""
-    return for_jobs(command)
+    return for_jobs(memory(scheduler(command)))

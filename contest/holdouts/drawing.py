@@ -20,7 +20,7 @@ from contest.holdouts.own_lists import own_lists
 # The sources then see nearly what they will see for the targets.
 _HIDDEN_SHARE = 0.1
 _MOST_DRAWS = 6
-_MOST_STEPS_BACK = {"last": 3, "window": 16}
+_MOST_STEPS_BACK = {"last": 3, "window": 6}
 _JUDGED_SHARE = 0.2
 # Users of a length that no target has are worth less to learn from, but not nothing.
 _UNMATCHED_WEIGHT = 0.05
@@ -40,6 +40,7 @@ class HoldoutDesign:
     answer_kinds: tuple[int, ...] | None = None
     liked: float | None = None
     queries: int = 60_000  # over all hold-outs, for one answer each; fewer where there are more
+    quick: bool = False  # as few hold-outs as can be learned from and judged on
     seed: int = 0
 
     @property
@@ -158,6 +159,8 @@ class _Drawer:
         most = _MOST_STEPS_BACK[self.design.kind] if self.hides_for_all else _MOST_DRAWS
         # Only several steps back can show how much the past and the future differ.
         draws = int(np.clip(ceil(wanted / size), 3 if self.design.steps_back else 1, most))
+        if self.design.quick:
+            draws = 3 if self.design.kind == "window" else 1
         unlimited = self.hides_for_all and not self.apart
         return draws, ceil(wanted / draws if unlimited else min(size, wanted / draws))
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from algos.candidates import Candidates
 from algos.kernels.sparse import values_at
-from algos.matrices import row_lengths
 from algos.parallel import ordered_map
-from algos.sources import with_foundations
+from algos.sources import Plan, with_foundations
+from algos.sources.base import Source
 from blending.fusion import mixture_weights
 from blending.probe import Probe
 from blending.sampling import Sample
@@ -19,6 +19,7 @@ from contest.ranking.stage import Stage
 from contest.ranking.stages import Stages
 
 _QUERIES = 3000
+_QUICK_QUERIES = 1000
 _FEWEST_QUERIES = 100
 # A signal stops proposing when it explains less of the answers than this, and ranks them badly.
 _SMALLEST_SHARE = 0.012
@@ -70,16 +71,24 @@ def _weights(heard: list[_Heard], holdout: Holdout, sources: list[str]) -> dict[
     }
 
 
+def _costly(plan: Plan) -> list[str]:
+    """Return the sources that must earn their place."""
+    return [
+        name
+        for name, each in plan.items()
+        if each.source.cost is not Source.cost and not each.settings.enabled
+    ]
+
+
 def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, str]:
     """Drop the source that pays least for its cost, and so on until all the rest pay."""
     plan, corpus = stages.setup.sources, stage.corpus()
     entries = max(corpus.seen.nnz, _FEWEST_ENTRIES)
     prices = {
-        name: _PRICE * cost / entries
-        for name, each in plan.items()
-        if each.settings.enabled is None and (cost := each.source.cost(corpus, each.settings))
+        name: _PRICE * (plan[name].source.cost(corpus, plan[name].settings) or 0) / entries
+        for name in _costly(plan)
     }
-    if not prices or sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
+    if sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
         return {}
     probe = Probe(samples)
     dropped: dict[str, str] = {}
@@ -101,10 +110,13 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
 
 
 def _audition(stages: Stages) -> Cast:
-    everyone = list(stages.setup.sources)
+    plan, quick = stages.setup.sources, stages.setup.quick
+    left_out = _costly(plan) if quick and len(_costly(plan)) < len(plan) else []
+    everyone = list(with_foundations(plan, set(plan) - set(left_out)))
+    dropped = dict.fromkeys(left_out, "it is too slow for --quick; `enabled = true` keeps it")
     usable = [pair for pair in stages.holdouts if (~pair[0].judged).sum() >= _FEWEST_QUERIES]
     if not usable:
-        return Cast(tuple(everyone))
+        return Cast(tuple(everyone), {}, dropped)
     holdout, stage = usable[0]
     queries = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
 
@@ -113,16 +125,19 @@ def _audition(stages: Stages) -> Cast:
         return _Heard(block, positions, {n: block.proposal(n) for n in names})
 
     recipe = stages.setup.recipe(everyone)
-    heard = list(stage.map(hear, recipe, [np.sort(queries[:_QUERIES])], "Trying the sources"))
+    queries = np.sort(queries[: _QUICK_QUERIES if quick else _QUERIES])
+    heard = list(stage.map(hear, recipe, [queries], "Trying the sources"))
     weights = _weights(heard, holdout, everyone)
 
     def sample(each: _Heard) -> Sample:
         answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
-        table = each.block.table_for(answers, each.block.union(each.proposals, weights))
-        return Sample.of(table, table.candidates.among(answers), row_lengths(answers), random)
+        return Sample.of_block(
+            each.block, each.block.union(each.proposals, weights), answers, random
+        )
 
-    dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
-    sources = list(with_foundations(stages.setup.sources, set(everyone) - set(dropped)))
+    if not quick and _costly(plan):
+        dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
+    sources = list(with_foundations(plan, set(everyone) - set(dropped)))
     dropped = {name: reason for name, reason in dropped.items() if name not in sources}
     return Cast(tuple(sources), _weights(heard, holdout, sources), dropped)
 

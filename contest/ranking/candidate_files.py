@@ -17,7 +17,9 @@ from contest.loading import Contest
 from contest.workspace import Workspace, replacing
 from submissions.arrow import as_arrow, take
 
-_SCHEMA = pa.schema([("user", pa.string()), ("item", pa.string()), ("score", pa.float32())])
+# A user's id is encoded once, not for each of their rows. Readers see plain text.
+_USERS = pa.dictionary(pa.int32(), pa.string())
+_SCHEMA = pa.schema([("user", _USERS), ("item", pa.string()), ("score", pa.float32())])
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,17 @@ class CandidateFile:
             replacing(path, durable=False) as temporary,
             temporary.open("wb") as file,
             pq.ParquetWriter(
-                file, _SCHEMA, use_dictionary=["user"], write_statistics=False
+                file, _SCHEMA, use_dictionary=["user"], write_statistics=False, store_schema=False
             ) as writer,
         ):
             yield cls(contest, path, writer)
 
     def add(self, users: np.ndarray, lists: Candidates) -> None:
         """Append a block."""
+        distinct, numbers = np.unique(users, return_inverse=True)
+        rows = lists.spread(numbers.astype(np.int32))
         columns = [
-            take(self.contest.user_ids, lists.spread(users)),
+            pa.DictionaryArray.from_arrays(as_arrow(rows), take(self.contest.user_ids, distinct)),
             take(self.contest.item_ids, lists.items),
             as_arrow(lists.scores),
         ]

@@ -34,6 +34,10 @@ class Judged:
             }
         )
 
+    def take(self, queries: np.ndarray | slice) -> "Judged":
+        """Keep the queries at these positions."""
+        return Judged(**{name: values[queries] for name, values in vars(self).items()})
+
 
 @dataclass(frozen=True)
 class Estimator:

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from algos.candidates import Candidates
 from algos.matrices import row_lengths
+from algos.sources.base import Signal
 from blending.features import FILTER_PREFIX
 from blending.record import DIVERSITY_PREFIX, Record, finish, shortlist
 from blending.strengths import learn_strengths
@@ -99,20 +100,41 @@ class Trial:
         return numerators(cleared.take(cleared.places < metric.k), self.answers, metric)
 
 
-def try_block(
-    block: Block,
+def single_scores(
+    block: Block, candidates: Candidates, answers: csr_array, metric: Metric
+) -> dict[str, np.ndarray]:
+    """Return each listed signal's numerators. One that never proposes ranks the candidates."""
+
+    def best(signal: Signal) -> Candidates:
+        if signal.proposes:
+            return block.eligibility.top(signal.scorer, metric.k)
+        scores = signal.scorer.pairs(candidates).total
+        return candidates.rescored(scores).take(scores > 0).best(metric.k)
+
+    return {
+        name: numerators(best(signal), answers, metric)
+        for name, signal in block.listed_signals.items()
+    }
+
+
+def try_table(
     table: Table,
     answers: csr_array,
     judged: Judged,
+    singles: dict[str, np.ndarray],
     record: Record,
     metric: Metric,
 ) -> Trial:
-    """Judge one block, all of whose queries are in the record's group."""
+    """Judge some queries, all of which are in the record's group."""
     lists = table.candidates
-    perfect = lists.rescored(lists.among(answers)).best(metric.k)
-    singles = {
-        name: numerators(block.eligibility.top(signal.scorer, metric.k), answers, metric)
-        for name, signal in block.listed_signals.items()
-    }
+    perfect = lists.take(lists.among(answers)).best(metric.k)
     short = shortlist(table, record, metric.k)
     return Trial(judged, short, answers, numerators(perfect, answers, metric), singles)
+
+
+def try_block(
+    block: Block, table: Table, answers: csr_array, judged: Judged, record: Record, metric: Metric
+) -> Trial:
+    """Judge a whole block by one record."""
+    singles = single_scores(block, table.candidates, answers, metric)
+    return try_table(table, answers, judged, singles, record, metric)

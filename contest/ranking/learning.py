@@ -118,8 +118,8 @@ class Learner:
         return replace(blend, verdicts=blend.verdicts | verdicts)
 
     def _training(self, *parts: Samples) -> Training:
-        stages = self.stages
-        return Training(_joined(*parts), stages.real.seed, stages.threads, stages.progress.track)
+        stage, trees = self.stages.real, self.settings.lightgbm.chosen
+        return Training(_joined(*parts), stage.seed, stage.threads, stage.progress.track, trees)
 
     def _epochs(self, samples: Samples) -> int:
         return self.settings.epochs or self._training(samples).usual_epochs

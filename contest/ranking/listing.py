@@ -34,14 +34,14 @@ def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:
     members = {group: np.flatnonzero(membership == place) for place, group in enumerate(GROUPS)}
     stale = [group for group in GROUPS if done[group] is None]
     lists = np.full((len(membership), recipe.k), NO_ITEM, np.int32)
-    filled = dict.fromkeys(GROUPS, 0)
+    filled, records = dict.fromkeys(GROUPS, 0), blend.records
 
     def work(block: Block, queries: np.ndarray) -> tuple[str, np.ndarray, np.ndarray, int]:
         group = GROUPS[membership[queries[0]]]
-        return group, queries, *block_lists(block, blend.records[group])
+        return group, queries, *block_lists(block, records[group])
 
-    batches = [members[group] for group in stale]
-    for group, queries, own, n_filled in stage.map(work, recipe, batches, "Listing the targets"):
+    batches, label = [members[group] for group in stale], "Listing the targets"
+    for group, queries, own, n_filled in stage.map(work, recipe, batches, label, portable=True):
         lists[queries] = own
         filled[group] += n_filled
     for group, stored in done.items():

@@ -6,15 +6,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from algos.matrices import row_lengths
 from blending.anneal import annealed_features
-from blending.groups import GROUPS
+from blending.groups import GROUPS, runs_by_group
 from blending.record import Record
 from blending.sampling import Sample
-from blending.table import Block, Recipe
-from contest.ranking.judging import Trial, try_block, who_was_judged
+from blending.table import Block, Recipe, Table
+from contest.ranking.estimate import Judged
+from contest.ranking.judging import Trial, single_scores, try_table, who_was_judged
 from contest.ranking.stages import Stages
+from submissions.metrics import Metric
 
 Samples = dict[str, list[Sample]]  # by group
 
@@ -26,6 +29,31 @@ class _Outcome(NamedTuple):
     features: tuple[str, ...]
     sample: Sample
     trial: Trial | None
+
+
+def _sample(table: Table, answers: csr_array, method: str, random: np.random.Generator) -> Sample:
+    labels, n_answers = table.candidates.among(answers), row_lengths(answers)
+    if method == "anneal":
+        return Sample.of(table.columns(annealed_features(table.names)), labels, n_answers, None)
+    return Sample.of(table, labels, n_answers, random)
+
+
+def _trials(
+    block: Block,
+    table: Table,
+    answers: csr_array,
+    judged: Judged,
+    runs: Mapping[str, slice],
+    records: Mapping[str, Record],
+    metric: Metric,
+) -> dict[str, Trial]:
+    """Try each group's record on its run of the block's queries."""
+    singles, trials = single_scores(block, table.candidates, answers, metric), {}
+    for group, run in runs.items():
+        own = {name: scores[run] for name, scores in singles.items()}
+        parts = (table.of_queries(run), answers[run], judged.take(run), own)
+        trials[group] = try_table(*parts, records[group], metric)
+    return trials
 
 
 @dataclass
@@ -53,11 +81,12 @@ class Passes:
         samples: Samples = {group: [] for group in groups}
         trials = defaultdict(list)
         for number in range(len(self.stages.holdouts)):
-            for outcome in self._outcomes(number, groups, sides, records, verb):
-                self.features = outcome.features
-                samples[outcome.group].append(outcome.sample)
-                if outcome.trial:
-                    trials[outcome.group].append(outcome.trial)
+            for outcomes in self._outcomes(number, groups, sides, records, verb):
+                for outcome in outcomes:
+                    self.features = outcome.features
+                    samples[outcome.group].append(outcome.sample)
+                    if outcome.trial:
+                        trials[outcome.group].append(outcome.trial)
         return samples, {group: Trial.stack(trials[group]) for group in groups if trials[group]}
 
     def _outcomes(
@@ -67,27 +96,33 @@ class Passes:
         sides: list[bool],
         records: Mapping[str, Record],
         verb: str,
-    ) -> Iterator[_Outcome]:
+    ) -> Iterator[list[_Outcome]]:
         setup, (holdout, stage) = self.stages.setup, self.stages.holdouts[number]
+        metric, method, seed, all_answers = setup.metric, self.method, stage.seed, holdout.answers
         membership = setup.groups.of(holdout.queries.lengths)
+        everyone = who_was_judged(holdout, number, np.arange(len(membership)), metric)
         worth = _WORTH_PER_STEP_BACK**number if setup.design.steps_back else 1.0
 
-        def work(block: Block, queries: np.ndarray) -> _Outcome:
-            group, answers = GROUPS[membership[queries[0]]], holdout.answers[queries]
-            table, trial = block.table_for(answers), None
-            if records:
-                judged = who_was_judged(holdout, number, queries, setup.metric)
-                trial = try_block(block, table, answers, judged, records[group], setup.metric)
-            labels, n_answers = table.candidates.among(answers), row_lengths(answers)
-            if self.method == "anneal":
-                narrow = table.columns(annealed_features(table.names))
-                sample = Sample.of(narrow, labels, n_answers, None)
+        def work(block: Block, queries: np.ndarray) -> list[_Outcome]:
+            answers, runs = all_answers[queries], dict(runs_by_group(membership[queries]))
+            random, trials = np.random.default_rng([seed, 10, number, queries[0]]), {}
+            if records or method == "anneal":
+                table = block.table_for(answers)
+                if records:
+                    trials = _trials(
+                        block, table, answers, everyone.take(queries), runs, records, metric
+                    )
+                names, sample = table.names, _sample(table, answers, method, random)
             else:
-                random = np.random.default_rng([stage.seed, 10, number, queries[0]])
-                sample = replace(Sample.of(table, labels, n_answers, random), worth=worth)
-            return _Outcome(group, table.names, sample, trial)
+                sample = Sample.of_block(block, block.candidates(), answers, random)
+                names = sample.table.names
+            sample = replace(sample, worth=worth)
+            return [
+                _Outcome(group, names, sample.of_queries(run), trials.get(group))
+                for group, run in runs.items()
+            ]
 
         wanted = np.isin(holdout.judged, sides)
         batches = [np.flatnonzero(wanted & (membership == GROUPS.index(each))) for each in groups]
         label = f"{verb}: hold-out {number + 1} of {len(self.stages.holdouts)}"
-        return stage.map(work, self.recipe, batches, label)
+        return stage.map(work, self.recipe, [np.concatenate(batches)], label, portable=True)

@@ -33,12 +33,11 @@ Figures = dict[str, dict[str, float | None]]
 
 
 @dataclass(frozen=True)
-class _Run:
-    stages: Stages
-    recipe: Recipe
+class _Lister:
+    """Makes a block's lists. It is small, so it can be sent to a cluster."""
+
     shown: Sequence[str]  # the recipe's other sources are only built on
     then: Sequence[str] = ()
-    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def _after_steps(self, lists: Candidates, block: Block) -> Candidates:
         if not self.then:
@@ -55,19 +54,27 @@ class _Run:
     def lists(self, block: Block) -> Iterator[tuple[str, Candidates, float]]:
         """Yield each listed signal's name, its lists best first, and the seconds they took."""
         signals: dict[str, Signal] = {}
-        for source, planned in self.recipe.plan.items():
+        for source, planned in block.recipe.plan.items():
             started = perf_counter()
             own = planned.ask(Question(block.histories, block.fitted, signals))
             signals |= own
             for name, signal in own.items():
                 if signal.listed and source in self.shown:
-                    lists = block.eligibility.top(signal.scorer, self.recipe.proposals)
+                    lists = block.eligibility.top(signal.scorer, block.recipe.proposals)
                     yield name, self._after_steps(lists, block), perf_counter() - started
                     started = perf_counter()
 
+
+@dataclass(frozen=True)
+class _Run:
+    stages: Stages
+    recipe: Recipe
+    lister: _Lister
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+
     def write(self, workspace: Workspace, all_users: bool) -> dict[str, Path]:
         """Write each listed signal's lists for the targets, and return the files."""
-        stages, stage = self.stages, self.stages.real
+        stages, stage, lister = self.stages, self.stages.real, self.lister
         queries = np.arange(len(stage.queries))
         if len(queries) > MOST_TARGETS and not all_users:
             stages.progress.note(
@@ -78,11 +85,12 @@ class _Run:
         files: dict[str, CandidateFile] = {}
         with ExitStack() as stack:
             for users, results in stage.map(
-                lambda block, _: (block.histories.users, list(self.lists(block))),
+                lambda block, _: (block.histories.users, list(lister.lists(block))),
                 self.recipe,
                 [queries],
                 "Listing the targets",
                 self.seconds,
+                portable=True,
             ):
                 for name, lists, seconds in results:
                     if name not in files:
@@ -99,25 +107,31 @@ class _Run:
             return {}
         (holdout, stage), metric = self.stages.holdouts[0], self.stages.setup.metric
         queries = np.random.default_rng(stage.seed).permutation(len(stage.queries))
-        queries = np.sort(queries[:_MEASURED_QUERIES])
+        queries, lister, all_answers = (
+            np.sort(queries[:_MEASURED_QUERIES]),
+            self.lister,
+            holdout.answers,
+        )
 
         def work(block: Block, positions: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-            answers = holdout.answers[positions]
+            answers = all_answers[positions]
             each_answer = Candidates.from_sparse(answers)
             return {
                 name: (
                     numerators(lists.take(lists.places < metric.k), answers, metric),
                     each_answer.among(lists.as_sparse(answers.shape[1])),
                 )
-                for name, lists, _ in self.lists(block)
+                for name, lists, _ in lister.lists(block)
             }
 
-        parts = list(stage.map(work, self.recipe, [queries], "Measuring on a hold-out"))
+        parts = list(
+            stage.map(work, self.recipe, [queries], "Measuring on a hold-out", portable=True)
+        )
         estimator = self.stages.estimator(who_was_judged(holdout, 0, queries, metric))
         weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
         found = {name: np.concatenate([part[name][1] for part in parts]) for name in parts[0]}
         # A source's further lists, such as one per tag column, are parts of it and not rivals.
-        finders = np.sum([found[name] for name in self.shown], axis=0)
+        finders = np.sum([found[name] for name in lister.shown], axis=0)
         figures: Figures = {}
         for name, own in found.items():
             alone = own & (finders - found[name.partition(".")[0]] == 0)
@@ -125,7 +139,7 @@ class _Run:
                 "score": estimator.score(np.concatenate([part[name][0] for part in parts])),
                 "recall": float(np.average(own, weights=weights)),
                 "added_recall": float(np.average(alone, weights=weights))
-                if len(self.shown) > 1
+                if len(lister.shown) > 1
                 else None,
             }
         return figures
@@ -149,7 +163,7 @@ class _Run:
 def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesResult:
     """Run every source that the data supports and that earns its cost."""
     cast = audition(stages)
-    run = _Run(stages, stages.setup.recipe(cast.sources), cast.sources)
+    run = _Run(stages, stages.setup.recipe(cast.sources), _Lister(cast.sources))
     return run.result(workspace, all_users, stages.setup.skipped | cast.dropped)
 
 
@@ -184,5 +198,5 @@ def run_one(
         )
     for step in then:
         _check_step(stages, step)
-    run = _Run(stages, stages.setup.recipe(with_foundations(plan, [name])), [name], then)
+    run = _Run(stages, stages.setup.recipe(with_foundations(plan, [name])), _Lister([name], then))
     return run.result(workspace, all_users, {})

@@ -10,6 +10,7 @@ from algos.eligibility import Repeats
 from algos.sources import Plan
 from blending.groups import Groups
 from blending.table import Recipe
+from blending.tree_settings import TreeSettings
 from contest.holdouts import HoldoutDesign
 from contest.loading import Contest
 from contest.ranking.planning import plan_sources
@@ -28,11 +29,14 @@ class BlendSettings(BaseModel):
     proposals: int | None = Field(None, ge=1, le=10_000)
     candidates: int | None = Field(None, ge=1, le=10_000)
     epochs: PositiveInt | None = None
-    trees: PositiveInt = 30
+    trees: PositiveInt = 20
     anneal_steps: PositiveInt = 1500
+    rows: PositiveInt = 5_000_000
+    lightgbm: TreeSettings = TreeSettings()
 
 
-_QUICK = {"queries": 12_000, "candidates": 60, "epochs": 6, "trees": 10}
+_QUICK = {"queries": 10_000, "epochs": 6, "trees": 10}
+_QUICK_CANDIDATES = 50
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Setup:
     sources: Plan
     skipped: dict[str, str]
     quick: bool
+    most_rows: int | None  # that sources learn from; None where older rows still help
 
     def recipe(
         self, sources: Iterable[str], proposers: Mapping[str, float] | None = None
@@ -73,12 +78,19 @@ def _event_types(contest: Contest, names: tuple[str, ...], *key: str) -> tuple[i
     return tuple(kinds.index(name) for name in names)
 
 
+def _quick(blend: BlendSettings, k: int) -> BlendSettings:
+    most = _QUICK | {"candidates": max(_QUICK_CANDIDATES, 3 * k), "anneal_steps": 300}
+    sizes = {name: min(getattr(blend, name) or size, size) for name, size in most.items()}
+    return blend.model_copy(update=sizes)
+
+
 def set_up(contest: Contest, options: RunOptions) -> Setup:
     """Check the config's optional tables against the data."""
     config, holdout = contest.config, contest.config.holdout
     blend = config.section(BlendSettings, "blend")
+    blend = blend.model_copy(update={"trees": blend.lightgbm.num_iterations or blend.trees})
     if options.quick:
-        blend = blend.model_copy(update=_QUICK)
+        blend = _quick(blend, config.measure.k)
     repeats: Repeats = (
         config.repeats
         if isinstance(config.repeats, bool)
@@ -96,8 +108,14 @@ def set_up(contest: Contest, options: RunOptions) -> Setup:
         answer_kinds=_event_types(contest, holdout.answers, "holdout", "answers") or None,
         liked=config.liked,
         queries=blend.queries or min(max(n_rows // 7, 60_000), 120_000),
+        quick=options.quick,
         seed=options.seed,
     )
     groups = config.section(Groups, "groups")
     sources, skipped = plan_sources(contest, bool(repeats))
-    return Setup(config.measure, repeats, groups, blend, design, sources, skipped, options.quick)
+    # Old rows say little about the next window, but true counts must be set against all of them.
+    forgets = holdout.kind == "window" and contest.dataset.items.true_count is None
+    most_rows = blend.rows if forgets and n_rows > blend.rows else None
+    return Setup(
+        config.measure, repeats, groups, blend, design, sources, skipped, options.quick, most_rows
+    )

@@ -60,14 +60,14 @@ class Stages:
             dataset=dataset,
             data_key=array_digest(to_arrays({"dataset": dataset})),
             queries=self._facing(Histories.of(dataset, dataset.events, users, now)),
+            most_rows=self.setup.most_rows,
             now=now,
             only=None if dataset.rules.only is None else dataset.rules.only[users],
             active_days=candidates.active_days if candidates else None,
             drifts=self.setup.design.kind == "window",
             cache=self.cache,
             progress=self.progress,
-            seed=self.setup.design.seed,
-            threads=self.threads,
+            options=self.options,
         )
 
     @cached_property
@@ -105,6 +105,7 @@ class Stages:
         return digest(
             real.data_key,
             real.active_days,
+            real.most_rows,
             array_digest({"targets": real.queries.users, **given}),
             asdict(setup.metric),
             asdict(replace(setup.design, given=None)),

@@ -112,7 +112,7 @@ def _gradients(
         start, n_rows = stop, 0
         while stop < len(queries) and n_rows < _ROWS_AT_ONCE:
             length = indptr[queries[stop] + 1] - indptr[queries[stop]]
-            source, target = (
+            origin, target = (
                 np.uint64(indptr[queries[stop]] * n_inputs),
                 np.uint64(n_rows * n_inputs),
             )
@@ -120,7 +120,7 @@ def _gradients(
             for ahead in range(0, 1024, 64):
                 prefetch(inputs, indptr[queries[min(stop, len(queries) - 1)]] * n_inputs + ahead)
             for at in range(np.uint64(length * n_inputs)):
-                flat_rows[target + at] = np.float32(flat_inputs[source + at]) * STEP
+                flat_rows[target + at] = np.float32(flat_inputs[origin + at]) * STEP
 
         set_product(rows, counting[:n_rows], first, wide)
         rectify(wide, n_rows)

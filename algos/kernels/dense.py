@@ -120,15 +120,6 @@ def fetch_row(vectors: np.ndarray, row: int) -> None:
 
 
 @vector_kernel
-def dot(first: np.ndarray, second: np.ndarray) -> np.float32:
-    """Return the dot product of two float32 vectors."""
-    total = np.float32(0)
-    for position in range(len(first)):
-        total += first[position] * second[position]
-    return total
-
-
-@vector_kernel
 def _dots(
     left: np.ndarray, vectors: np.ndarray, indptr: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:

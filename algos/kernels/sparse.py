@@ -203,13 +203,16 @@ def _pull(
     """Spread the query's row out, then walk each wanted item's own row."""
     left_starts, left_columns, left_values = left
     starts, columns, values = by_item
-    spread = np.zeros(width, np.float32)
+    spread, last = np.zeros(width, np.float32), len(items) - 1
     for query in range(len(indptr) - 1):
         if indptr[query] == indptr[query + 1]:
             continue
         for entry in range(left_starts[query], left_starts[query + 1]):
             spread[left_columns[entry]] = left_values[entry]
         for slot in range(indptr[query], indptr[query + 1]):
+            prefetch(starts, items[min(slot + 12, last)])
+            prefetch(columns, starts[items[min(slot + 6, last)]])
+            prefetch(values, starts[items[min(slot + 6, last)]])
             item = items[slot]
             total, largest, count = np.float32(0), np.float32(0), 0
             for position in range(starts[item], starts[item + 1]):

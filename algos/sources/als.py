@@ -1,22 +1,21 @@
 """Implicit ALS (Hu, Koren and Volinsky, 2008), solved by conjugate gradients."""
 
-from collections.abc import Callable
-
 import numpy as np
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.kernels import Rows, rows_of, vector_kernel
-from algos.kernels.dense import DenseProduct, dot
+from algos.kernels.dense import DenseProduct, fetch_row
+from algos.kernels.product import gram, product, tall_product
 from algos.matrices import row_lengths, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 
 
 class AlsSettings(Settings):
-    factors: PositiveInt = 128
+    factors: int = Field(128, gt=0, le=2048)
     iterations: PositiveInt = 4
     confidence: PositiveFloat = 60.0  # a seen item weighs 1 + this, an unseen one 1
     regularization: PositiveFloat = 80.0
@@ -41,22 +40,20 @@ def fit(corpus: Corpus, settings: AlsSettings) -> Arrays:
     seen = seen[row_lengths(seen) > 0]
     seen_by, random = transposed(seen), np.random.default_rng(corpus.seed)
 
-    def by_blocks(work: Callable[[slice], np.ndarray], length: int) -> list[np.ndarray]:
-        return list(ordered_map(work, blocks(length, 4096), corpus.threads))
-
     def rotated(fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Scores survive a rotation, and a diagonal Gram matrix makes each step linear in factors.
-        gram = np.sum(by_blocks(lambda block: fixed[block].T @ fixed[block], len(fixed)), axis=0)
-        energies, axes = np.linalg.eigh(gram)
-        turned = np.concatenate(by_blocks(lambda block: fixed[block] @ axes, len(fixed)))
+        energies, axes = np.linalg.eigh(gram(fixed, fixed, corpus.threads))
+        turned = tall_product(fixed, axes, corpus.threads)
         return turned, axes, np.maximum(energies, 0) + settings.regularization
 
     def half_step(rows: csr_array, free: np.ndarray, fixed: np.ndarray) -> list[np.ndarray]:
         fixed, axes, scales = rotated(fixed)
-        parts = by_blocks(
-            lambda own: solve(rows[own], free[own] @ axes, fixed, scales, 2), len(free)
-        )
-        return [np.concatenate(parts), fixed]
+
+        def improve(own: slice) -> None:
+            free[own] = solve(rows[own], product(free[own], axes), fixed, scales, 2)
+
+        list(ordered_map(improve, blocks(len(free), 2048), corpus.threads))
+        return [free, fixed]
 
     vectors = 0.1 * random.standard_normal((len(items), settings.factors), np.float32)
     users = np.zeros((seen.shape[0], settings.factors), np.float32)
@@ -72,14 +69,14 @@ def ask(fitted: Arrays, question: Question, settings: AlsSettings) -> dict[str, 
     histories, items, vectors = question.histories, fitted["items"], fitted["vectors"]
     start = np.zeros((len(histories), settings.factors), np.float32)
 
-    def product(history: csr_array) -> DenseProduct:
+    def scorer(history: csr_array) -> DenseProduct:
         seen = history[:, items] * np.float32(settings.confidence)
         return DenseProduct(solve(seen, start, vectors, fitted["scales"], 6), vectors, items)
 
     # Searching the whole catalogue would cost more than all the sparse sources, for little.
-    signals = {"": Signal(product(histories.weighted), proposes=False)}
+    signals = {"": Signal(scorer(histories.weighted), proposes=False)}
     if histories.dataset.ordered:
-        signals["recent"] = Signal(product(histories.recent), proposes=False)
+        signals["recent"] = Signal(scorer(histories.recent), proposes=False)
     return signals
 
 
@@ -96,34 +93,43 @@ def _conjugate_gradients(
     starts, columns, confidences = seen
     width = len(scales)
     residual, direction = np.empty(width, np.float32), np.empty(width, np.float32)
-    image = np.empty(width, np.float32)
+    image, inverses = np.empty(width, np.float32), np.empty(width, np.float32)
+    for f in range(width):
+        inverses[f] = 1 / scales[f]
     for row in range(len(solved)):
-        vector = solved[row]
         for f in range(width):
-            residual[f], direction[f] = -scales[f] * vector[f], 0
+            residual[f], direction[f] = -scales[f] * solved[row, f], 0
         for position in range(starts[row], starts[row + 1]):
-            partner, confidence = other[columns[position]], confidences[position]
-            pull = np.float32(1) + confidence * (np.float32(1) - dot(partner, vector))
+            fetch_row(other, columns[min(position + 4, len(columns) - 1)])
+            partner, score = columns[position], np.float32(0)
             for f in range(width):
-                residual[f] += pull * partner[f]
+                score += other[partner, f] * solved[row, f]
+            pull = np.float32(1) + confidences[position] * (np.float32(1) - score)
+            for f in range(width):
+                residual[f] += pull * other[partner, f]
         previous = np.float32(1)
         for _ in range(steps):
+            size, curvature = np.float32(0), np.float32(0)
             for f in range(width):
-                image[f] = residual[f] / scales[f]
-            size = dot(residual, image)
+                image[f] = residual[f] * inverses[f]
+                size += residual[f] * image[f]
             if size < 1e-12:
                 break
             for f in range(width):
                 direction[f] = image[f] + size / previous * direction[f]
                 image[f] = scales[f] * direction[f]
             for position in range(starts[row], starts[row + 1]):
-                partner = other[columns[position]]
-                pull = confidences[position] * dot(partner, direction)
+                partner, score = columns[position], np.float32(0)
                 for f in range(width):
-                    image[f] += pull * partner[f]
-            stride, previous = size / dot(direction, image), size
+                    score += other[partner, f] * direction[f]
+                pull = confidences[position] * score
+                for f in range(width):
+                    image[f] += pull * other[partner, f]
             for f in range(width):
-                vector[f] += stride * direction[f]
+                curvature += direction[f] * image[f]
+            stride, previous = size / curvature, size
+            for f in range(width):
+                solved[row, f] += stride * direction[f]
                 residual[f] -= stride * image[f]
 
 

@@ -5,13 +5,14 @@ and this source weights the smoothest eigenvectors by a power of their eigenvalu
 """
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
+from algos.kernels.product import gram, tall_product
 from algos.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
@@ -21,7 +22,7 @@ _NEAR_ITEMS = 60
 
 
 class GraphFilterSettings(Settings):
-    rank: PositiveInt = 384
+    rank: int = Field(384, gt=0, le=2048)
     iterations: PositiveInt = 3
     sharpness: NonNegativeFloat = 0.5
 
@@ -30,7 +31,7 @@ def _eigenvectors(
     graph: csr_array, settings: GraphFilterSettings, corpus: Corpus
 ) -> tuple[np.ndarray, np.ndarray]:
     """Approximate the leading eigenpairs of graph.T @ graph by subspace iteration."""
-    back, rank = transposed(graph), min(settings.rank, *graph.shape)
+    back, rank, threads = transposed(graph), min(settings.rank, *graph.shape), corpus.threads
 
     def smooth(basis: np.ndarray, times: int) -> np.ndarray:
         def smooth_columns(block: slice) -> np.ndarray:
@@ -39,20 +40,24 @@ def _eigenvectors(
                 part = multiply(back, multiply(graph, part))
             return part
 
-        return np.hstack(list(ordered_map(smooth_columns, blocks(rank, 64), corpus.threads)))
+        return np.hstack(list(ordered_map(smooth_columns, blocks(rank, 64), threads)))
 
     basis = np.random.default_rng(corpus.seed).standard_normal((graph.shape[1], rank), np.float32)
     for _ in range(settings.iterations):
         basis = smooth(basis, 2)
-        energies, axes = np.linalg.eigh((basis.T @ basis).astype(np.float64))
+        energies, axes = np.linalg.eigh(gram(basis, basis, threads).astype(np.float64))
         alive = energies > 1e-6 * energies.max(initial=0)
-        basis = basis @ (axes * inverse_power(energies * alive, 0.5)).astype(np.float32)
-    values, axes = np.linalg.eigh(basis.T @ smooth(basis, 1))
-    return np.maximum(values, 0), basis @ axes
+        basis = tall_product(basis, axes * inverse_power(energies * alive, 0.5), threads)
+    values, axes = np.linalg.eigh(gram(basis, smooth(basis, 1), threads))
+    return np.maximum(values, 0), tall_product(basis, axes, threads)
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors * inverse_power(np.linalg.norm(vectors, axis=1), 1)[:, None]
+    return vectors * inverse_power(_lengths(vectors), 1)[:, None]
 
 
 def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
@@ -65,7 +70,7 @@ def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
     graph = scaled(seen[active], users, inverse_power(counts + _PADDING, 0.5))
     values, vectors = _eigenvectors(graph, settings, corpus)
     vectors *= values ** (settings.sharpness / 2)
-    directions, lengths = _unit(vectors), np.linalg.norm(vectors, axis=1)
+    directions, lengths = _unit(vectors), _lengths(vectors)
     audiences = multiply(row_shares(transposed(graph)), _unit(multiply(graph, directions)))
 
     def for_all(known: np.ndarray) -> np.ndarray:
@@ -81,7 +86,7 @@ def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
         "damping": inverse_power(corpus.item_counts, 0.5),
         # How well the smooth part explains an item, and how alike its users are.
         "item.smoothness": for_all(lengths**2 / counts),
-        "item.cohesion": for_all(np.linalg.norm(audiences, axis=1)),
+        "item.cohesion": for_all(_lengths(audiences)),
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,8 +22,11 @@ from contest.ranking.stages import Stages
 _QUERIES = 3000
 _QUICK_QUERIES = 1000
 _FEWEST_QUERIES = 100
-# A signal stops proposing when it explains less of the answers than this, and ranks them badly.
-_SMALLEST_SHARE = 0.012
+# Signals stop proposing, least useful first, while the union keeps all but this of its worth.
+_SPARE, _QUICK_SPARE = 0.003, 0.02
+_LARGEST_SPARE_SHARE = 0.12
+_FEWEST_FOUND = 200
+_RANK_OFFSET = 30
 # What a source must gain, in nats an answer, for each multiply-add that its fit spends on one
 # entry of the data. Small data counts as this many entries, since it is quick whatever runs.
 _PRICE = 7e-7
@@ -52,23 +56,65 @@ def _source_of(name: str) -> str:
     return name.removeprefix("item:").partition(":")[0].partition(".")[0]
 
 
-def _weights(heard: list[_Heard], holdout: Holdout, sources: list[str]) -> dict[str, float]:
-    names = [name for name in heard[0].proposals if _source_of(name) in sources]
-    evidence, worth, totals = [], [], np.zeros(len(names))
-    for each in heard:
-        answers = Candidates.from_sparse(holdout.answers[each.queries])
-        worth.append(answers.spread(answers.lengths**-0.5))
-        lists = [each.proposals[name] for name in names]
-        totals += [own.scores.sum() for own in lists]
-        n_items = holdout.answers.shape[1]
-        evidence.append([values_at(own.as_sparse(n_items), answers) for own in lists])
-    shares, weights = mixture_weights(np.hstack(evidence), totals, np.concatenate(worth))
-    # The charts are all that a user with no history has.
-    return {
-        name: round(float(weight), 6)
-        for name, share, weight in zip(names, shares, weights, strict=True)
-        if share >= _SMALLEST_SHARE or weight >= np.median(weights) or _source_of(name) == "popular"
-    }
+@dataclass(frozen=True)
+class _Proposals:
+    """What every signal proposed for some queries, and where their answers stand in it."""
+
+    heard: list[_Heard]
+    holdout: Holdout
+    threads: int
+
+    @cached_property
+    def _answers(self) -> list[Candidates]:
+        """Each block's, scored by their worth: one of many counts less than a sole answer."""
+        blocks = [Candidates.from_sparse(self.holdout.answers[each.queries]) for each in self.heard]
+        return [own.rescored(own.spread(own.lengths**-0.5)) for own in blocks]
+
+    def _of_answers(self, number: int, lists: Candidates) -> np.ndarray:
+        return values_at(lists.as_sparse(self.holdout.answers.shape[1]), self._answers[number])
+
+    @cached_property
+    def _evidence(self) -> dict[str, tuple[np.ndarray, float]]:
+        """By signal: its score for each answer, and the sum of all its scores."""
+        evidence = {}
+        for name in self.heard[0].proposals:
+            lists = [each.proposals[name] for each in self.heard]
+            scores = np.concatenate([self._of_answers(*pair) for pair in enumerate(lists)])
+            evidence[name] = scores, float(sum(own.scores.sum() for own in lists))
+        return evidence
+
+    def _mixture(self, names: list[str]) -> tuple[dict[str, float], dict[str, float]]:
+        """Return each signal's share of the answers, and its weight in the union."""
+        scores, totals = zip(*(self._evidence[name] for name in names), strict=True)
+        worth = np.concatenate([own.scores for own in self._answers])
+        shares, weights = mixture_weights(np.array(scores), np.array(totals), worth)
+        return dict(zip(names, shares, strict=True)), dict(
+            zip(names, weights.round(6).tolist(), strict=True)
+        )
+
+    def _found(self, names: list[str]) -> np.ndarray:
+        """Return each answer's worth in the signals' union: less further down, and 0 outside."""
+        weights = self._mixture(names)[1]
+
+        def found(number: int) -> np.ndarray:
+            union = self.heard[number].block.union(self.heard[number].proposals, weights)
+            nearness = union.rescored((union.places + _RANK_OFFSET) ** -0.5)
+            return self._of_answers(number, nearness) * self._answers[number].scores
+
+        return np.concatenate(list(ordered_map(found, range(len(self.heard)), self.threads)))
+
+    def weights(self, sources: list[str], spare: float = 0) -> dict[str, float]:
+        """Weight the sources' signals, leaving out those without which only `spare` is lost."""
+        names = [name for name in self._evidence if _source_of(name) in sources]
+        if spare and np.count_nonzero(found := self._found(names)) >= _FEWEST_FOUND:
+            shares = self._mixture(names)[0]
+            for name in sorted(names, key=shares.__getitem__):
+                rest = [other for other in names if other != name]
+                # The charts are all that a user with no history has.
+                needed = _source_of(name) == "popular" or shares[name] > _LARGEST_SPARE_SHARE
+                if not needed and self._found(rest).sum() >= (1 - spare) * found.sum():
+                    names = rest
+        return self._mixture(names)[1]
 
 
 def _costly(plan: Plan) -> list[str]:
@@ -103,8 +149,8 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
         if gains[worst] >= prices[worst]:
             break
         dropped[worst] = (
-            f"its gain on a hold-out ({gains[worst]:.4f} nats an answer) is below what "
-            f"its cost asks ({prices.pop(worst):.4f}); `enabled = true` keeps it"
+            f"its gain on a hold-out ({gains[worst]:.2g} nats an answer) is below what "
+            f"its cost asks ({prices.pop(worst):.2g}); `enabled = true` keeps it"
         )
     return dropped
 
@@ -127,7 +173,8 @@ def _audition(stages: Stages) -> Cast:
     recipe = stages.setup.recipe(everyone)
     queries = np.sort(queries[: _QUICK_QUERIES if quick else _QUERIES])
     heard = list(stage.map(hear, recipe, [queries], "Trying the sources"))
-    weights = _weights(heard, holdout, everyone)
+    proposals = _Proposals(heard, holdout, stages.threads)
+    weights = proposals.weights(everyone)
 
     def sample(each: _Heard) -> Sample:
         answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
@@ -139,7 +186,9 @@ def _audition(stages: Stages) -> Cast:
         dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
     sources = list(with_foundations(plan, set(everyone) - set(dropped)))
     dropped = {name: reason for name, reason in dropped.items() if name not in sources}
-    return Cast(tuple(sources), _weights(heard, holdout, sources), dropped)
+    return Cast(
+        tuple(sources), proposals.weights(sources, _QUICK_SPARE if quick else _SPARE), dropped
+    )
 
 
 def audition(stages: Stages) -> Cast:

@@ -27,8 +27,8 @@ from contest.run_options import RunOptions
 
 Result = TypeVar("Result")
 
-_ENTRIES_PER_BLOCK = 80_000
-_MOST_QUERIES_PER_BLOCK = 2048
+_ENTRIES_PER_BLOCK = 140_000
+_MOST_QUERIES_PER_BLOCK = 2000
 _ROWS_PER_ENTRY = 8  # this many rows of history take a candidate's room in a block
 # Bytes, roughly: the libraries, a row of the data, a row that a fit works on, and a candidate.
 _BASE_BYTES, _ROW_BYTES, _FIT_BYTES, _ENTRY_BYTES = 5e8, 80, 150, 2000

@@ -90,6 +90,7 @@ class RatingBlender:
     steps: int = 300
     trees: int = 400
     seed: int = 0
+    lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
 
     def predict(self, records: Mapping[str, RatingRecord], rows: Rows) -> np.ndarray:
         """Return a finite rating inside the scale for each row, by its group's record."""
@@ -187,7 +188,7 @@ class RatingBlender:
         if min(watched.sum(), (~watched).sum()) < _FEWEST_TREE_ROWS:
             return None
         # One thread: the callers run several of these side by side, which scales better.
-        settings = _TREE_SETTINGS | {"seed": self.seed, "num_threads": 1}
+        settings = _TREE_SETTINGS | {**self.lightgbm, "seed": self.seed, "num_threads": 1}
         data = lightgbm.Dataset(features.T, left, params=settings)
         errors: dict[str, dict[str, list[Any]]] = {}
         lightgbm.train(

@@ -114,7 +114,7 @@ class Job(ABC, Generic[Blend]):
             seed=self.options.seed,
             quick=self.options.quick,
             settings={name: value for name, value in settings.items() if value},
-            config=config._document.text,
+            config=config.text,
         )
         return replace(result, entry=entry.id)
 

@@ -126,8 +126,8 @@ class History:
         )
         with replacing(path) as temporary:
             try:
-                with pa.input_stream(copy, "zstd") as packed, temporary.open("wb") as file:
-                    shutil.copyfileobj(packed, file)
+                with copy.open("rb") as packed, temporary.open("wb") as file:
+                    shutil.copyfileobj(pa.input_stream(packed, "zstd"), file)
             except OSError as error:
                 # A full disk has a number; a stream that cannot be unpacked has none.
                 raise (error if error.errno and copy.exists() else damaged) from None
@@ -177,7 +177,7 @@ class History:
         with (
             replacing(self._copy_path(entry)) as temporary,
             (self.workspace.out / entry.file).open("rb") as file,
-            pa.output_stream(temporary, "zstd") as packed,
+            pa.output_stream(temporary.open("wb"), "zstd") as packed,
         ):
             shutil.copyfileobj(file, packed)
 
@@ -217,7 +217,8 @@ def _inputs(config_path: Path) -> list[Path]:
     from contest.loading.files import input_paths
 
     with suppress(ContestError):
-        return input_paths(load_config(config_path))
+        config = load_config(config_path)
+        return [*input_paths(config), *config.idea_paths]
     return []
 
 

@@ -13,7 +13,7 @@ from contest.loading.ids import fixed_hash
 from contest.progress import Progress
 from contest.results import Change
 from contest.workspace import Workspace, replacing
-from submissions.arrow import TEXT, take
+from submissions.arrow import take
 from submissions.significance import paired_bootstrap
 
 FORMAT_VERSION = 1
@@ -59,7 +59,7 @@ class Outcomes:
 def id_hashes(ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
     """Return the hash of the id that each number stands for."""
     distinct, places = np.unique(numbers, return_inverse=True)
-    return fixed_hash(take(ids, distinct).cast(TEXT))[places]
+    return fixed_hash(take(ids, distinct))[places]
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,8 @@ def to_bytes(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Undo `from_bytes`."""
     if not len(values):
         return np.zeros(1, np.int64), np.zeros(0, np.uint8)
-    _, offsets, data = values.cast(TEXT).buffers()
+    values = values.cast(TEXT)
+    _, offsets, data = values.buffers()
     ends = np.frombuffer(offsets, np.int64)[values.offset : values.offset + len(values) + 1]
     return ends - ends[0], np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
 

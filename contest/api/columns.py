@@ -21,7 +21,8 @@ def write_frame(frame: pd.DataFrame, path: Path, ids: Collection[str] = ()) -> N
         str(name): _as_text(column) if name in ids else _as_arrow(column)
         for name, column in frame.items()
     }
-    pq.write_table(pa.table(columns), path)
+    with path.open("wb") as file:
+        pq.write_table(pa.table(columns), file)
 
 
 def id_text(value: object) -> str:

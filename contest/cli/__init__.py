@@ -43,6 +43,14 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (AlgorithmError, ContestError, FetchError, FileError) as error:
             raise BadInput(str(error)) from None
+        except MemoryError:
+            raise BadInput(
+                "ran out of memory. Give --memory or fewer --threads, or lower the sizes in [blend]."
+            ) from None
+        except UnicodeEncodeError as error:
+            raise BadInput(
+                f"this locale cannot spell {error.object!a}. Set PYTHONUTF8=1, then run again."
+            ) from None
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -24,8 +24,8 @@ from contest.cli import options
 @options.for_whole_jobs
 def command(output: Path | None, negatives: float, **job_options: Any) -> None:
     """Export the feature table with labels and folds, for a ranker of your own."""
-    from contest.cli.exports import run_export
+    from contest.cli.jobs import run_job
     from contest.ideas.features import export_features
 
     folder = output or job_options["out"] / "features"
-    run_export(lambda job: export_features(job, folder, negatives=negatives), **job_options)
+    run_job(lambda job: export_features(job, folder, negatives=negatives), **job_options)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
@@ -14,10 +14,13 @@ from contest.run_options import RunOptions
 
 if TYPE_CHECKING:
     from contest.blend_flow import Job
+    from contest.ideas.export import Exported
+
+Result: TypeAlias = "SourcesResult | BlendResult | Exported"
 
 
 def run_job(
-    action: Callable[["Job"], SourcesResult | BlendResult],
+    action: Callable[["Job"], Result],
     config_path: Path,
     out: Path,
     as_json: bool,
@@ -35,12 +38,15 @@ def run_job(
         print_result(result)
 
 
-def print_result(result: SourcesResult | BlendResult) -> None:
+def print_result(result: Result) -> None:
     """Print a result for people."""
     if isinstance(result, SourcesResult):
         _print_sources(result)
-    else:
+    elif isinstance(result, BlendResult):
         _print_blend(result)
+    else:
+        print_table(("file", "rows"), ((name, f"{n:,}") for name, n in result.rows.items()))
+        click.echo(f"Wrote them to {result.folder}")
 
 
 def figure(value: float | None, metric: str) -> str:

@@ -18,8 +18,8 @@ from contest.cli import options
 @options.for_jobs
 def command(output: Path | None, **job_options: Any) -> None:
     """Export each hold-out's visible data and users, for a model trained elsewhere."""
-    from contest.cli.exports import run_export
+    from contest.cli.jobs import run_job
     from contest.ideas.split import export_split
 
     folder = output or job_options["out"] / "split"
-    run_export(lambda job: export_split(job, folder), **job_options)
+    run_job(lambda job: export_split(job, folder), **job_options)

@@ -51,6 +51,11 @@ class Config(Section):
         return self._document.path
 
     @property
+    def text(self) -> str:
+        """What that file holds."""
+        return self._document.text
+
+    @property
     def folder(self) -> Path:
         """The folder that input paths are relative to."""
         return self.path.parent

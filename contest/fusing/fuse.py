@@ -50,7 +50,7 @@ def fuse(
         progress=progress,
         lists=lists,
     )
-    request.check([config.path, *input_paths(config)] if config else [])
+    request.check([config.path, *input_paths(config), *config.idea_paths] if config else [])
     with threadpool_limits(1, "blas"):
         if config is None:
             if metric is None and not lists and _holds_ratings(paths[0]):

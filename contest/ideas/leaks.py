@@ -110,7 +110,7 @@ def warn_of_leaky_predictions(config: Config, predictions: Predictions) -> None:
     names, ours = _imported(config, models), [name for name in models if name in MODELS]
     if not names or not ours:
         return
-    made = predictions.of([*names, *ours])
+    made = predictions.of([*names, *ours], predictions.holdouts)
     for name in names:
         for at, stage in enumerate(predictions.holdouts):
             squares = {n: (made[n][at]["values"] - ratings_of(stage.asked)) ** 2 for n in made}

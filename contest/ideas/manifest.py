@@ -12,7 +12,6 @@ from algos.parallel import blocks
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.ids import fixed_hash, scramble
-from submissions.arrow import TEXT
 
 MANIFEST = "_split.json"
 TRAIN, USERS, PAIRS = "train.parquet", "users.parquet", "pairs.parquet"
@@ -50,7 +49,7 @@ class RowHasher:
     @classmethod
     def of(cls, contest: Contest) -> "RowHasher":
         """Hash the contest's ids."""
-        return cls(*(fixed_hash(ids.cast(TEXT)) for ids in (contest.user_ids, contest.item_ids)))
+        return cls(*(fixed_hash(ids) for ids in (contest.user_ids, contest.item_ids)))
 
     def __call__(self, events: Events) -> str:
         total = 0

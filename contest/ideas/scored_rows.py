@@ -72,7 +72,7 @@ def read_scored_rows(contest: Contest, shape: Shape, more: Sequence[str] = ()) -
 def _finite_column(path: Path, name: str) -> np.ndarray | None:
     """Spelling millions of scores out as text is slow, so only faulty ones go that way."""
     try:
-        with pq.ParquetFile(path) as file:
+        with path.open("rb") as opened, pq.ParquetFile(opened) as file:
             values = file.read([name])[0].cast(pa.float64()).to_numpy()
     except (pa.ArrowException, OSError):
         return None

@@ -47,7 +47,7 @@ def load_contest(
     parts = from_arrays(Cache(workspace.cache).fetch("dataset", key, read))
     for note in parts.pop("notes"):
         progress.note(note)
-    return Contest(config=config, input_paths=(config.path, *paths), **parts)
+    return Contest(config=config, input_paths=(config.path, *paths, *config.idea_paths), **parts)
 
 
 def _contents(paths: list[Path], threads: int) -> list[tuple[int, str]]:

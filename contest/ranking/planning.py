@@ -6,9 +6,7 @@ from functools import partial
 from algos.sources import SOURCES, Planned
 from contest.ideas.sources import own_source
 from contest.loading import Contest
-from contest.planning import choose, unknown_source
-
-__all__ = ["plan_sources", "unknown_source"]
+from contest.planning import choose
 
 
 def plan_sources(contest: Contest, repeats: bool) -> tuple[dict[str, Planned], dict[str, str]]:

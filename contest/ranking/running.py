@@ -18,10 +18,10 @@ from algos.sources.base import Question, Signal
 from blending.catalogue import section
 from blending.table import Block, Recipe
 from contest.errors import ContestError
+from contest.planning import unknown_source
 from contest.ranking.audition import audition
 from contest.ranking.candidate_files import CandidateFile
 from contest.ranking.judging import numerators, who_was_judged
-from contest.ranking.planning import unknown_source
 from contest.ranking.stages import Stages
 from contest.results import SourceResult, SourcesResult
 from contest.workspace import Workspace
@@ -163,7 +163,8 @@ class _Run:
 def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesResult:
     """Run every source that the data supports and that earns its cost."""
     cast = audition(stages)
-    run = _Run(stages, stages.setup.recipe(cast.sources), _Lister(cast.sources))
+    listing = [name for name in cast.sources if stages.setup.sources[name].source.has_list]
+    run = _Run(stages, stages.setup.recipe(listing), _Lister(listing))
     return run.result(workspace, all_users, stages.setup.skipped | cast.dropped)
 
 
@@ -196,6 +197,8 @@ def run_one(
             "sources",
             name,
         )
+    if not plan[name].source.has_list:
+        raise ContestError(f"`{name}` is a feature and has no list. Try it with `contest blend`.")
     for step in then:
         _check_step(stages, step)
     run = _Run(stages, stages.setup.recipe(with_foundations(plan, [name])), _Lister([name], then))

@@ -15,6 +15,7 @@ from contest.blend_flow import Job
 from contest.cache import Cache, digest
 from contest.config.tables import Holdout
 from contest.errors import ContestError
+from contest.ideas.leaks import warn_of_leaky_predictions
 from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.previous_run import Outcomes, id_hashes
@@ -41,8 +42,7 @@ class RatingJob(Job[Blend]):
     ) -> None:
         super().__init__(contest, workspace, progress, options)
         self.setup = setup = set_up(contest, progress, quick=options.quick)
-        seed, threads = options.seed, options.threads
-        holdout = contest.config.holdout
+        seed, holdout = options.seed, contest.config.holdout
         folds = draw_folds(contest, holdout, setup.blend.rows, seed)
         if not folds and holdout.kind != "random":
             progress.note(
@@ -54,13 +54,12 @@ class RatingJob(Job[Blend]):
         folds = folds[:1] if options.quick else folds
         if not folds:
             progress.note("There are too few ratings to hold any out, so there is no estimate.")
-        self.predictions = Predictions(
-            setup, folds, Cache(workspace.cache), progress, seed, threads
-        )
+        self.predictions = Predictions(setup, folds, Cache(workspace.cache), progress, options)
         self.estimator = Estimator.of(self.predictions, holdout.kind == "random")
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the predictions of every model that the data supports."""
+        warn_of_leaky_predictions(self.contest.config, self.predictions)
         return self._run(list(self.setup.models), self.setup.skipped)
 
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
@@ -142,17 +141,14 @@ class RatingJob(Job[Blend]):
     @cached_property
     def rows(self) -> tuple[Rows, Rows]:
         """What the blend reads: for the held-out rows, and for the targets."""
-        return self._held_out, replace(self.predictions, folds=[]).rows()[1]
+        return self._held_out, self.predictions.rows([self.predictions.real])
 
     @cached_property
     def _held_out(self) -> Rows:
-        folds = self.predictions.holdouts
-        if not folds:
-            return self.predictions.rows()[0]
-        # With the last fold in the targets' place, no model is fitted for the targets.
-        apart = replace(self.predictions)
-        vars(apart).update(holdouts=folds[:-1], real=folds[-1])
-        return Rows.stack(apart.rows())
+        predictions = self.predictions
+        if not predictions.holdouts:
+            return predictions.rows([predictions.real]).take(slice(0))
+        return predictions.rows(predictions.holdouts)
 
     @cached_property
     def _key(self) -> str:
@@ -172,11 +168,13 @@ class RatingJob(Job[Blend]):
             steps=self.setup.blend.anneal_steps,
             trees=self.setup.blend.trees,
             seed=self.predictions.seed,
+            lightgbm=self.setup.blend.lightgbm.chosen,
         )
 
     def _run(self, names: list[str], skipped: dict[str, str]) -> SourcesResult:
         targets, results = self.setup.targets, []
-        for name, made in self.predictions.of(names).items():
+        stages = [*self.predictions.holdouts, self.predictions.real]
+        for name, made in self.predictions.of(names, stages).items():
             *held_out, real = (each["values"] for each in made)
             one_each = np.arange(len(targets) + 1)
             with CandidateFile.open(self.contest, self.workspace, name) as file:
@@ -219,6 +217,7 @@ class RatingJob(Job[Blend]):
         return self.estimator.score(self.judged(blend), members) or 0.0
 
     def _note_limits(self, blend: Blend) -> None:
+        warn_of_leaky_predictions(self.contest.config, self.predictions)
         if not len(self._held_out):
             return
         dataset = self.setup.dataset

@@ -14,10 +14,14 @@ from algos.parallel import ordered_map
 from algos.ratings.context import context
 from blending.ratings import Rows
 from contest.cache import Cache, array_digest, digest
+from contest.cluster import cluster_map
 from contest.loading.contest import to_arrays
 from contest.progress import Progress
 from contest.ratings.folds import Fold
 from contest.ratings.setup import Setup
+from contest.run_options import RunOptions
+
+_FIT_BYTES = 400  # for each rating, roughly
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,12 @@ class Stage:
     asked: Events  # a fold's have ratings
     visible: np.ndarray | None = None
 
+    def known(self, dataset: Dataset) -> Dataset:
+        """Keep the rows that models may learn from."""
+        if self.visible is None:
+            return dataset
+        return replace(dataset, events=dataset.events.take(self.visible))
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -38,8 +48,17 @@ class Predictions:
     folds: list[Fold]
     cache: Cache
     progress: Progress
-    seed: int
-    threads: int
+    options: RunOptions
+
+    @property
+    def seed(self) -> int:
+        """The seed of every draw."""
+        return self.options.seed
+
+    @property
+    def threads(self) -> int:
+        """How many threads a step may use."""
+        return self.options.threads
 
     @property
     def dataset(self) -> Dataset:
@@ -68,9 +87,7 @@ class Predictions:
 
     def known(self, stage: Stage) -> Dataset:
         """Return what models may learn from."""
-        if stage.visible is None:
-            return self.dataset
-        return replace(self.dataset, events=self.dataset.events.take(stage.visible))
+        return stage.known(self.dataset)
 
     def lengths(self, stage: Stage) -> np.ndarray:
         """Return the number of distinct items in the visible history of each asked row's user."""
@@ -78,35 +95,50 @@ class Predictions:
         rated = summed(known.events.user, known.events.item, 1, (known.n_users, known.n_items))
         return row_lengths(rated)[stage.asked.user]
 
-    def of(self, names: Sequence[str]) -> dict[str, list[Arrays]]:
-        """Return each model's `values` and `seconds`: for every fold, then for the targets."""
-        stages = [*self.holdouts, self.real]
-        tasks = [(name, stage) for name in names for stage in stages]
-        made = ordered_map(lambda task: self._predict(*task), tasks, self.threads)
-        done = list(self.progress.track(made, "Fitting rating models", len(tasks)))
-        return {name: done[at * len(stages) :][: len(stages)] for at, name in enumerate(names)}
-
-    def rows(self) -> tuple[Rows, Rows]:
-        """Return what the blend reads: for the rows of all folds, and for the targets."""
-        made = self.of(list(self.setup.models))
-        *held_out, targets = (
-            Rows(
-                users=stage.asked.user,
-                groups=self.setup.groups.of(self.lengths(stage)),
-                predictions={name: each[at]["values"] for name, each in made.items()},
-                context=context(self.known(stage), stage.asked),
+    def of(self, names: Sequence[str], stages: Sequence[Stage]) -> dict[str, list[Arrays]]:
+        """Return each model's `values` and `seconds` for each of the stages."""
+        dataset, seed = self.dataset, self.seed
+        models = {name: self.setup.models[name] for name in names}
+        entries = {
+            (name, at): (
+                f"ratings/{stage.name}/{name}",
+                digest(stage.key, model.model_dump(exclude={"enabled"})),
             )
-            for at, stage in enumerate([*self.holdouts, self.real])
-        )
-        return Rows.stack(held_out or [targets.take(slice(0))]), targets
+            for name, model in models.items()
+            for at, stage in enumerate(stages)
+        }
+        made = {
+            task: found for task, entry in entries.items() if (found := self.cache.load(*entry))
+        }
 
-    def _predict(self, name: str, stage: Stage) -> Arrays:
-        model = self.setup.models[name]
-
-        def build() -> Arrays:
-            start = perf_counter()
-            values = model.predict(self.known(stage), stage.asked, self.seed)
+        def predict(task: tuple[str, int]) -> Arrays:
+            model, stage, start = models[task[0]], stages[task[1]], perf_counter()
+            values = model.predict(stage.known(dataset), stage.asked, seed)
             return {"values": values, "seconds": np.array(perf_counter() - start)}
 
-        key = digest(stage.key, model.model_dump(exclude={"enabled"}))
-        return self.cache.fetch(f"ratings/{stage.name}/{name}", key, build)
+        if missing := [task for task in entries if task not in made]:
+            if self.options.scheduler:
+                results = cluster_map(predict, missing, self.options.scheduler)
+            else:
+                size = _FIT_BYTES * len(dataset.events)
+                results = ordered_map(predict, missing, self.options.at_once(size, size))
+            tracked = self.progress.track(results, "Fitting rating models", len(missing))
+            for task, arrays in zip(missing, tracked, strict=True):
+                self.cache.store(*entries[task], arrays)
+                made[task] = arrays
+        return {name: [made[name, at] for at in range(len(stages))] for name in names}
+
+    def rows(self, stages: Sequence[Stage]) -> Rows:
+        """Return what the blend reads for the rows of one or more stages."""
+        made = self.of(list(self.setup.models), stages)
+        return Rows.stack(
+            [
+                Rows(
+                    users=stage.asked.user,
+                    groups=self.setup.groups.of(self.lengths(stage)),
+                    predictions={name: each[at]["values"] for name, each in made.items()},
+                    context=context(self.known(stage), stage.asked),
+                )
+                for at, stage in enumerate(stages)
+            ]
+        )

@@ -10,6 +10,7 @@ from algos.dataset import Dataset, Events
 from algos.ratings import MODELS
 from algos.ratings.model import RatingModel, learnable
 from blending.groups import Groups
+from blending.tree_settings import TreeSettings
 from contest.ideas.rating_models import own_model
 from contest.loading import Contest
 from contest.planning import choose, unknown_source
@@ -28,6 +29,7 @@ class BlendSettings(BaseModel):
     rows: PositiveInt = 1_000_000  # Held-out ratings; more than this no longer help the blend.
     trees: PositiveInt = 400
     anneal_steps: PositiveInt = 300
+    lightgbm: TreeSettings = TreeSettings()
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,6 @@ def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setu
         obstacle=lambda model, _: (need := model.lacks(seen)) and f"it needs {need}",
     )
     groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
-    if quick:
-        blend = blend.model_copy(update={"trees": min(blend.trees, _QUICK_TREES)})
+    trees = blend.lightgbm.num_iterations or blend.trees
+    blend = blend.model_copy(update={"trees": min(trees, _QUICK_TREES) if quick else trees})
     return Setup(seen, asked, groups, blend, models, skipped)

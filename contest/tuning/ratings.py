@@ -48,7 +48,7 @@ class RatingBench(Bench):
         columns: list[Columns] = [{}, {}]
         for name in job.progress.track(models, "Fitting rating models", len(models)):
             budget.check()
-            held_out = predictions.of([name])[name][:-1]
+            held_out = predictions.of([name], predictions.holdouts)[name]
             self.seconds[name] = float(sum(each["seconds"] for each in held_out))
             values = np.concatenate([each["values"] for each in held_out])
             for own, rows in zip(columns, self._rows, strict=True):

@@ -9,8 +9,8 @@ from contest.blend_flow import Job
 from contest.cache import digest
 from contest.config import Config
 from contest.errors import ContestError
+from contest.planning import unknown_source
 from contest.ranking.job import RankingJob
-from contest.ranking.planning import unknown_source
 from contest.ratings.job import RatingJob
 from contest.tuning.bench import Bench
 from contest.tuning.budget import Budget, OutOfTime

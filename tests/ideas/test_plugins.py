@@ -213,3 +213,14 @@ def test_it_runs_in_a_process_that_lacks_its_files(shop):
         cwd=Path(__file__).parents[2],
     )
     assert float(done.stdout) == expected > 0, done.stderr
+
+
+def test_run_all_and_run_pass_over_a_feature(shop):
+    result = shop.configure(COLUMNS + example("size_gap.toml")).run("run-all")
+    assert "size_gap" not in [each["name"] for each in result["sources"]]
+    assert "is a feature" in shop.refusal("run", "size_gap")
+
+
+def test_a_plug_in_is_never_overwritten(shop):
+    shop.configure(COLUMNS + example("together.toml") + '[submission]\nfile = "together.py"')
+    assert "one of the contest's inputs" in shop.refusal("blend")

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from algos.ratings import MODELS
-from contest.ideas.leaks import warn_of_leaky_predictions
-from tests.ideas.conftest import Notes, Shop, example
+from tests.ideas.conftest import Shop, example
 
 CONFIG = """\
 metric = "rmse"
@@ -63,9 +62,8 @@ def test_imported_predictions(shop, leaks):
         pairs.assign(rating=known.fillna(means))[::-1].to_csv(folder / "mine.csv", index=False)
     path = shop.folder / "split/targets/mine.csv"
     np.testing.assert_allclose(predicted(shop).score, pd.read_csv(path).rating[::-1], rtol=1e-6)
-    with shop.open(notes := Notes()) as job:
-        warn_of_leaky_predictions(job.contest.config, job.predictions)
-    assert ["saw the hidden rows" in note for note in notes.notes] == [True] * leaks
+    for command in ("run-all", "blend"):
+        assert any("saw the hidden rows" in note for note in shop.run(command)["notes"]) == leaks
     assert "was made with --seed 0" in shop.refusal("blend", "--seed", 1)
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
     assert "has no prediction for 2 of the" in shop.refusal("blend")

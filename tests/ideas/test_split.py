@@ -97,7 +97,7 @@ def test_a_model_trained_on_everything_gets_a_warning(shop, drops_seen, words):
         rewrite(shop, lambda lists: lists[~lists.set_index(["user", "item"]).index.isin(log)])
     [note] = warnings(shop)
     assert "`mine` for holdout-1 look as if they saw the hidden rows" in note and words in note
-    assert warnings(shop) == [note]
+    assert note in shop.run("run-all")["notes"] and note in shop.run("blend")["notes"]
 
 
 def test_lists_for_other_holdouts_are_refused(shop):

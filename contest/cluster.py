@@ -93,6 +93,11 @@ def _result(client: Any, future: Any) -> Any:
             _threads(client)
 
 
+def check_cluster(address: str) -> None:
+    """Raise now, and not after the first fits, if the cluster cannot do our work."""
+    list(cluster_map(int, [0], address))
+
+
 def cluster_map(
     work: Callable[[Task], Result], tasks: Iterable[Task], address: str
 ) -> Iterator[Result]:

@@ -8,6 +8,7 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be lim
 from threadpoolctl import threadpool_limits
 
 from contest.blend_flow import Job
+from contest.cluster import check_cluster
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
@@ -23,6 +24,8 @@ def open_job(
 ) -> Iterator[Job]:
     """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
     config, workspace = load_config(config_path), Workspace(out)
+    if options.scheduler:
+        check_cluster(options.scheduler)
     with workspace.locked(), threadpool_limits(1, "blas"):
         config = with_tuned_settings(config, workspace, progress)
         contest = load_contest(config, workspace, progress, options.threads)

@@ -45,7 +45,7 @@ class Commands(click.Group):
             raise BadInput(str(error)) from None
         except MemoryError:
             raise BadInput(
-                "ran out of memory. Give --memory or fewer --threads, or lower the sizes in [blend]."
+                "ran out of memory. Give --memory, or lower the sizes in [blend]."
             ) from None
         except UnicodeEncodeError as error:
             raise BadInput(

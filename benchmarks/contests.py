@@ -3,7 +3,8 @@
     python -m benchmarks.contests DATA [--only NAME ...] [--peer SCRIPT] [--rounds N] [--check]
 
 DATA holds one folder for each contest. Kernels are compiled before anything is timed. With
---peer, RecTools' two-stage script runs in turns with ours, in an environment of its own.
+--peer, RecTools' two-stage script runs in an environment of its own, in turns with ours and with
+`blend --quick`.
 """
 
 import argparse
@@ -12,11 +13,12 @@ import shutil
 import sys
 from pathlib import Path
 from random import Random
-from statistics import median
+from statistics import geometric_mean, median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from zlib import crc32
 
+from benchmarks.chart import draw_speeds
 from benchmarks.processes import contest, peer_python, run
 
 PEER_PACKAGES = ("rectools", "lightgbm", "scikit-learn")
@@ -66,32 +68,49 @@ def disguise(config: Path, folder: Path) -> Path:
     return Path(shutil.copy(config, folder))
 
 
-def measure(name: str, options: argparse.Namespace, scratch: Path) -> bool:
-    """Print one contest's figures, and return whether it reached its targets."""
+class Race(NamedTuple):
+    """Whether our scores reached their targets, and how many times as fast as the peer we were."""
+
+    reached: bool
+    speed: float | None = None
+    quick_speed: float | None = None
+
+
+def against(peer: list[float], ours: list[float]) -> tuple[float, str]:
+    ratios = [theirs / own for theirs, own in zip(peer, ours, strict=True)]
+    return median(ratios), f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def measure(name: str, options: argparse.Namespace, scratch: Path) -> Race:
+    """Print one contest's figures."""
     case = CASES[name]
     config = options.data / case.config
     if case.disguised:
         config = disguise(config, scratch)
-    key, seconds, peer_seconds = config.with_name(case.key), [], []
-    for turn in range(options.rounds):
-        folders = ("--config", config, "--out", scratch / str(turn))
+    key, seconds, peer_seconds, quick_seconds = config.with_name(case.key), [], [], []
+    for _ in range(options.rounds):
+        for old in (scratch / "full", scratch / "quick"):
+            shutil.rmtree(old, ignore_errors=True)
+        folders = ("--config", config, "--out", scratch / "full")
         sources = contest("run-all", *folders, "--seed", options.seed)
         blend = contest("blend", *folders, "--seed", options.seed, *case.blend_options)
         seconds.append(sources.seconds + blend.seconds)
         if options.peer and case.has_peer:
             python = peer_python(options.peer_environment, *PEER_PACKAGES)
             peer_seconds.append(run(python, options.peer, config, scratch / "peer.txt").seconds)
+            quick = contest("blend", "--quick", "--config", config, "--out", scratch / "quick")
+            quick_seconds.append(quick.seconds)
+
+    def score(file: str | Path, metric: str, *more: str) -> dict:
+        return contest("score", file, "--key", key, "--metric", metric, *more).result
 
     result = blend.result
     contest("check", result["submission"], *folders)
-    scores = {
-        metric: contest("score", result["submission"], "--key", key, "--metric", metric, *folders)
-        for metric in case.targets
-    }
+    scores = {metric: score(result["submission"], metric, *folders) for metric in case.targets}
     print(f"{name}: {median(seconds):.1f} s, {max(sources.peak_gb, blend.peak_gb):.2f} GB")
     for metric, target in case.targets.items():
-        print(f"  {metric} {scores[metric].result['score']:.5g} (target {target:g})")
-    own = scores[result["metric"]].result
+        print(f"  {metric} {scores[metric]['score']:.5g} (target {target:g})")
+    own = scores[result["metric"]]
     # A count on a key for some of the users is scaled up to all of them.
     real = own["score"] * (result["targets"] / own["users"] if own["metric"][:5] == "hits@" else 1)
     low, high = result["interval"]
@@ -101,17 +120,17 @@ def measure(name: str, options: argparse.Namespace, scratch: Path) -> bool:
         f"{result['best_source']} {result['best_source_score']:.5g}"
     )
     print(f"  by hold-out {min(result['holdouts']):.5g} to {max(result['holdouts']):.5g}")
-    if peer_seconds:
-        theirs = contest(
-            "score", scratch / "peer.txt", "--key", key, "--metric", own["metric"], "--lists"
-        )
-        ratios = [peer / ours for peer, ours in zip(peer_seconds, seconds, strict=True)]
-        print(
-            f"  RecTools {theirs.result['score']:.5g} in {median(peer_seconds):.1f} s: we are "
-            f"{median(ratios):.2f}x as fast ({min(ratios):.2f} to {max(ratios):.2f})"
-        )
-    sys.stdout.flush()
-    return all(scores[metric].result["score"] >= goal for metric, goal in case.targets.items())
+    reached = all(scores[metric]["score"] >= goal for metric, goal in case.targets.items())
+    if not peer_seconds:
+        return Race(reached)
+    theirs = score(scratch / "peer.txt", own["metric"], "--lists")["score"]
+    quickly = score(quick.result["submission"], own["metric"], *folders)["score"]
+    (speed, told), (quick_speed, quick_told) = (
+        against(peer_seconds, each) for each in (seconds, quick_seconds)
+    )
+    print(f"  RecTools {theirs:.5g} in {median(peer_seconds):.1f} s: we are {told}")
+    print(f"  --quick {quickly:.5g} in {median(quick_seconds):.1f} s: {quick_told}")
+    return Race(reached, speed, quick_speed)
 
 
 def main() -> None:
@@ -122,16 +141,22 @@ def main() -> None:
     parser.add_argument("--peer-environment", type=Path, default=Path(".venv-rectools"))
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--chart", type=Path, help="draw the speeds in this image")
     parser.add_argument("--check", action="store_true", help="fail if a score misses its target")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         contest("demo", scratch)
-    missed = []
+    races = {}
     for name in options.only:
         with TemporaryDirectory() as scratch:
-            if not measure(name, options, Path(scratch)):
-                missed.append(name)
-    if options.check and missed:
+            races[name] = measure(name, options, Path(scratch))
+        sys.stdout.flush()
+    if speeds := {name: race[1:] for name, race in races.items() if race.speed}:
+        means = [geometric_mean(column) for column in zip(*speeds.values(), strict=True)]
+        print(f"Geometric mean: {means[0]:.2f}x, and {means[1]:.2f}x with --quick")
+        if options.chart:
+            draw_speeds(speeds | {"geometric mean": means}, options.chart)
+    if options.check and (missed := [name for name, race in races.items() if not race.reached]):
         sys.exit(f"Below the target: {', '.join(missed)}")
 
 

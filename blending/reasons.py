@@ -64,19 +64,13 @@ def parts(
     if record.model is not None:
         return shapley(_predictor(record, table), actual, typical(table, entries), families)
     terms, fusing = np.zeros(actual.shape), record.method == "fusion"
-    weights = block_proposers(block) if fusing else record.weights
+    weights = block.proposers if fusing else record.weights
     rows = table.rows_of([name + SHARE_SUFFIX for name in weights])
     wanted, n_items = table.candidates.take(entries), block.histories.dataset.n_items
     for row, (name, weight) in zip(rows, weights.items(), strict=True):
         own = values_at(block.proposal(name).as_sparse(n_items), wanted) if fusing else actual[row]
         terms[row] = weight * own
     return np.array([terms[family].sum(axis=0) for family in families])
-
-
-def block_proposers(block: Block) -> dict[str, float]:
-    """Return the weight of each signal that proposes candidates."""
-    offered = {name: 1.0 for name, signal in block.signals.items() if signal.proposes}
-    return dict(block.recipe.proposers or offered)
 
 
 def importances(table: Table, record: Record, entries: np.ndarray) -> np.ndarray:

@@ -117,12 +117,15 @@ class Block:
             return self.eligibility.top(union, n_items)
         return union.top(self.recipe.depth).best()
 
+    @property
+    def proposers(self) -> Mapping[str, float]:
+        """The weight of each signal that proposes candidates."""
+        offered = {name: 1.0 for name, signal in self.signals.items() if signal.proposes}
+        return self.recipe.proposers or offered
+
     def candidates(self) -> Candidates:
-        """Return the union of the recipe's proposers."""
-        weights = self.recipe.proposers or {
-            name: 1.0 for name, signal in self.signals.items() if signal.proposes
-        }
-        return self.union({name: self.proposal(name) for name in weights}, weights)
+        """Return the union of the proposers' items."""
+        return self.union({name: self.proposal(name) for name in self.proposers}, self.proposers)
 
     def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> Table:
         """Like `table`, but only for `hopeful` queries."""

@@ -74,7 +74,9 @@ class Job(ABC, Generic[Blend]):
     def summary(self) -> BlendResult:
         """Return the stored blend's estimate. Neither it nor the submission is written."""
         path = self.workspace.out / self.contest.config.submission.file
-        result = self._result(self._with_edits_judged(self._stored()))
+        blend = self._with_edits_judged(self._stored())
+        self._note_limits(blend)
+        result = self._result(blend)
         return replace(result, quick=self.options.quick, submission=path if path.exists() else None)
 
     def _submit(

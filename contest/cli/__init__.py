@@ -1,5 +1,6 @@
 """The `contest` command: finds each subcommand lazily and turns errors into exit statuses."""
 
+import atexit
 import gc
 import os
 from importlib import import_module
@@ -67,5 +68,6 @@ def main() -> None:
     """From a ranking contest's files to a strong submission and an honest estimate."""
     # LightGBM's threads otherwise spin as they wait, which is far slower on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    # Importing the libraries makes many objects and no garbage.
-    gc.set_threshold(50_000)
+    # Importing the libraries leaves much to sweep, then and at the exit, but nothing to free.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

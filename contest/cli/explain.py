@@ -1,7 +1,5 @@
 """`contest explain`."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -31,9 +29,6 @@ def _lines(section: "Section") -> Iterator[str]:
 @for_stored_blends
 def command(user: str, as_json: bool, **job_options: Any) -> None:
     """Show USER's history, and why they got their list or ratings."""
-    # Importing is most of this command's work, and leaves much to sweep but nothing to free.
-    gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
     from contest.cli.terminal import TerminalProgress, print_json
     from contest.explaining import explain
     from contest.explaining.display import headline, printable, sections

@@ -65,4 +65,5 @@ def unseen_rows(job: RatingJob, page: int) -> tuple[Rows, np.ndarray]:
         models[name] = ExplicitAls()
     asked = _rated_next(job, short["users"], short["items"])
     setup = replace(job.setup, targets=asked, models=models)
-    return replace(predictions, setup=setup, folds=[], cache=cache).rows()[1], short["items"]
+    unseen = replace(predictions, setup=setup, cache=cache)
+    return unseen.rows([unseen.real]), short["items"]

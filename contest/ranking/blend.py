@@ -1,6 +1,6 @@
 """A learned top-N blend, and its form in the store."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -45,6 +45,13 @@ class Blend:
     # "judged" and "final": the model for all, before and after it saw the judged users. A group
     # with its own model has the judged form of that under its name.
     models: dict[str, Model]
+
+    def as_judged(self, group: str) -> Record:
+        """A final model has seen the judged users, so its earlier self stands in for it."""
+        record = self.records[group]
+        if record.model is None:
+            return record
+        return replace(record, model=self.models[group if group in self.models else "judged"])
 
 
 def record_key(record: Record) -> str:

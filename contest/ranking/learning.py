@@ -106,14 +106,7 @@ class Learner:
     def judge_again(self, blend: Blend, groups: Sequence[str]) -> Blend:
         """Return the blend with new verdicts on some groups' records, as they stand."""
         records = {group: blend.records[group] for group in groups}
-        # A final model has seen the judged users, so its earlier self stands in for it.
-        tried = {
-            group: replace(
-                each,
-                model=each.model and blend.models[group if group in blend.models else "judged"],
-            )
-            for group, each in records.items()
-        }
+        tried = {group: blend.as_judged(group) for group in groups}
         verdicts = self._settle(tried, records, self.passes.judge(tried)[1], learn=False)[1]
         return replace(blend, verdicts=blend.verdicts | verdicts)
 

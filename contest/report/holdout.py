@@ -14,11 +14,10 @@ from algos.matrices import row_lengths
 from blending.catalogue import section
 from blending.features import FILTER_PREFIX
 from blending.groups import GROUPS
-from blending.reasons import block_proposers, importances
+from blending.reasons import importances
 from blending.record import DIVERSITY_PREFIX, Record, finish, shortlist
 from blending.table import Block, Table
 from contest.explaining.lists import positions_in
-from contest.ranking.blend import Blend
 from contest.ranking.estimate import Judged
 from contest.ranking.job import RankingJob
 from contest.ranking.judging import numerators, who_was_judged
@@ -114,7 +113,7 @@ class Tracer:
 
     def _fates(self, listed: np.ndarray, ranked: np.ndarray) -> np.ndarray:
         block, rules = self.block, self.block.eligibility
-        proposed = sum(self._places(block.proposal(name)) for name in block_proposers(block)) > 0
+        proposed = sum(self._places(block.proposal(name)) for name in block.proposers) > 0
         admitted = rules.admits(self._wanted)
         if rules.only is not None:
             admitted &= self._wanted.among(rules.only)
@@ -165,14 +164,6 @@ def usual_strengths(job: RankingJob) -> dict[str, float]:
     }
 
 
-def _as_judged(blend: Blend, group: str) -> Record:
-    """A final model has seen the judged users, so its earlier self stands in for it."""
-    record = blend.records[group]
-    if record.model is None:
-        return record
-    return replace(record, model=blend.models[group if group in blend.models else "judged"])
-
-
 def _traces(job: RankingJob, number: int, most: int) -> Iterator[Trace]:
     (blend, recipe), (holdout, stage) = job.stored(), job.stages.holdouts[number]
     metric, usual = job.setup.metric, usual_strengths(job)
@@ -182,7 +173,7 @@ def _traces(job: RankingJob, number: int, most: int) -> Iterator[Trace]:
     membership = job.setup.groups.of(holdout.queries.lengths)
 
     def work(block: Block, own: np.ndarray) -> Trace:
-        record = _as_judged(blend, GROUPS[membership[own[0]]])
+        record = blend.as_judged(GROUPS[membership[own[0]]])
         tracer = Tracer(block, holdout.answers[own], record, metric, usual)
         return tracer.trace(who_was_judged(holdout, number, own, metric))
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from blending.boosting import Booster
 from blending.entries.features import votes_in
 from blending.entries.votes import weighted_sum
 from blending.forest import Forest
 from blending.fusion import mixture_weights
-from blending.loss import Softmax
 from blending.model import Model, Training
 from blending.sampling import Sample
 from blending.table import Table
@@ -60,18 +60,7 @@ class Ranker:
 
 
 def _forest(samples: Sequence[Sample], seed: int) -> Forest:
-    import lightgbm
-
-    loss = Softmax.of(samples)
-    settings = _TREE_SETTINGS | {
-        "objective": lambda scores, _: loss.derivatives(scores),
-        "seed": seed,
-        "num_threads": 1,
-        "deterministic": True,
-        "force_col_wise": True,
-        "use_missing": False,
-        "feature_pre_filter": False,
-        "verbosity": -1,
-    }
-    rows = lightgbm.Dataset(np.hstack([sample.table.features for sample in samples]).T, loss.labels)
-    return Forest.from_lightgbm(lightgbm.train(settings, rows, _TREES).model_to_string())
+    start = np.zeros(sum(len(sample.labels) for sample in samples), np.float32)
+    booster = Booster(samples, start, _TREE_SETTINGS | {"seed": seed, "num_threads": 1})
+    list(booster.grow(_TREES))
+    return booster.forest()

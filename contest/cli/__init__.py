@@ -4,7 +4,6 @@ import atexit
 import gc
 import os
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -15,11 +14,10 @@ from extra_data.errors import FetchError
 from submissions.errors import FileError
 
 # Each lives in the module of its name, as `command`, and imports heavy libraries only when run.
-_NAMES = (
+COMMANDS = (
     *("demo", "init", "run-all", "run", "blend", "score", "check", "compare", "fuse", "explain"),
     *("report", "split", "features", "history", "feedback", "tune", "fetch", "trial"),
 )
-COMMANDS = [name for name in _NAMES if find_spec(f"contest.cli.{name.replace('-', '_')}")]
 
 
 class BadInput(click.ClickException):

@@ -21,7 +21,7 @@ from contest.cli import options
     help="Keep this share of the training rows that are no answer.  [default: all]",
 )
 @options.quick
-@options.for_whole_jobs
+@options.for_jobs
 def command(output: Path | None, negatives: float, **job_options: Any) -> None:
     """Export the feature table with labels and folds, for a ranker of your own."""
     from contest.cli.jobs import run_job

@@ -1,14 +1,25 @@
 """The hot loops. Each releases the GIL, so a thread pool can run it over fixed blocks."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numba
 import numpy as np
 from scipy.sparse import csr_array
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function when it is first called, and keep the result if any folder allows."""
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # Neither the package's folder nor the home folder can be written to.
+        return jit()
+
+
 # Reordered sums let dot products use vector instructions; the order is still fixed per CPU.
-vector_kernel = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}
-)
+vector_kernel = partial(kernel, fastmath={"reassoc", "contract"})
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 

@@ -56,7 +56,7 @@ def _nearness(
         if indptr[query] == indptr[query + 1]:
             continue
         for first in range(np.int64(starts[query]), np.int64(starts[query + 1]), LANES):
-            n_own = min(LANES, np.int64(starts[query + 1]) - first)
+            n_own = min(LANES, int(np.int64(starts[query + 1])) - first)
             for lane in range(n_own):
                 own_weights[lane], item = weights[first + lane], columns[first + lane]
                 for axis in range(len(own)):

@@ -116,10 +116,10 @@ def _top(
 
     work, room, widest = np.empty(n_queries, np.int64), 0, 0
     for query in range(n_queries):
-        own = np.int64(0)
+        own = 0
         for entry in range(left_starts[query], left_starts[query + 1]):
             row = left_columns[entry]
-            own += np.int64(starts[row + 1]) - np.int64(starts[row])
+            own += int(np.int64(starts[row + 1]) - np.int64(starts[row]))
         work[query], room = own, room + min(own, k)
         widest = max(widest, n_items if _SWEEP * own > n_items else own)
 

@@ -51,7 +51,9 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     excluding = bool(config.candidates and config.candidates.exclude)
 
     offered = [candidates[1].values] if candidates and not excluding else []
-    catalogue = numbered([seen, *(table.ids.values for table in item_tables), *offered])
+    # Fetched facts describe the catalogue, and never add to it.
+    listed = [table.ids.values for table in item_tables[: len(config.items)]]
+    catalogue = numbered([seen, *listed, *offered])
     asked_items = [log.ids["item"] for log in logs if not log.source.fit]
     for log in logs:
         if not log.source.fit and len(log.ids["item"].values) >= _TOO_MANY_STRANGERS:

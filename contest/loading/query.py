@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -13,6 +12,7 @@ import pyarrow as pa
 
 from contest.config.tables import Source
 from contest.loading.files import Place, Reader, as_text
+from contest.workspace import scratch
 from submissions.header import find_header, locate
 from submissions.recognition import recognise_header
 from submissions.structured import connect, format_of, typed_batches
@@ -31,8 +31,7 @@ def run_query(
     with ExitStack() as stack:
         spill = ""
         if reader.scratch:
-            reader.scratch.mkdir(parents=True, exist_ok=True)
-            spill = stack.enter_context(TemporaryDirectory(prefix="query-", dir=reader.scratch))
+            spill = str(stack.enter_context(scratch(reader.scratch)))
         connection = stack.enter_context(
             connect(temp_directory=as_text(spill), threads=reader.threads)
         )

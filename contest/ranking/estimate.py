@@ -107,7 +107,7 @@ class Estimator:
             variance += max(seen - by_chance, 0) * (1 + 1 / len(rounds))
         # With few users, having seen no hit (or no miss) does not make one impossible.
         return float(
-            stdtrit(max(len(by_user) - 1, 1), 0.975) * np.sqrt(variance + len(by_user) ** -2.0)
+            stdtrit(max(len(by_user) - 1, 1), 0.975) * np.sqrt(variance + (2 / len(by_user)) ** 2)
         )
 
     def estimate(

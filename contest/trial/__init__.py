@@ -73,6 +73,8 @@ def run_trial(
     arms = output and output.with_name(f"{output.stem}.arms.csv")
     if output and arms:
         _require_writable([output, arms], [old_path, new_path, *filter(None, [outcomes])])
+        if output.exists() and not arms.exists():
+            raise ContestError(f"{output}: exists, and no trial wrote it. Give another --output.")
         with replacing(output) as mixed, replacing(arms) as listed:
             mixed.write_text(mixed_text(old, new, is_new), encoding="utf-8", newline="")
             with listed.open("w", encoding="utf-8", newline="") as file:

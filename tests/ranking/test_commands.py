@@ -172,7 +172,10 @@ def test_a_groups_own_model_in_an_annealed_blend_can_have_its_strengths_edited(c
     stored = json.loads(path.read_text())
     stored["groups"]["light"]["strengths"]["diversity.owner"] = 0
     path.write_text(json.dumps(stored))
-    assert run(cli, copy, "blend")["estimate"] < before["estimate"]
+    after = run(cli, copy, "blend")["groups"]
+    assert after["light"]["strengths"]["diversity.owner"] == 0
+    assert after["light"]["estimate"] != before["groups"]["light"]["estimate"]
+    assert after["heavy"] == before["groups"]["heavy"]
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_fuse_spares_what_it_reads(refused, output):
     assert output in refused("fuse", "a.txt", "b.txt", "--key", "key.txt", "--output", output)
 
 
-@pytest.mark.parametrize("output", ["a.txt", "b.txt"])
+@pytest.mark.parametrize("output", ["a.txt", "b.txt", "contest.toml"])
 def test_trial_spares_what_it_reads(refused, output):
     assert output in refused("trial", "a.txt", "b.txt", "--output", output)
 

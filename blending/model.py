@@ -25,6 +25,7 @@ _PLENTY_OF_ROWS = 900_000
 _MOST_NETWORKS = 3
 # Training that goes on from a trained model takes smaller steps, so as not to undo it.
 _CARRYING_ON = 0.3
+_MOST_DOUBT, _HALF_DOUBT_QUERIES = 0.55, 1200
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,23 @@ class Model:
 
     network: Network
     forest: Forest
+    trust: float = 1.0  # below 1, the rest of the score is the log of the first feature
 
     def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Score each column of `table`, in which the model's feature f is row rows[f]."""
-        return self.network.predict(table, rows) + self.forest.predict(table, rows)
+        learned = self.network.predict(table, rows) + self.forest.predict(table, rows)
+        if self.trust == 1:
+            return learned
+        fused = np.log(np.maximum(table[rows[0]], np.float32(1e-6)))
+        return np.float32(self.trust) * learned + np.float32(1.2 * (1 - self.trust)) * fused
+
+    def tempered(self, n_queries: int) -> "Model":
+        """Lean on the first feature, the fused score, as far as the queries were too few."""
+        return replace(self, trust=1 - _MOST_DOUBT / (1 + n_queries / _HALF_DOUBT_QUERIES))
 
     def arrays(self) -> Arrays:
         """Return everything about the model as named arrays."""
-        return asdict(self.network) | asdict(self.forest)
+        return asdict(self.network) | asdict(self.forest) | {"trust": np.array(self.trust)}
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Model":
@@ -48,7 +58,7 @@ class Model:
         network, forest = (
             [arrays[each.name] for each in fields(part)] for part in (Network, Forest)
         )
-        return cls(Network(*network), Forest(*forest))
+        return cls(Network(*network), Forest(*forest), float(arrays["trust"]))
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,11 @@ class Training:
         return sum(len(sample.labels) for sample in self.samples)
 
     @property
+    def n_queries(self) -> int:
+        """How many queries have rows."""
+        return sum(sample.n_queries for sample in self.samples)
+
+    @property
     def n_networks(self) -> int:
         """A network's luck matters on few rows, where it is also cheap to average several."""
         return min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
@@ -74,7 +89,7 @@ class Training:
     @property
     def usual_epochs(self) -> int:
         """More queries bear longer training before the network learns them by heart."""
-        return min(max(sum(sample.n_queries for sample in self.samples) // 4500, 8), 16)
+        return min(max(self.n_queries // 4500, 8), 16)
 
     def _scores(self, part: Network | Forest | Model) -> np.ndarray:
         rows = np.arange(len(self.samples[0].table.names))
@@ -126,7 +141,7 @@ class Training:
     def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:
         """Train a model's network further beside its trees, then add trees if asked."""
         network = self._trained([model.network], self._scores(model.forest), epochs, _CARRYING_ON)
-        model = replace(model, network=network)
+        model = Model(network, model.forest)
         if not trees:
             return model
         return replace(

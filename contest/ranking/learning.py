@@ -55,10 +55,13 @@ class Learner:
             records, verdicts = self._settle(tried, self._annealed_groups(training, more), trials)
         else:
             epochs, trees = self._epochs(training), self.settings.trees
-            judged = self._training(training).new_model(epochs, trees)
+            judged = (
+                self._training(training).new_model(epochs, trees).tempered(_size(_joined(training)))
+            )
             tried = dict.fromkeys(GROUPS, self._with_model(judged))
             more, trials = self.passes.judge(tried)
             final = self._training(training, more).refitted(judged, epochs, trees)
+            final = final.tempered(_size(_joined(training, more)))
             refitted = dict.fromkeys(GROUPS, self._with_model(final))
             records, verdicts = self._settle(tried, refitted, trials)
             models = {"judged": judged, "final": final}
@@ -83,12 +86,11 @@ class Learner:
         def fit(start: str, *parts: Samples) -> Record:
             if self.method == "anneal":
                 return self._annealed(_joined(*parts), group, _LONGER_ANNEALING)
-            if start not in blend.models:
-                return self._with_model(self._training(*parts).new_model(epochs, 2 * trees))
-            shared = blend.models[start]
-            return self._with_model(
-                self._training(*parts).continued(shared, ceil(epochs / 2), trees)
-            )
+            own, shared = self._training(*parts), blend.models.get(start)
+            if shared is None:
+                return self._with_model(own.new_model(epochs, 2 * trees).tempered(own.n_queries))
+            model = own.continued(shared, ceil(epochs / 2), trees)
+            return self._with_model(replace(model, trust=shared.trust))
 
         tried = fit("judged", training)
         more, trials = self.passes.judge({group: tried})

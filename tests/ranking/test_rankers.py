@@ -116,6 +116,16 @@ def test_thinned_negatives_still_stand_for_the_whole_list():
     assert np.exp(Softmax.of([sample]).offsets).sum() == pytest.approx(600 * WIDTH, rel=0.01)
 
 
+def test_a_model_from_few_queries_leans_on_the_fused_score():
+    sample = planted(lambda f: f[1], ("fusion:score", "b"), 40)
+    model = Training([sample], 0, 1, Progress().track).new_model(1, 1)
+    table, rows = sample.table.features, np.arange(2)
+    stored = Model.from_arrays(model.tempered(120).arrays())
+    expected = 0.5 * model.predict(table, rows) + 0.6 * np.log(table[0])
+    assert stored.predict(table, rows) == pytest.approx(expected, abs=1e-5)
+    assert model.tempered(100_000).trust > 0.99
+
+
 def test_the_model_learns_an_interaction_and_ignores_the_thread_count():
     def truth(features):
         return 16 * (features[0] - 0.5) * (features[1] - 0.5)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from algos.kernels.product import gram
 from algos.matrices import summed
 from blending.loss import Softmax
 from blending.network import Network, standardised
@@ -20,7 +21,7 @@ _NEWTON_STEPS = 6
 class Probe:
     """A fitted linear ranker, with the curvature of its loss."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
+    def __init__(self, samples: Sequence[Sample], threads: int = 1) -> None:
         loss = Softmax.of(samples)
         inputs = standardised(Network.untrained(samples, np.random.default_rng(0)), samples)
         queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))
@@ -36,8 +37,8 @@ class Probe:
             mass = np.maximum(gradients + worth * loss.labels / answers[queries], 0)
             shape = (len(loss), len(queries))
             means = summed(queries, np.arange(len(queries)), mass / np.sqrt(worth), shape) @ inputs
-            spread = inputs * np.sqrt(mass)[:, None]
-            curvature = spread.T @ spread - means.T @ means + ridge
+            spread = inputs * np.sqrt(mass, dtype=np.float32)[:, None]
+            curvature = gram(spread, spread, threads) - means.T @ means + ridge
             step = np.linalg.solve(curvature, gradients @ inputs + _RIDGE * weights)
             tried = [(weights - size * step).astype(np.float32) for size in (1, 0.5, 0.2, 0)]
             weights = min(tried, key=value)

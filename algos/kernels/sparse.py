@@ -11,7 +11,7 @@ from algos.kernels.instructions import prefetch
 from algos.kernels.selection import piles_for, select, unpack
 from algos.parallel import blocks, ordered_map
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 1024
 _AHEAD = 2
 # With contributions to a share of 1 / this of the items, sweeping them all beats keeping a list.
 _SWEEP = 2

@@ -7,7 +7,7 @@ from scipy.linalg import inv
 from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.dataset import Dataset
-from algos.kernels.sparse import SparseProduct
+from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -35,7 +35,7 @@ def fit(corpus: Corpus, settings: EaseSettings) -> Arrays:
     """B = I - P / diag(P) with P = (X^T X + regularization I)^-1; keep each row's largest."""
     items = _modelled(corpus, settings)
     seen = corpus.seen[:, items]
-    gram = (transposed(seen) @ seen).toarray()
+    gram = pruned_product(transposed(seen), seen, len(items), corpus.threads).toarray()
     gram[np.diag_indices_from(gram)] += settings.regularization
     weights = inv(gram, overwrite_a=True, check_finite=False, assume_a="pos")
     weights /= -np.diag(weights)

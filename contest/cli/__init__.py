@@ -1,14 +1,12 @@
 """The `contest` command: finds each subcommand lazily and turns errors into exit statuses."""
 
-import atexit
-import gc
-import os
 from importlib import import_module
 from typing import Any
 
 import click
 
 from algos.errors import AlgorithmError
+from contest.cli.process import prepare_process
 from contest.errors import ContestError
 from extra_data.errors import FetchError
 from submissions.errors import FileError
@@ -64,8 +62,4 @@ class Commands(click.Group):
 @click.version_option(package_name="topn-contest")
 def main() -> None:
     """From a ranking contest's files to a strong submission and an honest estimate."""
-    # LightGBM's threads otherwise spin as they wait, which is far slower on a busy machine.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    # Importing the libraries leaves much to sweep, then and at the exit, but nothing to free.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    prepare_process()

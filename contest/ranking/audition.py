@@ -117,7 +117,7 @@ class _Proposals:
         return self._mixture(names)[1]
 
 
-def _costly(plan: Plan) -> list[str]:
+def costly(plan: Plan) -> list[str]:
     """Return the sources that must earn their place."""
     return [
         name
@@ -132,11 +132,11 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
     entries = max(corpus.seen.nnz, _FEWEST_ENTRIES)
     prices = {
         name: _PRICE * (plan[name].source.cost(corpus, plan[name].settings) or 0) / entries
-        for name in _costly(plan)
+        for name in costly(plan)
     }
     if sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
         return {}
-    probe = Probe(samples)
+    probe = Probe(samples, stages.threads)
     dropped: dict[str, str] = {}
     owners = [_source_of(name) for name in samples[0].table.names]
 
@@ -157,7 +157,7 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
 
 def _audition(stages: Stages) -> Cast:
     plan, quick = stages.setup.sources, stages.setup.quick
-    left_out = _costly(plan) if quick and len(_costly(plan)) < len(plan) else []
+    left_out = costly(plan) if quick and len(costly(plan)) < len(plan) else []
     everyone = list(with_foundations(plan, set(plan) - set(left_out)))
     dropped = dict.fromkeys(left_out, "it is too slow for --quick; `enabled = true` keeps it")
     usable = [pair for pair in stages.holdouts if (~pair[0].judged).sum() >= _FEWEST_QUERIES]
@@ -182,7 +182,7 @@ def _audition(stages: Stages) -> Cast:
             each.block, each.block.union(each.proposals, weights), answers, random
         )
 
-    if not quick and _costly(plan):
+    if not quick and costly(plan):
         dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
     sources = list(with_foundations(plan, set(everyone) - set(dropped)))
     dropped = {name: reason for name, reason in dropped.items() if name not in sources}

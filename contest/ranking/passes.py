@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from blending.groups import GROUPS, runs_by_group
 from blending.record import Record
 from blending.sampling import Sample
 from blending.table import Block, Recipe, Table
+from contest.holdouts import Holdout
 from contest.ranking.estimate import Judged
 from contest.ranking.judging import Trial, single_scores, try_table, who_was_judged
 from contest.ranking.stages import Stages
@@ -58,7 +61,7 @@ def _trials(
 
 @dataclass
 class Passes:
-    """Samples are cut for `method`. Only one hold-out's fitted sources are held at a time."""
+    """Samples are cut for `method`. At most two hold-outs' fitted sources are held at once."""
 
     stages: Stages
     recipe: Recipe
@@ -80,20 +83,37 @@ class Passes:
     ) -> tuple[Samples, dict[str, Trial]]:
         samples: Samples = {group: [] for group in groups}
         trials = defaultdict(list)
-        for number in range(len(self.stages.holdouts)):
-            for outcomes in self._outcomes(number, groups, sides, records, verb):
-                for outcome in outcomes:
+        asked = {
+            number: queries
+            for number, (holdout, _) in enumerate(self.stages.holdouts)
+            if len(queries := self._queries(holdout, groups, sides))
+        }
+        for number, following in pairwise([*asked, None]):
+            assert number is not None
+            with ExitStack() as stack:
+                if following is not None:
+                    stage = self.stages.holdouts[following][1]
+                    stack.enter_context(stage.fitting_ahead(self.recipe.plan))
+                for outcome in chain.from_iterable(
+                    self._outcomes(number, asked[number], records, verb)
+                ):
                     self.features = outcome.features
                     samples[outcome.group].append(outcome.sample)
                     if outcome.trial:
                         trials[outcome.group].append(outcome.trial)
         return samples, {group: Trial.stack(trials[group]) for group in groups if trials[group]}
 
+    def _queries(self, holdout: Holdout, groups: Sequence[str], sides: list[bool]) -> np.ndarray:
+        """Return the positions of the queries to ask, group by group."""
+        membership = self.stages.setup.groups.of(holdout.queries.lengths)
+        wanted = np.isin(holdout.judged, sides)
+        own = [np.flatnonzero(wanted & (membership == GROUPS.index(each))) for each in groups]
+        return np.concatenate(own)
+
     def _outcomes(
         self,
         number: int,
-        groups: Sequence[str],
-        sides: list[bool],
+        asked: np.ndarray,
         records: Mapping[str, Record],
         verb: str,
     ) -> Iterator[list[_Outcome]]:
@@ -122,7 +142,5 @@ class Passes:
                 for group, run in runs.items()
             ]
 
-        wanted = np.isin(holdout.judged, sides)
-        batches = [np.flatnonzero(wanted & (membership == GROUPS.index(each))) for each in groups]
         label = f"{verb}: hold-out {number + 1} of {len(self.stages.holdouts)}"
-        return stage.map(work, self.recipe, [np.concatenate(batches)], label, portable=True)
+        return stage.map(work, self.recipe, [asked], label, portable=True)

@@ -19,7 +19,7 @@ from blending.catalogue import section
 from blending.table import Block, Recipe
 from contest.errors import ContestError
 from contest.planning import unknown_source
-from contest.ranking.audition import audition
+from contest.ranking.audition import audition, costly
 from contest.ranking.candidate_files import CandidateFile
 from contest.ranking.judging import numerators, who_was_judged
 from contest.ranking.stages import Stages
@@ -147,7 +147,11 @@ class _Run:
     def result(
         self, workspace: Workspace, all_users: bool, skipped: dict[str, str]
     ) -> SourcesResult:
-        files, figures = self.write(workspace, all_users), self.measure()
+        with ExitStack() as stack:
+            for _, stage in self.stages.holdouts[:1]:
+                stack.enter_context(stage.fitting_ahead(self.recipe.plan))
+            files = self.write(workspace, all_users)
+        figures = self.measure()
         sources = [
             SourceResult(
                 name=name,
@@ -162,7 +166,10 @@ class _Run:
 
 def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesResult:
     """Run every source that the data supports and that earns its cost."""
-    cast = audition(stages)
+    plan = stages.setup.sources
+    sure = [name for name in plan if name not in costly(plan) and plan[name].source.has_list]
+    with stages.real.fitting_ahead(with_foundations(plan, sure)):
+        cast = audition(stages)
     listing = [name for name in cast.sources if stages.setup.sources[name].source.has_list]
     run = _Run(stages, stages.setup.recipe(listing), _Lister(listing))
     return run.result(workspace, all_users, stages.setup.skipped | cast.dropped)

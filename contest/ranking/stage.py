@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from threading import Lock
 from time import perf_counter
@@ -29,6 +30,7 @@ Result = TypeVar("Result")
 
 _ENTRIES_PER_BLOCK = 140_000
 _MOST_QUERIES_PER_BLOCK = 2000
+_MOST_ROWS_AHEAD = 2_000_000
 _ROWS_PER_ENTRY = 8  # this many rows of history take a candidate's room in a block
 # Bytes, roughly: the libraries, a row of the data, a row that a fit works on, and a candidate.
 _BASE_BYTES, _ROW_BYTES, _FIT_BYTES, _ENTRY_BYTES = 5e8, 80, 150, 2000
@@ -60,6 +62,8 @@ class Stage:
     cache: Cache
     progress: Progress
     options: RunOptions
+    # By key: what `fitting_ahead` has made, with its seconds, until it is asked for.
+    _ahead: dict[str, tuple[Arrays, float]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def seed(self) -> int:
@@ -105,6 +109,26 @@ class Stage:
             self.progress.note("The job needs more than --memory, so one task runs at a time.")
         return self.options.at_once(held, each)
 
+    def _fit_key(self, plan: Plan, name: str) -> str:
+        reads = [each.reads for each in with_foundations(plan, [name]).values()]
+        return digest(
+            self.key, name, reads or [self.active_days, self.drifts, self.possible is None]
+        )
+
+    @contextmanager
+    def fitting_ahead(self, plan: Plan) -> Iterator[None]:
+        """Fit while the caller works on another stage, if there is room for both."""
+        small = len(self.dataset.events) <= _MOST_ROWS_AHEAD and self.options.memory is None
+        if self.threads == 1 or not small:
+            yield
+            return
+        seconds: dict[str, float] = {}
+        with ThreadPoolExecutor(1) as pool:
+            fitting = pool.submit(dict, self.fit_each(plan, seconds))
+            yield
+            for name, arrays in fitting.result().items():
+                self._ahead[self._fit_key(plan, name)] = arrays, seconds[name]
+
     def fit_each(
         self, plan: Plan, seconds: dict[str, float] | None = None
     ) -> Iterator[tuple[str, Arrays]]:
@@ -125,15 +149,15 @@ class Stage:
             return plan[name].fit(corpus)
 
         def fetch(name: str) -> None:
-            needed = with_foundations(plan, [name])
-            for foundation in list(needed)[:-1]:
+            for foundation in list(with_foundations(plan, [name]))[:-1]:
                 fits[foundation].result()
-            reads = [each.reads for each in needed.values()]
-            key = digest(self.key, reads or [self.active_days, self.drifts, self.possible is None])
-            started = perf_counter()
-            fitted[name] = self.cache.fetch(f"{self.name}/{name}", key, partial(build, name))
+            key, started = self._fit_key(plan, name), perf_counter()
+            fitted[name], spent = self._ahead.pop(key, None) or (
+                self.cache.fetch(f"{self.name}/{name}", key, partial(build, name)),
+                perf_counter() - started,
+            )
             if seconds is not None:
-                seconds[name] = perf_counter() - started
+                seconds[name] = spent
 
         n_rows = self.most_rows or len(self.dataset.events)
         pool = ThreadPoolExecutor(self._at_once(_FIT_BYTES * n_rows, _FIT_BYTES * n_rows))

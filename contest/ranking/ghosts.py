@@ -20,7 +20,7 @@ def _answer_odds(ranked: Candidates, answers: csr_array, labels: np.ndarray) -> 
     scores = ranked.scores.astype(np.float64) + 1e-9
     shares = scores / ranked.spread(ranked.reduce(np.add, scores, 1))
     sizes = ranked.spread(row_lengths(answers))
-    inputs = np.log(np.column_stack([shares, ranked.places + 1, sizes, np.full(len(sizes), np.e)]))
+    inputs = np.column_stack([*np.log([shares, ranked.places + 1, sizes]), np.ones(len(sizes))])
     weights = np.zeros(inputs.shape[1])
     for _ in range(_NEWTON_STEPS):
         chances = expit(inputs @ weights)

@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 _ENTRIES_PER_BLOCK = 140_000
 _MOST_QUERIES_PER_BLOCK = 2000
 _MOST_ROWS_AHEAD = 2_000_000
+_MOST_FITS_AT_ONCE = 3  # each has threads of its own, so more would only take memory
 _ROWS_PER_ENTRY = 8  # this many rows of history take a candidate's room in a block
 # Bytes, roughly: the libraries, a row of the data, a row that a fit works on, and a candidate.
 _BASE_BYTES, _ROW_BYTES, _FIT_BYTES, _ENTRY_BYTES = 5e8, 80, 150, 2000
@@ -152,15 +153,16 @@ class Stage:
             for foundation in list(with_foundations(plan, [name]))[:-1]:
                 fits[foundation].result()
             key, started = self._fit_key(plan, name), perf_counter()
-            fitted[name], spent = self._ahead.pop(key, None) or (
-                self.cache.fetch(f"{self.name}/{name}", key, partial(build, name)),
-                perf_counter() - started,
-            )
+            if key in self._ahead:
+                fitted[name], spent = self._ahead.pop(key)
+            else:
+                fitted[name] = self.cache.fetch(f"{self.name}/{name}", key, partial(build, name))
+                spent = perf_counter() - started
             if seconds is not None:
                 seconds[name] = spent
 
-        n_rows = self.most_rows or len(self.dataset.events)
-        pool = ThreadPoolExecutor(self._at_once(_FIT_BYTES * n_rows, _FIT_BYTES * n_rows))
+        size = _FIT_BYTES * (self.most_rows or len(self.dataset.events))
+        pool = ThreadPoolExecutor(min(self._at_once(size, size), _MOST_FITS_AT_ONCE))
         try:
             for name in (CATALOGUE, *plan):
                 fits[name] = pool.submit(fetch, name)

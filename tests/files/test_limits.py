@@ -123,11 +123,11 @@ def share_right(lists):
 def test_users_times_items_beyond_32_bits(folder):
     n = 68_000
     assert n * n > 2**32
+    # Only the targets lack their item; a hold-out would rightly learn that others' is no answer.
+    histories = [(user, own + [user] * (user % 170 > 0)) for user, own in all_but_one(n)]
     targets = "\n".join(map(str, range(0, n, 170)))
     config = LISTS + '[targets]\npath = "t.txt"\nformat = "lists"'
-    assert (
-        share_right(blend(folder, config, log_txt=as_lists(all_but_one(n)), t_txt=targets)) > 0.99
-    )
+    assert share_right(blend(folder, config, log_txt=as_lists(histories), t_txt=targets)) > 0.99
 
 
 def test_one_user_with_10001_candidates(folder):

@@ -9,6 +9,7 @@ from algos.candidates import Candidates
 from algos.corpus import Corpus
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
+from algos.kernels.product import gram, product, tall_product
 from algos.kernels.sparse import SparseProduct, pruned_product
 from tests.ranking.made_up import as_lists, every_pair, from_lists, scored
 
@@ -74,6 +75,26 @@ def test_multiply_matches_scipy():
     random = np.random.default_rng(0)
     matrix, dense = csr_array(whole_numbers(random, (30, 20))), whole_numbers(random, (20, 37))
     assert np.array_equal(multiply(matrix, dense), matrix @ dense)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_dense_products_of_any_shape_match_numpy(seed):
+    random = np.random.default_rng(seed)
+    rows, depth, columns = random.integers(1, [40, 300, 100])
+    left, right = (
+        random.integers(-9, 9, shape).astype(np.float32)
+        for shape in ((rows, depth), (depth, columns))
+    )
+    assert (product(left, right) == left @ right).all()
+    assert (product(np.asfortranarray(left), right) == left @ right).all()
+
+
+def test_a_rows_product_owes_nothing_to_its_neighbours_or_the_threads():
+    random = np.random.default_rng(0)
+    tall, right = (random.normal(size=shape).astype(np.float32) for shape in ((9000, 37), (37, 5)))
+    assert (tall_product(tall, right, 2)[4321] == product(tall[4321:4322], right)[0]).all()
+    assert (gram(tall, tall, 3) == gram(tall, tall, 1)).all()
+    assert gram(tall, tall, 3) == pytest.approx(tall.T.astype(float) @ tall, abs=0.05)
 
 
 def test_nearness_by_hand():

@@ -16,7 +16,7 @@ from contest.blend_store import BlendStore
 from contest.cache import array_digest, digest
 from contest.ranking.estimate import Judged
 
-PER_QUERY = ("numerators", "at_best", "ceilings")
+PER_QUERY = ("numerators", "cleared", "ceilings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Verdict:
 
     judged: Judged
     numerators: np.ndarray
-    at_best: np.ndarray  # the same without the organiser's hidden items among the candidates
+    cleared: np.ndarray  # the same without the organiser's hidden items among the candidates
     ceilings: np.ndarray
     singles: dict[str, np.ndarray]
     record_key: str  # of the record that it speaks for; another key shows an edit by hand

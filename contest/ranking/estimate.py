@@ -78,6 +78,13 @@ class Estimator:
         among = np.ones(len(numerators), bool) if among is None else among
         return self._mean(numerators, among) * self._scale(among) if among.any() else None
 
+    def lift(
+        self, numerators: np.ndarray, cleared: np.ndarray, among: np.ndarray | None = None
+    ) -> float:
+        """Return the factor by which the `cleared` numerators score higher."""
+        plain = self.score(numerators, among)
+        return (self.score(cleared, among) or 0) / plain if plain else 1.0
+
     def by_holdout(self, numerators: np.ndarray) -> list[float]:
         """Return each hold-out's own estimate for all targets."""
         everyone, holdouts = np.ones(len(numerators), bool), self.judged.holdouts
@@ -113,7 +120,7 @@ class Estimator:
     def estimate(
         self,
         numerators: np.ndarray,
-        at_best: np.ndarray,
+        cleared: np.ndarray,
         ceilings: np.ndarray,
         singles: dict[str, np.ndarray],
         among: np.ndarray,
@@ -121,23 +128,25 @@ class Estimator:
     ) -> Estimate:
         """Return the estimate beside the best single source and the candidates' ceiling.
 
-        The interval reaches up past `at_best`, the numerators under the kindest assumption.
+        `cleared` are the numerators without the organiser's own hidden items in the way. That
+        correction is rough, so its size is added to the margin.
         """
-        score = self.score(numerators, among)
-        if score is None:
+        plain, score = self.score(numerators, among), self.score(cleared, among)
+        if plain is None or score is None:
             return Estimate(targets=n_targets, judged=0)
-        margin = self._half_width(numerators, among, n_targets) * self._scale(among)
-        highest = max(score, self.score(at_best, among) or 0)
+        margin = self._half_width(cleared, among, n_targets) * self._scale(among) + score - plain
         best = max(singles, key=lambda name: self._mean(singles[name], among))
+        # The same items are in a single source's way.
+        best_score = (self.score(singles[best], among) or 0) * self.lift(numerators, cleared, among)
         return Estimate(
             targets=n_targets,
             judged=int(among.sum()),
             estimate=score,
             interval=(
                 max(score - margin, 0),
-                min(highest + margin, np.inf if self.metric.is_count else 1),
+                min(score + margin, np.inf if self.metric.is_count else 1),
             ),
             best_source=best,
-            best_source_score=self.score(singles[best], among),
+            best_source_score=best_score,
             ceiling=self.score(ceilings, among),
         )

@@ -90,11 +90,6 @@ class RankingJob(Job[Blend]):
         warn_of_leaky_lists(self.stages)
         if self._methods(blend) == {"fusion"}:
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
-        if self.setup.design.share:
-            self.progress.note(
-                "A hold-out hides its share on top of the organiser's, so the real score can lie "
-                "well outside the interval. The estimate is best used to compare runs."
-            )
 
     def _answers(self, blend: Blend) -> np.ndarray:
         return target_lists(self.stages, self._recipe(blend), blend)
@@ -129,7 +124,7 @@ class RankingJob(Job[Blend]):
         def joined(parts: list[np.ndarray]) -> np.ndarray:
             return np.concatenate(parts or [np.empty(0)])
 
-        gains, at_best, ceilings = (
+        gains, cleared, ceilings = (
             joined([getattr(each, name) for each in verdicts]) for name in PER_QUERY
         )
         names = verdicts[0].singles if verdicts else ()
@@ -139,10 +134,10 @@ class RankingJob(Job[Blend]):
         parts = {group: (judged_groups == at, sizes[at]) for at, group in enumerate(GROUPS)}
         parts["all"] = (judged_groups >= 0, sizes.sum())
         estimates = {
-            name: estimator.estimate(gains, at_best, ceilings, singles, among, int(size))
+            name: estimator.estimate(gains, cleared, ceilings, singles, among, int(size))
             for name, (among, size) in parts.items()
         }
-        return estimates, estimator.by_holdout(gains)
+        return estimates, estimator.by_holdout(cleared)
 
     def _result(self, blend: Blend) -> BlendResult:
         estimates, by_holdout = self._estimates(blend)

@@ -87,7 +87,7 @@ class Trial:
         )
         return from_all, np.where(odd, gains(from_even), gains(from_odd))
 
-    def at_best(
+    def cleared(
         self,
         strengths: Mapping[str, float],
         tags: Mapping[str, np.ndarray],
@@ -96,8 +96,8 @@ class Trial:
     ) -> np.ndarray:
         """Return each query's numerator had the organiser's hidden `share` not been in the way."""
         ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
-        cleared = without_ghosts(ranked, self.answers, share)
-        return numerators(cleared.take(cleared.places < metric.k), self.answers, metric)
+        lists = without_ghosts(ranked, self.answers, share)
+        return numerators(lists.take(lists.places < metric.k), self.answers, metric)
 
 
 def single_scores(

@@ -162,7 +162,7 @@ class Learner:
             verdicts[group] = Verdict(
                 judged=trial.judged,
                 numerators=numerators,
-                at_best=trial.at_best(strengths, tags, metric, share) if share else numerators,
+                cleared=trial.cleared(strengths, tags, metric, share) if share else numerators,
                 ceilings=trial.ceilings,
                 singles=trial.singles,
                 record_key=record_key(records[group]),

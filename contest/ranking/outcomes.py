@@ -16,13 +16,15 @@ def outcomes_of(stages: Stages, verdicts: Sequence[Verdict]) -> Outcomes:
     """Join the verdicts of one or more groups."""
     judged = Judged.stack([each.judged for each in verdicts])
     estimator = stages.estimator(judged)
+    numerators = np.concatenate([each.numerators for each in verdicts])
+    lift = estimator.lift(numerators, np.concatenate([each.cleared for each in verdicts]))
     return Outcomes(
         metric=stages.setup.metric.convention,
-        numerators=np.concatenate([each.numerators for each in verdicts]),
+        numerators=numerators,
         denominators=judged.denominators,
         weights=estimator.weights,
         users=judged.users,
-        scale=estimator.score(judged.denominators) or 0.0,
+        scale=lift * (estimator.score(judged.denominators) or 0.0),
         scored=len(stages.contest.targets) * float(judged.active_shares.mean()),
         questions=partial(_questions, stages, judged),
     )

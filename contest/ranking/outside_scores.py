@@ -156,7 +156,7 @@ def _verdicts(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Verdict]
         verdicts[group] = Verdict(
             judged=trial.judged,
             numerators=numerators,
-            at_best=trial.at_best({}, {}, setup.metric, share) if share else numerators,
+            cleared=trial.cleared({}, {}, setup.metric, share) if share else numerators,
             ceilings=trial.ceilings,
             singles=trial.singles,
             record_key=key,

@@ -217,3 +217,15 @@ def test_a_given_hold_out_is_what_the_blend_learns_from(blend):
     others = [user for user in list(users)[300:] if "i0" not in users[user]]
     assert result["judged"] < len(answers) / 3
     assert np.mean([lists[user] == ["i0"] for user in others]) > 0.9
+
+
+def test_the_estimate_allows_for_the_share_that_the_organiser_hid(blend):
+    # Each user has 20 of 22 items, so a hold-out's best guesses are often the organiser's.
+    everything = clustered(n_users=1200, size=22, length=20)
+    train = {user: items[4:] for user, items in everything.items()}
+    config = f'metric = "precision@2"\nholdout = {{kind = "random", share = 0.2}}\n{PAIRS}'
+    lists, result = blend(config, train=lines(train))
+    real = np.mean([item in everything[user] for user, items in lists.items() for item in items])
+    assert real == pytest.approx(4 / 6, abs=0.03)
+    assert result["estimate"] == pytest.approx(real, rel=0.2)  # the hold-outs alone say 3 / 9
+    assert result["interval"][0] < real < result["interval"][1]

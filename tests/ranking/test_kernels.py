@@ -38,8 +38,8 @@ def test_top_is_the_full_products_with_ties_to_the_lower_item(seed, k):
     expected = best_of((left @ right) * prior * (skip == 0), k)
     sparse = SparseProduct(csr_array(left), csr_array(right))
     dense = DenseProduct(left, right.T.copy(), np.arange(300, dtype=np.int32))
-    for product in (sparse, dense):
-        assert as_lists(product.top(k, csr_array(skip), prior).best()) == expected
+    for scorer in (sparse, dense):
+        assert as_lists(scorer.top(k, csr_array(skip), prior).best()) == expected
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -134,7 +134,8 @@ class Training:
     def new_model(self, epochs: int, trees: int) -> Model:
         """Train the network, then grow trees on its errors."""
         random = np.random.default_rng([self.seed, 0])
-        untrained = [Network.untrained(self.samples, random) for _ in range(self.n_networks)]
+        first = Network.untrained(self.samples, random)
+        untrained = [first, *(first.redrawn(random) for _ in range(self.n_networks - 1))]
         network = self._trained(untrained, 0.0, epochs, 1)
         return Model(network, self._forest(network, network, trees, 1))
 

@@ -46,7 +46,15 @@ class Network:
             unit = max(np.quantile(np.abs(known[known != 0]), 0.25), 1e-12) if known.any() else 1
             logs = np.sign(known) * np.log2(1 + np.abs(known) / unit) if len(known) else np.zeros(1)
             row[:] = unit, logs.mean(), 1 / (logs.std() + 0.15)
-        sizes = (len(some) + 1, *_WIDTHS, 1)
+        return cls._drawn(scaling, random)
+
+    def redrawn(self, random: np.random.Generator) -> "Network":
+        """Return an untrained network with the same scaling."""
+        return self._drawn(self.scaling, random)
+
+    @classmethod
+    def _drawn(cls, scaling: np.ndarray, random: np.random.Generator) -> "Network":
+        sizes = (len(scaling) + 1, *_WIDTHS, 1)
         layers = [
             (random.standard_normal((outputs, inputs)) / np.sqrt(inputs)).astype(np.float32)
             for inputs, outputs in pairwise(sizes)
@@ -118,11 +126,17 @@ def _standardise(
 @vector_kernel
 def _quantise(table: np.ndarray, rows: np.ndarray, scaling: np.ndarray, out: np.ndarray) -> None:
     tile = np.zeros((out.shape[1], _TILE), np.float32)
+    values, steps, flat = tile.reshape(-1), np.empty(tile.size, np.int8), out.reshape(-1)
+    width = np.uint64(len(tile))
     for first in range(0, len(out), _TILE):
         _standardise(table, rows, scaling, first, tile)
-        for entry in range(min(_TILE, len(out) - first)):
-            for feature in range(len(tile)):
-                out[first + entry, feature] = np.int8(np.rint(tile[feature, entry] / STEP))
+        # Rounded before it is transposed, since only a straight pass becomes vector instructions.
+        for at in range(len(values)):
+            steps[at] = np.int8(np.int32(np.rint(values[at] / STEP)))
+        for entry in range(np.uint64(min(_TILE, len(out) - first))):
+            start = (np.uint64(first) + entry) * width
+            for feature in range(width):
+                flat[start + feature] = steps[feature * np.uint64(_TILE) + entry]
 
 
 @kernel

@@ -180,7 +180,10 @@ class Stage:
         entries = depth if self.only is None else row_lengths(self.only)[queries]
         entries = entries + (starts[queries + 1] - starts[queries]) // _ROWS_PER_ENTRY
         ends = np.cumsum(np.maximum(entries, _ENTRIES_PER_BLOCK // _MOST_QUERIES_PER_BLOCK))
-        numbers = (ends - 1) * -(-ends[-1] // _ENTRIES_PER_BLOCK) // ends[-1]
+        n_blocks = -(-ends[-1] // _ENTRIES_PER_BLOCK)
+        if ends[-1] > _ENTRIES_PER_BLOCK // 4:
+            n_blocks += n_blocks % 2  # An odd block out would leave a second core idle.
+        numbers = (ends - 1) * n_blocks // ends[-1]
         return np.split(queries, np.flatnonzero(np.diff(numbers)) + 1)
 
     def _task(self, positions: np.ndarray) -> _Task:

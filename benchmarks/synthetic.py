@@ -22,7 +22,7 @@ ODDITIES = {
     "collectors": "five customers have 50,000 articles each",
     "bestseller": "everybody has one article",
     "broad-tag": "one product code is on half the catalogue",
-    "long-ids": "ids are 400 characters long",
+    "long-ids": "ids are 250 characters long",
 }
 CONFIG = Path(__file__).parent.parent / "examples" / "hm" / "contest.toml"
 LABEL = "# Synthetic data in the layout of the contest below. Nothing in it is real.\n"
@@ -126,9 +126,9 @@ def write_contest(
     """Write the files and return the config. `scale` multiplies the purchases and customers."""
     random, n_customers = np.random.default_rng(seed), round(CUSTOMERS * scale)
     shop, long = Shop(n_customers, n_articles, random), oddity == "long-ids"
-    customers = texts(random.bytes(200 if long else 32).hex() for _ in range(n_customers))
+    customers = texts(random.bytes(125 if long else 32).hex() for _ in range(n_customers))
     numbers = 108_775_015 + 7_001 * random.permutation(n_articles)
-    articles = texts(f"{number:0{400 if long else 10}}" for number in numbers)
+    articles = texts(f"{number:0{250 if long else 10}}" for number in numbers)
     dates = texts((np.datetime64("2018-09-26") + np.arange(7 * WEEKS)).astype(str))
     prices = texts(f"{tenths / 10_000:.4f}" for tenths in range(10_000))
     folder.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ from submissions.roles import find_role
 from submissions.table import LIST_SEPARATOR, Column, distinct, pair_codes
 
 _DATE = r"^\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}"
+_NAMES = ("title", "name")
 _CODE = r"(?i)(^|[\W_])(id|code|no|type|category|group|zip)$|[a-z](?-i:I[dD]|Code|No)$"
 
 
@@ -117,7 +118,8 @@ def describe_facts(file: Survey, id_column: str, section: Section, are_items: bo
         if any(file.share(name, f"[{mark}]") > 0.05 for name in roles.get("tags", [])):
             section.guess("tag_separator", mark, "it stands between values")
             break
-    section.guess("text", roles.get("text"), "mostly distinct, with several words")
+    text = sorted(roles.get("text", []), key=lambda name: plain_name(name) not in _NAMES)
+    section.guess("text", text, "free text; the first is shown as the name")
     section.guess("numbers", roles.get("numbers"), "quantities")
     section.guess("links", roles.get("links"), "by name; it should hold another item's id")
     section.guess("created", roles.get("created", [""])[0], "holds dates")
@@ -136,6 +138,8 @@ def _fact_role(file: Survey, name: str, is_measure: bool, are_items: bool) -> st
         return None if isinstance(file.times(name), FileError) else "created"
     if is_measure:
         return "true_count" if are_items and plain in ("watchers", "truecount") else "numbers"
+    if are_items and plain in _NAMES:
+        return "text"
     if file.share(name, f"[|{LIST_SEPARATOR}]") > 0.05:
         return "tags"
     if file.share(name, r"\S\s+\S") > 0.5 and variety > 0.5 * n_filled:

@@ -58,12 +58,11 @@ class Folder:
             draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
             draft.only("holdout").guess("share", 0.2, "five folds")
         elif not task.state_published_rules(draft, self.log, self.paths):
-            task.guess_metric(
-                draft, (p for p in self.paths if is_called(p.name, PROSE)), self.sample
-            )
+            notes = task.read_notes(path for path in self.paths if is_called(path.name, PROSE))
+            task.guess_metric(draft, notes, self.sample)
             task.guess_repeats(draft, [self.log, *others], self.pair)
             task.guess_holdout(
-                draft, self.log, self.pair, roles.get("time"), sessions=kind == "sessions"
+                draft, self.log, self.pair, roles.get("time"), notes, sessions=kind == "sessions"
             )
             task.guess_what_counts(draft, self.log, roles.get("rating"))
         self._submission(kind, targets)

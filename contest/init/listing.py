@@ -12,12 +12,15 @@ from submissions.text import ARCHIVES, WORKBOOKS, suffix
 
 MAX_FILES = 5_000
 PROSE = "readme|rules|description|overview|evaluation[.]|licen[cs]e|notes?[.]"
-SAMPLE = "(sample|example).*(sub|pred|result)|sub.*(sample|example|format)|sample[.]"
+SAMPLE = (
+    "(sample|example).*(sub|pred|result|upload)|(sub|upload).*(sample|example|format|template)"
+    "|sample[.]"
+)
 _DATA = {".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".inter", ".item", ".user"}
 _DATA |= {".parquet", ".pq", ".jsonl", ".ndjson", ".json", *WORKBOOKS}
 _ANSWERS = r"(key|label|result|prediction)s?(?![a-z])|solution|answer|truth|qrels|submission"
 _DATA_FOLDER = r"(train|test|data|input|raw)[a-z]*([._-].*)?"
-_PART = r"part|train|chunk|slice|shard|(19|20)\d\d"
+_PART = r"part|train|chunk|slice|shard|(19|20)\d\d|q[1-4]|quarter|month|week|day"
 
 
 def list_files(folder: Path) -> list[Path]:

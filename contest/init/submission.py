@@ -12,11 +12,14 @@ from submissions.table import Column
 
 def looks_like_a_sample(file: Survey) -> bool:
     """Return whether a table gives one and the same list to every id, whatever it is called."""
-    if file.format != "table" or len(file.names) != 2 or len(file.table) < 5:
+    if file.format != "table" or len(file.names) < 2 or len(file.table) < 5:
         return False
-    ids, lists = file.names
-    same = file.variety(lists) == 1 and file.variety(ids) == len(file.table)
-    return same and file.share(lists, r"\d\S*[ ,]+\S*\d\S*[ ,]+\S*\d") == 1
+    ids, *lists = file.names
+    if file.variety(ids) < len(file.table) or any(file.variety(name) > 1 for name in lists):
+        return False
+    if len(lists) > 1:  # a column for each place
+        return len(lists) > 2 and len({re.sub(r"\d+", "#", name) for name in lists}) == 1
+    return file.share(lists[0], r"\d\S*[ ,]+\S*\d\S*[ ,]+\S*\d") == 1
 
 
 def user_column(sample: Survey) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from submissions.table import Column, distinct, pair_codes
 from submissions.text import first_lines
 
 _WEEK = 7 * SECONDS_PER_DAY
+_DAYS = {"day": 1, "week": 7, "month": 30}
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _SPELT_OUT = {
     r"(mean\s+)?average\s+precision": "map",
     r"(mean\s+)?reciprocal\s+rank": "mrr",
@@ -73,18 +76,23 @@ def state_published_rules(draft: Draft, log: Survey, paths: Iterable[Path]) -> b
     return False
 
 
-def guess_metric(draft: Draft, notes: Iterable[Path], sample: Survey | None) -> None:
+def read_notes(paths: Iterable[Path]) -> dict[str, str]:
+    """Return the start of each of the organiser's notes, in lower case, by its file's name."""
+    notes = {}
+    for path in paths:
+        with suppress(FileError):
+            notes[path.name] = " ".join(first_lines(path, count=2_000)).lower()
+    return notes
+
+
+def guess_metric(draft: Draft, notes: dict[str, str], sample: Survey | None) -> None:
     """Take the metric from the organiser's notes, or at least k from the sample."""
-    for path in notes:
-        try:
-            prose = " ".join(first_lines(path, count=2_000)).lower()
-        except FileError:
-            continue
+    for file, prose in notes.items():
         for spelt_out, name in _SPELT_OUT.items():
             prose = re.sub(spelt_out, name, prose)
         found = re.search(rf"\b({'|'.join(NAMES)})\)? ?(?:@|at) ?([1-9]\d{{0,2}})\b", prose)
         if found:
-            draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{path.name} mentions it")
+            draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{file} mentions it")
             return
     draft.unknown.append("The metric and the length of a list. Take both from the rules.")
     if sample and 3 <= (k := _list_length(sample)) <= MAX_K:
@@ -103,7 +111,13 @@ def guess_repeats(draft: Draft, logs: list[Survey], pair: tuple[str, str]) -> No
 
 
 def guess_holdout(
-    draft: Draft, log: Survey, pair: tuple[str, str], time: str | None, *, sessions: bool
+    draft: Draft,
+    log: Survey,
+    pair: tuple[str, str],
+    time: str | None,
+    notes: dict[str, str],
+    *,
+    sessions: bool,
 ) -> None:
     """Judge it from the histories. `sessions` says that the targets are other users."""
     users, items = (log.table[name] for name in pair)
@@ -117,7 +131,7 @@ def guess_holdout(
         holdout.guess("users", "others", "the targets are not among the training users")
     elif isinstance(times, np.ndarray) and (not log.whole or _has_busy_weeks(times[real], user)):
         holdout.guess("kind", "window", "the answers come after the last day")
-        holdout.guess("days", 7, "the test period's length")
+        holdout.guess("days", *_test_period(notes))
     elif time:
         holdout.guess("kind", "last", "each user's next item is the answer")
     else:
@@ -137,6 +151,21 @@ def guess_what_counts(draft: Draft, log: Survey, rating: str | None) -> None:
         draft.only("").guess("liked", 1.0, f"rows whose `{rating}` is 0 are not answers")
     elif rating:
         draft.unknown.append("Whether only good ratings count. If so, set `liked`.")
+
+
+def _test_period(notes: dict[str, str]) -> tuple[int, str]:
+    """Return the days that a phrase such as "the next four weeks" gives, and the reason."""
+    number = "|".join([r"[1-9]\d{0,2}", *_NUMBERS])
+    for file, prose in notes.items():
+        if found := re.search(
+            rf"\b(?:next|following) +(?:({number})[ -]+)?(day|week|month)s?\b", prose
+        ):
+            count = found[1] or "one"
+            days = (_NUMBERS.index(count) + 1 if count in _NUMBERS else int(count)) * _DAYS[
+                found[2]
+            ]
+            return days, f"{file} says `{found[0]}`"
+    return 7, "the test period's length"
 
 
 def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:

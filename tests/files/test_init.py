@@ -45,6 +45,37 @@ def test_a_kaggle_folder(folder):
     assert "# guess:" in written and "solution.csv may hold answers" in written
 
 
+@pytest.mark.parametrize("name", ["example_upload.csv", "muster.csv"])
+def test_a_sample_with_a_column_for_each_place(folder, name):
+    folder.write(name, table("user,Pick 1,Pick 2,Pick 3", "{u},100,101,102", ROWS[:50:5]))
+    settings, contest = init(folder, loans_csv=table("user,item", "{u},{i}"))
+    assert settings["submission"]["like"] == name and settings["metric"] == "map@3"
+    assert len(contest.targets) == 10
+
+
+@pytest.mark.parametrize(
+    ("rules", "days"),
+    [
+        ("Name the loans of the Next Four Weeks.", 28),
+        ("Loans in the following 10-day period count.", 10),
+        ("What is borrowed next month?", 30),
+        ("Name the next 12 loans. There are two weeks left.", 7),
+    ],
+)
+def test_the_rules_give_the_length_of_the_window(folder, rules, days):
+    rows = [f"{u},{i},2024-0{1 + i % 5}-2{2 + u % 7}" for u, i in ROWS * 2]
+    rows += [f"{u},100,2024-05-28" for u in range(40)]
+    settings, _ = init(folder, loans_csv="\n".join(["user,item,date", *rows]), rules_txt=rules)
+    assert settings["holdout"] == {"kind": "window", "days": days}
+
+
+def test_a_title_names_its_item_even_if_many_share_it(folder):
+    rows = [(i % 2, i) for i in range(100, 130)]
+    books = table("item,blurb,Title", "{i},All about {i},Volume {u}", rows)
+    _, contest = init(folder, loans_csv=table("user,item", "{u},{i}"), books_csv=books)
+    assert set(contest.item_names.to_pylist()) == {"Volume 0", "Volume 1"}
+
+
 def test_a_test_file_with_the_same_users_is_never_learned_from(folder):
     files = {"train_txt": "1 5 6\n2 6 7 8\n", "test_txt": "1 7\n2 5\n"}
     settings, contest = init(folder, **files, README_md="Entries are ranked by Recall@20.")
@@ -113,6 +144,8 @@ def test_names_in_no_known_language_are_told_by_the_sample(folder):
             for n in (0, 1)
         },
         {f"2023-0{n + 1}.csv": table("user,item", "{u},{i}", ROWS[n::2]) for n in (0, 1)},
+        {f"loans_Q{n + 1}.csv": table("user,item", "{u},{i}", ROWS[n::3]) for n in (0, 1, 2)},
+        {f"week{n + 9}.csv": table("user,item", "{u},{i}", ROWS[n::2]) for n in (0, 1)},
         {
             "views.csv": table("user,item", "{u},{i}", ROWS[9:]),
             "buys.csv": table("user,item", "{u},{i}", ROWS[:9]),
@@ -120,7 +153,18 @@ def test_names_in_no_known_language_are_told_by_the_sample(folder):
         {"train.csv": table("user,item", "{u}.0,{i}")},
         {"train.csv": "user,history\n" + "".join(f'{u},"{own}"\n' for u, own in HISTORIES)},
     ],
-    ids=["zip", "unpacked", "sub-folder", "parts", "months", "events", "point zero", "lists"],
+    ids=[
+        "zip",
+        "unpacked",
+        "sub-folder",
+        "parts",
+        "months",
+        "quarters",
+        "weeks",
+        "events",
+        "point zero",
+        "lists",
+    ],
 )
 def test_one_log_in_many_shapes(folder, files):
     for name, content in files.items():

@@ -103,7 +103,10 @@ def select(
     return min(found, k)
 
 
+@kernel
 def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the int32 items and float32 scores that keys hold."""
-    items = (~keys).astype(np.uint32).view(np.int32)
-    return items, (keys >> _HALF).astype(np.uint32).view(np.float32)
+    items, bits = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+    for at in range(len(keys)):
+        items[at], bits[at] = np.int32(~keys[at] & _LOW_HALF), np.int32(keys[at] >> _HALF)
+    return items, bits.view(np.float32)

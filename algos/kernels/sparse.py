@@ -88,8 +88,28 @@ def pruned_product(
         skip = None if diagonal else csr_array(own, shape=(size, n_columns))
         return SparseProduct(left[block], right).top(k, skip)
 
-    parts = list(ordered_map(prune, blocks(n_rows, _BLOCK_ROWS), threads))
-    return Candidates.stack(parts).as_sparse(n_columns)
+    # Blocks go straight into place, so that the result is never held twice.
+    room = int(_work(rows_of(left), rows_of(right)).clip(max=min(k, n_columns)).sum())
+    indptr = np.zeros(n_rows + 1, np.int64)
+    items, scores = np.empty(room, np.int32), np.empty(room, np.float32)
+    rows = blocks(n_rows, _BLOCK_ROWS)
+    for block, part in zip(rows, ordered_map(prune, rows, threads), strict=True):
+        indptr[block.start : block.stop + 1] = indptr[block.start] + part.indptr
+        place = slice(indptr[block.start], indptr[block.stop])
+        items[place], scores[place] = part.items, part.scores
+    return Candidates(indptr, items[: indptr[-1]], scores[: indptr[-1]]).as_sparse(n_columns)
+
+
+@kernel
+def _work(left: Rows, right: Rows) -> np.ndarray:
+    """Count the contributions to each row of the product."""
+    (left_starts, left_columns, _), starts = left, right[0]
+    work = np.zeros(len(left_starts) - 1, np.int64)
+    for query in range(len(work)):
+        for entry in range(left_starts[query], left_starts[query + 1]):
+            row = left_columns[entry]
+            work[query] += np.int64(starts[row + 1]) - np.int64(starts[row])
+    return work
 
 
 @kernel
@@ -114,13 +134,9 @@ def _top(
     skip_starts, skip_columns, _ = skip
     n_queries, n_items = len(left_starts) - 1, len(scale)
 
-    work, room, widest = np.empty(n_queries, np.int64), 0, 0
-    for query in range(n_queries):
-        own = 0
-        for entry in range(left_starts[query], left_starts[query + 1]):
-            row = left_columns[entry]
-            own += int(np.int64(starts[row + 1]) - np.int64(starts[row]))
-        work[query], room = own, room + min(own, k)
+    work, room, widest = _work(left, right), 0, 0
+    for own in work:
+        room += min(own, k)
         widest = max(widest, n_items if _SWEEP * own > n_items else own)
 
     sums = np.zeros(n_items, np.float32)

@@ -20,7 +20,6 @@ import numpy as np
 from scipy.sparse import csr_array, save_npz
 from threadpoolctl import threadpool_limits
 
-from algos.candidates import Candidates
 from algos.corpus import Corpus
 from algos.matrices import row_lengths, summed
 from algos.parallel import blocks, ordered_map
@@ -69,14 +68,14 @@ class Race:
         plan = {name: Planned(SOURCES[name], SOURCES[name].settings(**settings))}
         fitted = {name: plan[name].fit(corpus)}
 
-        def top(block: slice) -> Candidates:
+        def top(block: slice) -> np.ndarray:
             histories = corpus.histories.take(block)
-            return ask_sources(plan, fitted, histories)[name].scorer.top(K, histories.seen).best()
+            scorer = ask_sources(plan, fitted, histories)[name].scorer
+            best = scorer.top(K, histories.seen).best()
+            return best.padded(best.items, K, -1)
 
-        parts = ordered_map(top, blocks(len(corpus.histories), 2000), THREADS)
-        lists = Candidates.stack(list(parts))
-        padded = lists.padded(lists.items, K, -1)
-        return time.perf_counter() - start, self.recall(padded)
+        lists = np.vstack(list(ordered_map(top, blocks(len(corpus.histories), 2000), THREADS)))
+        return time.perf_counter() - start, self.recall(lists)
 
     def theirs(self, library: str, **settings: float) -> tuple[float, float]:
         script, lists = Path(__file__).with_name("kernel_peers.py"), self.scratch / "lists.npy"

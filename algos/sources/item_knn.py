@@ -7,6 +7,7 @@ from algos.arrays import Arrays
 from algos.corpus import Corpus
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import inverse_power, row_sums, scaled, transposed
+from algos.parallel import ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 
 
@@ -23,11 +24,14 @@ def fit(corpus: Corpus, settings: ItemKnnSettings) -> Arrays:
     similar = pruned_product(
         transposed(unit), discounted, settings.neighbours, corpus.threads, diagonal=False
     )
+    closeness, exposure = ordered_map(
+        lambda total: total(similar), (row_sums, corpus.exposure), corpus.threads
+    )
     return {
         "similar": similar,
         "inverse_norms": inverse_norms,
-        "item.closeness": row_sums(similar),
-        "item.exposure": corpus.exposure(similar),
+        "item.closeness": closeness,
+        "item.exposure": exposure,
     }
 
 

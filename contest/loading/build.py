@@ -174,10 +174,11 @@ def _writable(
     if config.is_rating:
         return np.ones(len(item_ids), bool)
     if (bad := layout.cannot_hold_users(row_ids)).any():
-        message = (
-            f"the {layout.format} format cannot hold the target {shown(row_ids[bad.argmax()])}. "
-            'Use format = "kaggle" or "long", which put quotes around such ids.'
-        )
+        target = row_ids[bad.argmax()].as_py()
+        remedy = 'Use format = "kaggle" or "long", which put quotes around such ids.'
+        if {"\r", "\n"} & set(target):
+            remedy = "No format holds a line break, so take it out of the id in the data."
+        message = f"the {layout.format} format cannot hold the target {shown(target)}. {remedy}"
         raise config.error(message, "submission", "format")
     spelt = item_ids if written is None else written
     faults = {

@@ -118,6 +118,12 @@ def test_an_id_that_the_format_cannot_hold_is_barred(folder, form, allowed):
         assert by_item(contest, contest.dataset.rules.allowed) == {"BANK CHARGES": False, "1": True}
 
 
+@pytest.mark.parametrize(("user", "remedy"), [("a b", '"kaggle"'), ("a\nb", "line break")])
+def test_a_target_that_the_format_cannot_hold_gets_a_remedy_that_works(folder, user, remedy):
+    with pytest.raises(ContestError, match=remedy):
+        folder.load(f'{TABLE}[submission]\nformat = "lists"', log_csv=f'user,item\n"{user}",1\n')
+
+
 @pytest.mark.parametrize(
     "name", ["../r.txt", "/r.txt", "in.txt", ".contest/r", ".", "contest.toml"]
 )

@@ -14,20 +14,6 @@ from contest.trial.answers import Answers, mixed_text, require_alike
 from contest.trial.outcomes import ARMS, Comparison, compare_arms, read_outcomes
 from contest.workspace import replacing
 from extra_data.cells import guard
-from extra_data.cells import unguard as unguard
-from submissions.delimited import read_delimited as read_delimited
-from submissions.header import Header as Header
-from submissions.header import possible_headers as possible_headers
-from submissions.numbers import parse_numbers as parse_numbers
-from submissions.roles import find_role as find_role
-from submissions.shape import Shape as Shape
-from submissions.shape import find_shape as find_shape
-from submissions.significance import difference_interval as difference_interval
-from submissions.table import Table as Table
-from submissions.text import counted as counted
-from submissions.text import first_lines as first_lines
-from submissions.text import open_text as open_text
-from submissions.text import shown as shown
 from submissions.text import suffix
 
 

@@ -11,7 +11,7 @@ import click
 def _gigabytes(size: str) -> float:
     found = re.fullmatch(r"(\d+(?:[.,]\d{1,2})?) *(?:([MGT])(i?)B?)?", size.strip(), re.IGNORECASE)
     if not found:
-        raise ValueError(f"{size!r} is not a size. Write it like 8GB, 1.5GB or 500MB.")
+        raise click.BadParameter(f"{size!r} is not a size. Write it like 8GB, 1.5GB or 500MB.")
     unit = (1024 if found[3] else 1000) ** "BKMGT".index((found[2] or "G").upper())
     return float(found[1].replace(",", ".")) * unit / 1e9
 

@@ -22,6 +22,7 @@ from submissions.text import first_lines
 _WEEK = 7 * SECONDS_PER_DAY
 _DAYS = {"day": 1, "week": 7, "month": 30}
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_PERIOD = rf"\b(?:next|following) +(?:([1-9]\d?|{'|'.join(_NUMBERS)})[ -]+)?({'|'.join(_DAYS)})s?\b"
 _SPELT_OUT = {
     r"(mean\s+)?average\s+precision": "map",
     r"(mean\s+)?reciprocal\s+rank": "mrr",
@@ -155,16 +156,11 @@ def guess_what_counts(draft: Draft, log: Survey, rating: str | None) -> None:
 
 def _test_period(notes: dict[str, str]) -> tuple[int, str]:
     """Return the days that a phrase such as "the next four weeks" gives, and the reason."""
-    number = "|".join([r"[1-9]\d{0,2}", *_NUMBERS])
     for file, prose in notes.items():
-        if found := re.search(
-            rf"\b(?:next|following) +(?:({number})[ -]+)?(day|week|month)s?\b", prose
-        ):
-            count = found[1] or "one"
-            days = (_NUMBERS.index(count) + 1 if count in _NUMBERS else int(count)) * _DAYS[
-                found[2]
-            ]
-            return days, f"{file} says `{found[0]}`"
+        if found := re.search(_PERIOD, prose):
+            said = found[1] or "one"
+            count = _NUMBERS.index(said) + 1 if said in _NUMBERS else int(said)
+            return count * _DAYS[found[2]], f"{file} says `{found[0]}`"
     return 7, "the test period's length"
 
 

@@ -1,6 +1,5 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
-import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from submissions.arrow import as_numpy, folded, matches, positions, texts
 from submissions.errors import FileError
 from submissions.lists import header_lines, skipped_note, split_items
 from submissions.numbers import parse_numbers
+from submissions.roles import are_places
 from submissions.shape import Shape, as_lists
 from submissions.table import LIST_SEPARATOR, Column, Table, first_rows, places_in_runs
 from submissions.text import shown
@@ -185,9 +185,8 @@ def _list_separator(shape: Shape, items: Column, user: np.ndarray) -> str | None
 def _wide_columns(shape: Shape) -> list[str]:
     """Return columns such as item1, item2 and so on, which hold one list between them."""
     others = [name for name in shape.names if name and name != shape.columns.get("user")]
-    stems = {re.sub(r"\d+", "#", name) for name in others}
     own = shape.layout is not None and shape.layout.format == "wide"
-    return others if own or (len(others) > 1 and len(stems) == 1) else []
+    return others if own or are_places(others) else []
 
 
 def _from_wide(shape: Shape, names: list[str]) -> Lists:

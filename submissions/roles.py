@@ -54,3 +54,8 @@ def find_role(names: Sequence[str], role: str, hints: Hints | None = None) -> st
             if pattern.fullmatch(spelt):
                 return name
     return None
+
+
+def are_places(names: Sequence[str]) -> bool:
+    """Return whether there are several names, which differ only in their numbers."""
+    return len(names) > 1 and len({re.sub(r"\d+", "#", name) for name in names}) == 1

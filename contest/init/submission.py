@@ -6,7 +6,7 @@ from contest.init.draft import Draft
 from contest.init.survey import Survey, overlap
 from submissions.arrow import positions, texts
 from submissions.layout import Layout
-from submissions.roles import find_role
+from submissions.roles import are_places, find_role
 from submissions.table import Column
 
 
@@ -17,8 +17,8 @@ def looks_like_a_sample(file: Survey) -> bool:
     ids, *lists = file.names
     if file.variety(ids) < len(file.table) or any(file.variety(name) > 1 for name in lists):
         return False
-    if len(lists) > 1:  # a column for each place
-        return len(lists) > 2 and len({re.sub(r"\d+", "#", name) for name in lists}) == 1
+    if len(lists) > 1:
+        return len(lists) > 2 and are_places(lists)
     return file.share(lists[0], r"\d\S*[ ,]+\S*\d\S*[ ,]+\S*\d") == 1
 
 

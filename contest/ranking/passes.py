@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -88,15 +87,9 @@ class Passes:
             for number, (holdout, _) in enumerate(self.stages.holdouts)
             if len(queries := self._queries(holdout, groups, sides))
         }
-        for number, following in pairwise([*asked, None]):
-            assert number is not None
-            with ExitStack() as stack:
-                if following is not None:
-                    stage = self.stages.holdouts[following][1]
-                    stack.enter_context(stage.fitting_ahead(self.recipe.plan))
-                for outcome in chain.from_iterable(
-                    self._outcomes(number, asked[number], records, verb)
-                ):
+        for place, (number, own) in enumerate(asked.items()):
+            with self.stages.fitting_next(list(asked)[place + 1 :], self.recipe.plan):
+                for outcome in chain.from_iterable(self._outcomes(number, own, records, verb)):
                     self.features = outcome.features
                     samples[outcome.group].append(outcome.sample)
                     if outcome.trial:

@@ -147,9 +147,7 @@ class _Run:
     def result(
         self, workspace: Workspace, all_users: bool, skipped: dict[str, str]
     ) -> SourcesResult:
-        with ExitStack() as stack:
-            for _, stage in self.stages.holdouts[:1]:
-                stack.enter_context(stage.fitting_ahead(self.recipe.plan))
+        with self.stages.fitting_next(range(len(self.stages.holdouts)), self.recipe.plan):
             files = self.write(workspace, all_users)
         figures = self.measure()
         sources = [

@@ -1,11 +1,14 @@
 """Set a contest's stages up: the real one, and one for each hold-out."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from algos.histories import Histories
+from algos.sources import Plan
 from contest.cache import Cache, array_digest, digest
 from contest.holdouts import Holdout, draw_holdouts
 from contest.loading import Contest
@@ -114,6 +117,10 @@ class Stages:
             [each.source.fingerprint for each in setup.sources.values() if each.source.fingerprint],
             setup.quick,
         )
+
+    def fitting_next(self, numbers: Sequence[int], plan: Plan) -> AbstractContextManager[None]:
+        """Fit the first of these hold-outs, if there is one, while the caller does other work."""
+        return self.holdouts[numbers[0]][1].fitting_ahead(plan) if numbers else nullcontext()
 
     def estimator(self, judged: Judged) -> Estimator:
         """Return the estimator that lets these queries stand for the targets."""

@@ -6,14 +6,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from zipfile import BadZipFile
+from typing import Literal
+from zipfile import ZipFile
 
 import numpy as np
 
 from algos.arrays import Arrays, flatten, unflatten
+from algos.parallel import blocks
 from contest.workspace import replacing
 
 _PACKAGES = ("algos", "blending", "contest", "submissions")
+_PIECE_BYTES = 1 << 18
 
 
 def digest(*parts: object) -> str:
@@ -44,6 +47,34 @@ def code_digest() -> str:
     return digest([file_digest(path) for path in paths])
 
 
+def _write(path: Path, arrays: Arrays) -> None:
+    """Zip each array's bytes, and their layouts as JSON.
+
+    Not `.npz`: NumPy reads that with `ast.parse`, which fails now and then in threads before
+    Python 3.11.8 (CPython issue 106905).
+    """
+    layouts = {}
+    with ZipFile(path, "w") as archive:
+        for number, (name, values) in enumerate(flatten(arrays).items()):
+            order: Literal["C", "F"] = "F" if np.isfortran(values) else "C"
+            layouts[name] = values.dtype.str, values.shape, order
+            archive.writestr(str(number), values.ravel(order).view(np.uint8).data)
+        archive.writestr("layouts", json.dumps(layouts))
+
+
+def _read(path: Path) -> Arrays:
+    flat = {}
+    with ZipFile(path) as archive:
+        layouts = json.loads(archive.read("layouts"))
+        for number, (name, (dtype, shape, order)) in enumerate(layouts.items()):
+            flat[name] = np.empty(shape, dtype, order)
+            content = flat[name].ravel(order).view(np.uint8)
+            with archive.open(str(number)) as member:
+                for piece in blocks(len(content), _PIECE_BYTES):
+                    content[piece] = np.frombuffer(member.read(_PIECE_BYTES), np.uint8)
+    return unflatten(flat)
+
+
 @dataclass(frozen=True)
 class Cache:
     """A folder with one entry per slot: a new key for a slot replaces the old entry."""
@@ -53,18 +84,17 @@ class Cache:
     def load(self, slot: str, key: str) -> Arrays | None:
         """Return the entry, or None if it is missing, stale or damaged."""
         try:
-            with self._path(slot, key).open("rb") as file, np.load(file) as stored:
-                return unflatten(dict(stored))
-        except (OSError, ValueError, EOFError, KeyError, RuntimeError, BadZipFile):
+            return _read(self._path(slot, key))
+        except Exception:  # A damaged byte can send `zipfile` to any decompressor and its errors.
             return None
 
     def store(self, slot: str, key: str, arrays: Arrays) -> None:
         """Keep `arrays` as the slot's only entry."""
         path = self._path(slot, key)
-        for stale in path.parent.glob("*.npz"):
+        for stale in path.parent.glob("[0-9a-f]" * len(path.stem) + ".*"):
             stale.unlink()
         with replacing(path, durable=False) as temporary:
-            np.savez(temporary, allow_pickle=False, **flatten(arrays))
+            _write(temporary, arrays)
 
     def fetch(self, slot: str, key: str, build: Callable[[], Arrays]) -> Arrays:
         """Return the entry, building and storing it first if need be."""
@@ -75,4 +105,4 @@ class Cache:
         return arrays
 
     def _path(self, slot: str, key: str) -> Path:
-        return self.folder / slot / f"{digest(key, code_digest())}.npz"
+        return self.folder / slot / f"{digest(key, code_digest())}.zip"

@@ -224,7 +224,9 @@ def test_run_says_what_it_cannot_do(cli, finished, arguments, message):
 
 
 def test_a_damaged_cache_and_a_killed_runs_leftovers_do_no_harm(cli, finished, copy):
-    for path in (copy / ".contest" / "cache").rglob("*.npz"):
+    entries = list((copy / ".contest" / "cache").rglob("*.zip"))
+    assert entries
+    for path in entries:
         path.write_bytes(path.read_bytes()[:-200] + bytes(200))
     (leftover := copy / ".partial-1-results.txt").touch()
     run(cli, copy, "blend")

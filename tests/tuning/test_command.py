@@ -66,7 +66,7 @@ def tried(folder):
 
 
 def cached(folder):
-    return {path: path.stat().st_mtime_ns for path in Workspace(folder).cache.rglob("*.npz")}
+    return {path: path.stat().st_mtime_ns for path in Workspace(folder).cache.rglob("*.zip")}
 
 
 def test_better_settings_are_kept_and_blend_gains_by_them(folder, run):
@@ -75,6 +75,7 @@ def test_better_settings_are_kept_and_blend_gains_by_them(folder, run):
     (source,) = found["sources"]
     assert source["kept"] and source["interval"][0] > 0 and found["after"] > found["before"]
     assert found["settings"]["item_knn"]["neighbours"] > 1
+    assert cache
     assert cache.items() <= cached(folder).items()
     assert (folder / "contest.toml").read_bytes() == config
     after = run("blend")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from submissions.text import first_lines, read_blocks, shown
 _USER_THEN_ITEMS = r"^(?P<user>[^\s:,]*)\s*[:,]?\s*(?P<items>.*)"
 _MAX_USER_ID = 256  # it is copied for each item of its line
 _FIELDS_LOOKED_AT = 20
+_FEWEST_LINES = 5  # to tell what is usual in a file
 _WHITE_SPACE = " \t\f"
 
 
@@ -97,8 +99,18 @@ def header_lines(path: Path, encoding: str = "utf-8") -> int:
     # Where all else is numbers, lines of words at the top cannot be users.
     start = next((at for at, fields in enumerate(rows) if _holds_numbers(fields)), 0)
     body = list(filter(None, rows[start:]))
-    numeric = len(body) >= 5 and all(field.isdecimal() for fields in body for field in fields)
-    return start if numeric and start <= TITLE_LINES else 0
+    numeric = len(body) >= _FEWEST_LINES and all(map(str.isdecimal, chain(*body)))
+    return start if numeric and start <= TITLE_LINES else _title_above_colons(lines, rows)
+
+
+def _title_above_colons(lines: list[str], rows: list[list[str]]) -> int:
+    """Count the top lines that lack the colon of all others, and hold words that are not ids."""
+    start = next((at for at, line in enumerate(lines) if ":" in line), 0)
+    title, body = list(filter(None, rows[:start])), list(compress(lines[start:], rows[start:]))
+    ids = set(chain(*rows[start:]))
+    is_title = title and all(len(words) > 1 and ids.isdisjoint(words) for words in title)
+    is_regular = len(body) >= _FEWEST_LINES and all(re.match(r"[^\s,:]+\s*:", row) for row in body)
+    return start if is_title and is_regular and start <= TITLE_LINES else 0
 
 
 def skipped_note(path: Path, skip: int) -> str:

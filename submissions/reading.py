@@ -1,6 +1,6 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from submissions.arrow import as_numpy, folded, matches, positions, texts
 from submissions.errors import FileError
-from submissions.lists import header_lines, skipped_note, split_items
+from submissions.lists import skipped_note, split_items
 from submissions.numbers import parse_numbers
 from submissions.roles import are_places
 from submissions.shape import Shape, as_lists
@@ -27,6 +27,7 @@ class Lists:
     lines: np.ndarray
     ranks: np.ndarray | None = None  # per entry, as the file states them
     again: tuple[np.ndarray, np.ndarray]  # the users and lines of rows that repeat a user's row
+    notes: list[str] = field(default_factory=list)
 
     @property
     def places(self) -> np.ndarray:
@@ -68,10 +69,6 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     """Return the rows whose relevance is above 0, of these `events`, rated `liked` or more."""
     if shape.format == "table" and (wide := _wide_columns(shape)):
         return Key(lists=_from_wide(shape, wide))
-    notes = []
-    if shape.format == "lists" and not shape.layout and (skip := header_lines(shape.path)):
-        shape = replace(shape, skip=skip)
-        notes.append(skipped_note(shape.path, skip))
     roles = ["usage", "relevance", *["rating"] * (liked is not None), *["event"] * bool(events)]
     table = _read(shape, *roles)
     column = {role: shape.columns[role] for role in roles if role in shape.columns}
@@ -83,7 +80,7 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
     if name := column.get("event"):
         wanted = positions(folded(table[name].values), texts(events)) >= 0
         tests[f"{name} is not {' or '.join(events)}"] = wanted[table[name].codes]
-    notes += [
+    notes = [
         f"{shape.path.name}: rows whose {cause} are not answers ({np.count_nonzero(~kept):,})."
         for cause, kept in tests.items()
         if not kept.all()
@@ -98,7 +95,7 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
         part = positions(labels, labels)[table[name].codes]
         table.refuse(name, part != part[first][user], "differs from the user's first row. Mend it.")
         usage = table[name].select(first)
-    return Key(lists=lists, usage=usage, notes=notes)
+    return Key(lists=lists, usage=usage, notes=lists.notes + notes)
 
 
 def _item_column(shape: Shape) -> str:
@@ -148,6 +145,7 @@ def _gather(
         user_lines=lines[starts[first]],
         user=user[rows[entry]],
         items=items.select(entry),
+        notes=[skipped_note(shape.path, shape.skip)] if shape.skip else [],
         lines=lines[rows[entry]],
         ranks=None if ranks is None else ranks[entry],
         again=(user[again], lines[again]),

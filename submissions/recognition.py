@@ -12,7 +12,7 @@ TITLE_LINES = 30
 _NAMES_LOOKED_AT = 100  # a line of lists may hold a million fields
 
 
-def doubt_about_lists(path: Path, lines: list[str]) -> str | None:
+def doubt_about_lists(path: Path, lines: list[str], skip: int = 0) -> str | None:
     """Lines of equal width may be lists, or rows whose third field is a rank, rating or time."""
     lines = [line.strip() for line in lines if line.strip()]
     if not lines or re.match(r"[^\s,:]+\s*:(?!:)", lines[0]):
@@ -32,8 +32,9 @@ def doubt_about_lists(path: Path, lines: list[str]) -> str | None:
 
     if len(set(users)) < len(users) or any(map(is_measure, others)) or "::" in lines[0]:
         return (
-            f"{path}, line 1: {shown(lines[0])} may be a user and its items, or a row whose "
-            "later fields are not items. Add a header such as `user,item,rating`, or give --lists."
+            f"{path}, line {skip + 1}: {shown(lines[0])} may be a user and its items, or a row "
+            "whose later fields are not items. Add a header such as `user,item,rating`, or give "
+            "--lists."
         )
     return None
 

@@ -79,7 +79,7 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
 
     counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
     by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
-    notes = list(key.notes)
+    notes = key.notes + submission.notes
     if len(submission.again[0]):
         notes.append(
             f"A user comes again on {counted(len(submission.again[0]), 'line')}. Its lines are "

@@ -13,7 +13,7 @@ from submissions.delimited import read_delimited
 from submissions.errors import FileError
 from submissions.header import Header, split_line
 from submissions.layout import Layout
-from submissions.lists import read_lists
+from submissions.lists import header_lines, read_lists
 from submissions.recognition import ROLES, doubt_about_lists, recognise_header
 from submissions.roles import Hints, find_role
 from submissions.structured import column_names, format_of, read_structured
@@ -106,7 +106,7 @@ def find_shape(
     if (kind := format_of(path)) != "table":
         return _table(path, kind, tuple(column_names(path, kind)), None, hints)
     lines = first_lines(path)
-    filled = [line.strip() for line in lines if re.search(r"[^\s,;]", line)]
+    filled = _filled(lines)
     if not filled:
         raise FileError(f"{path}: is empty. Check that this is the right file.")
     if layout and not layout.user_column and not re.match(r"[^\s,:]+:", filled[0]):
@@ -121,8 +121,10 @@ def find_shape(
     in_layout = layout and layout.separator in filled[0] and "," not in filled[0]
     if header := recognise_header(lines, hints, by_names_only=bool(lists or in_layout)):
         return _table(path, "table", header.names, header, hints)
+    skip = 0 if layout else header_lines(path)
+    body = _filled(lines[skip:])
     if (
-        not (lists or layout)
+        not (lists or layout or (skip and body and ":" in body[0]))
         and suffix(path) in (".csv", ".tsv")
         and not re.search(r"[\d:]", filled[0])
     ):
@@ -131,7 +133,12 @@ def find_shape(
             "with one such as `user,item`, or give --lists if each line is a user and its items."
         )
     sure = lists or (layout is not None and layout.separator != ":")
-    return replace(as_lists(path, layout), doubt=None if sure else doubt_about_lists(path, filled))
+    doubt = None if sure else doubt_about_lists(path, body, skip)
+    return replace(as_lists(path, layout), skip=skip, doubt=doubt)
+
+
+def _filled(lines: list[str]) -> list[str]:
+    return [line.strip() for line in lines if re.search(r"[^\s,;]", line)]
 
 
 def _trec_format(rows: list[list[str]]) -> str | None:

@@ -86,6 +86,8 @@ class Numbering:
     def entry(self, shape: Shape, lists: Lists, progress: Progress) -> Entry:
         """Return a file's votes, and say what is odd about it."""
         path = shape.path
+        for note in lists.notes:
+            progress.note(note)
         own, kept, source = self._gather(path, lists)
         if not len(kept):
             raise ContestError(f"{path}: lists no item for any of the users. Check the file.")

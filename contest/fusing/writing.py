@@ -31,7 +31,8 @@ def list_layout(shape: Shape, k: int, request: Request) -> Layout:
         return Layout(format="trec", separator=" ")
     if shape.format != "lists":
         return table_layout(shape.path, k, ("user", "item", "rank"), request)
-    lines = [re.findall(r"\s*[:,;]\s*|\s+", line.strip()) for line in first_lines(shape.path)]
+    body = first_lines(shape.path)[shape.skip :]
+    lines = [re.findall(r"\s*[:,;]\s*|\s+", line.strip()) for line in body]
     marks = [[mark.strip() or mark[0] for mark in line] for line in lines if line]
     after_user = mode([line[0] for line in marks] or [":"])
     # Colons further on belong to the ids.

@@ -111,9 +111,10 @@ def compare_rankings(
     inputs = ListInputs(config, workspace, lists)
     key, scores = inputs.key(key_path), []
     for path in (first, second):
-        score = inputs.score(inputs.submission(path)[1], key, metric, (path, key_path))
+        found = inputs.submission(path)[1]
+        score = inputs.score(found, key, metric, (path, key_path))
         for note in score.notes:
-            progress.note(note if note in key.notes else f"{path}: {note}")
+            progress.note(note if note in key.notes + found.notes else f"{path}: {note}")
         if score.missing_users:
             missing = counted(score.missing_users, "user")
             progress.note(f"{path}: has no row for {missing} of the key, who score 0.")

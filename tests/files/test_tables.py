@@ -192,6 +192,12 @@ def test_words_above_lists_of_numbers_are_a_title_but_a_named_user_is_not(folder
     assert ("guest", "7") in pairs(folder.load(log_txt="guest 7\n" + body))
 
 
+def test_words_above_lists_with_colons_are_a_title_unless_they_are_ids(folder):
+    body = "".join(f"u{user}:hat,cap\n" for user in range(5))
+    assert len(pairs(folder.load(LISTS, log_txt="Sales of May\n" + body))) == 10
+    assert ("ann", "hat") in pairs(folder.load(log_txt="ann hat\n" + body))
+
+
 @pytest.mark.parametrize("header", ["user,item,rating", "item,user"])
 def test_a_table_is_not_read_as_lists(folder, header):
     with pytest.raises(FileError, match=r"line 1: .* is a table's header"):

@@ -51,6 +51,11 @@ def test_each_user_gets_their_arms_answers_in_the_old_order(trial, tmp_path):
     [
         ("1:5,6\n2:\n", "2:7\n1:8,9", "1:8,9\n2:7\n"),
         (
+            "Old model\n1:5\n2:5\n3:5\n4:5\n5:5\n",
+            "New model\n1:6\n2:6\n3:6\n4:6\n5:6\n",
+            "Old model\n1:6\n2:6\n3:6\n4:6\n5:6\n",
+        ),
+        (
             'user,item\r\n1,"a\nb"\r\n2,c\r\n',
             "user,item\r\n2,d\r\n1,e\r\n1,f",
             "user,item\r\n1,e\r\n1,f\r\n2,d\r\n",

@@ -47,6 +47,18 @@ def test_the_output_is_laid_out_like_the_first_file(run, first, fused):
     assert lines == wanted
 
 
+@pytest.mark.parametrize(
+    ("title", "prefix"), [("Team a: final\n", ""), ("Our final entry\nof May\n\n", "u")]
+)
+def test_a_title_above_lists_is_no_user(run, title, prefix):
+    clean = "".join(f"{prefix}{user}:7,3\n" for user in range(5))
+    write(a_txt=title + clean, b_txt=clean)
+    assert "a.txt: the lists start on line" in run(FUSE)["notes"][0]
+    assert read("out.txt") == clean
+    scored = run("score a.txt --key b.txt --metric hits@2")
+    assert (scored["score"], scored["other_users"]) == (10, 0)
+
+
 @pytest.mark.parametrize("name", ["out.parquet", "out.jsonl", "out.csv"])
 def test_scored_lists_go_in_and_any_format_comes_out(run, name):
     columns = {"user": ["u1"] * 3, "item": [2, 4, 9], "score": [-3.0, 0.5, 0.1]}

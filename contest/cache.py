@@ -51,7 +51,7 @@ def _write(path: Path, arrays: Arrays) -> None:
     """Zip each array's bytes, and their layouts as JSON.
 
     Not `.npz`: NumPy reads that with `ast.parse`, which fails now and then in threads before
-    Python 3.11.8 (CPython issue 106905).
+    Python 3.11.8.
     """
     layouts = {}
     with ZipFile(path, "w") as archive:

@@ -14,7 +14,7 @@ from submissions.errors import FileError
 from submissions.recognition import ROLES, TITLE_LINES
 from submissions.roles import find_role
 from submissions.table import Batch
-from submissions.text import first_lines, read_blocks, shown
+from submissions.text import read_blocks, shown
 
 _USER_THEN_ITEMS = r"^(?P<user>[^\s:,]*)\s*[:,]?\s*(?P<items>.*)"
 _MAX_USER_ID = 256  # it is copied for each item of its line
@@ -85,9 +85,8 @@ def read_lists(
         yield Batch(f"{path}, line", numbers[rows], [take(users, rows), items])
 
 
-def header_lines(path: Path, encoding: str = "utf-8") -> int:
-    """Return how many lines stand above the lists: a title, or a header such as `user,items`."""
-    lines = first_lines(path, encoding)
+def header_lines(path: Path, lines: list[str]) -> int:
+    """Return how many of a file's first lines are a title, or a header such as `user,items`."""
     rows = [re.findall(r'[^\s:,;"]+', line)[:_FIELDS_LOOKED_AT] for line in lines]
     for number, fields in enumerate(rows[:TITLE_LINES], 1):
         if re.search(r"\d", next(filter(str.strip, lines[number:]), "")):

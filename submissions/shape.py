@@ -121,7 +121,7 @@ def find_shape(
     in_layout = layout and layout.separator in filled[0] and "," not in filled[0]
     if header := recognise_header(lines, hints, by_names_only=bool(lists or in_layout)):
         return _table(path, "table", header.names, header, hints)
-    skip = 0 if layout else header_lines(path)
+    skip = 0 if layout else header_lines(path, lines)
     body = _filled(lines[skip:])
     if (
         not (lists or layout or (skip and body and ":" in body[0]))

@@ -125,7 +125,7 @@ def survey(path: Path, name: str, encoding: str) -> Survey:
         names = [each for each in header.names if each]
         found = start_of("table", names, read_delimited(path, header, names, encoding))
         return replace(found, header=header)
-    skip = header_lines(path, encoding)
+    skip = header_lines(path, lines)
     return start_of("lists", ["user", "item"], read_lists(path, encoding, skip=skip))
 
 

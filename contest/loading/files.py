@@ -106,7 +106,7 @@ class Reader:
         form = format_of(path) if source.format == "table" else source.format
         if form == "lists":
             places = locate(path, ("user", "item"), wanted)
-            if skip := header_lines(path, source.encoding):
+            if skip := header_lines(path, first_lines(path, source.encoding)):
                 self.progress.note(skipped_note(path, skip))
             for batch in read_lists(path, source.encoding, source.separator, skip=skip):
                 yield replace(batch, cells=[batch.cells[place] for place in places])

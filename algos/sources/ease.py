@@ -6,24 +6,17 @@ from scipy.linalg import inv
 
 from algos.arrays import Arrays
 from algos.corpus import Corpus
-from algos.dataset import Dataset
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.matrices import summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
-LARGEST_CATALOGUE = 20_000
+MOST_ITEMS = 20_000
 
 
 class EaseSettings(Settings):
     regularization: PositiveFloat = 300.0
-    items: int = Field(3000, gt=0, le=LARGEST_CATALOGUE)  # the most popular; cost is cubic in it
+    items: int = Field(3000, gt=0, le=MOST_ITEMS)  # the most popular; cost is cubic in it
     neighbours: PositiveInt = 400
-
-
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
-    """Beyond this size, the items that it can afford are too small a part of the catalogue."""
-    small = dataset.n_catalogue <= LARGEST_CATALOGUE
-    return None if small else f"a catalogue of at most {LARGEST_CATALOGUE:,} items"
 
 
 def _modelled(corpus: Corpus, settings: EaseSettings) -> np.ndarray:
@@ -58,4 +51,4 @@ def cost(corpus: Corpus, settings: EaseSettings) -> float:
     return len(_modelled(corpus, settings)) ** 3 / 4
 
 
-SOURCE = Source(name="ease", settings=EaseSettings, fit=fit, ask=ask, lacks=lacks, cost=cost)
+SOURCE = Source(name="ease", settings=EaseSettings, fit=fit, ask=ask, cost=cost)

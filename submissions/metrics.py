@@ -1,30 +1,41 @@
 """Every top-N metric, written once over a users x k matrix of hits."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 NAMES = ("hits", "recall", "precision", "map", "ndcg", "mrr", "hitrate")
 RATING_METRICS = ("rmse", "mae")
 MAX_K = 2_000
+MAX_EXPONENTIAL_GRADE = 100
 CONVENTIONS = {
     "denominator": ("capped", "all"),
     "average": ("users", "pooled"),
     "empty_users": ("skip", "zero"),
+    "gain": ("linear", "exponential"),
 }
+_USED_BY = {"denominator": ("map", "recall"), "gain": ("ndcg",), "average": NAMES[1:]}
 
 _MEANINGS = {
     "hits": "The number of answers among the first {k}",
     "recall": "Hits among the first {k}, divided by {answers}",
     "precision": "Hits among the first {k}, divided by {k}",
     "map": "Precision at each hit among the first {k}, summed and divided by {answers}",
-    "ndcg": "1/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
+    "ndcg": "{gain}/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
     "mrr": "1/rank of the first hit among the first {k}",
     "hitrate": "1 for any hit among the first {k}",
 }
+
+
+@dataclass(frozen=True)
+class Grades:
+    """The grades of all the answers, user by user."""
+
+    n_answers: np.ndarray
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class Metric:
     denominator: str = "all"
     average: str = "users"
     empty_users: str = "skip"
+    gain: str = "linear"
 
     @classmethod
     def parse(
@@ -44,6 +56,7 @@ class Metric:
         denominator: str | None = None,
         average: str | None = None,
         empty_users: str | None = None,
+        gain: str | None = None,
     ) -> Self:
         """Read text such as `map@12`; None takes a convention's default. Raises ValueError."""
         match = re.fullmatch(r"([a-z]+)\s*@\s*([0-9]{1,9})", text.strip().lower())
@@ -54,7 +67,9 @@ class Metric:
         if not 1 <= k <= MAX_K:
             raise ValueError(f"k must be from 1 to {MAX_K:,}, got {k:,}")
         denominator = denominator or ("capped" if name == "map" else "all")
-        metric = cls(name, k, denominator, average or "users", empty_users or "skip")
+        metric = cls(
+            name, k, denominator, average or "users", empty_users or "skip", gain or "linear"
+        )
         for setting, allowed in CONVENTIONS.items():
             if (value := getattr(metric, setting)) not in allowed:
                 raise ValueError(f"{setting} must be {' or '.join(allowed)}, got {value!r}")
@@ -69,8 +84,26 @@ class Metric:
         return self.name == "hits"
 
     @property
-    def convention(self) -> str:
-        """A sentence that says exactly what is computed."""
+    def ungraded(self) -> dict[str, Any]:
+        """The fields that decide a score where answers have no grades, as in a hold-out."""
+        return {name: value for name, value in asdict(self).items() if name != "gain"}
+
+    def uses(self, convention: str) -> bool:
+        """Return whether a convention, such as `denominator`, has a meaning for this metric."""
+        return self.name in _USED_BY.get(convention, NAMES)
+
+    def ignores(self, convention: str) -> bool:
+        """Return whether a convention was changed from its default, to no effect."""
+        usual = getattr(self.parse(str(self)), convention)
+        return not self.uses(convention) and getattr(self, convention) != usual
+
+    def highest(self, n_users: int) -> float:
+        """Return the best score that is possible for this many users."""
+        return float(self.k * n_users) if self.is_count else 1.0
+
+    def convention(self, graded: bool = False) -> str:
+        """Return a sentence that says exactly what is computed."""
+        gain = "1" if not graded else "grade" if self.gain == "linear" else "(2^grade - 1)"
         answers = f"min({self.k}, answers)" if self.denominator == "capped" else "all answers"
         if self.is_count:
             over = "added up over users"
@@ -80,7 +113,7 @@ class Metric:
             over = "the mean over users with an answer"
         else:
             over = "the mean over all users, where one with no answer scores 0"
-        return f"{_MEANINGS[self.name].format(k=self.k, answers=answers)}; {over}."
+        return f"{_MEANINGS[self.name].format(k=self.k, answers=answers, gain=gain)}; {over}."
 
     def per_user(self, hits: np.ndarray, n_answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each user's numerator and denominator, as float64. Uncounted users get 0 and 0.
@@ -90,13 +123,34 @@ class Metric:
         # Hits are rare, so working on their positions beats any pass over the matrix.
         user, place = np.divmod(np.flatnonzero(hits), max(hits.shape[1], 1))
         gain = np.bincount(user, self._gains(user, place), len(hits)).astype(float, copy=False)
+        return self._fraction(gain, self._divisor(n_answers), n_answers)
+
+    def per_user_graded(
+        self, user: np.ndarray, place: np.ndarray, grade: np.ndarray, grades: Grades
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return NDCG's numerators and denominators from each hit's user, place and grade."""
+        n_users = len(grades.n_answers)
+
+        def dcg(user: np.ndarray, place: np.ndarray, grade: np.ndarray) -> np.ndarray:
+            gain = grade if self.gain == "linear" else np.exp2(grade, dtype=float) - 1
+            return np.bincount(user, gain * self._discounts[place], n_users).astype(float)
+
+        owner = np.repeat(np.arange(n_users), grades.n_answers)
+        ideal = grades.values[np.lexsort((-grades.values, owner))]
+        ideal_place = np.arange(len(owner)) - np.searchsorted(owner, owner)
+        top = ideal_place < self.k
+        best = dcg(owner[top], ideal_place[top], ideal[top])
+        return self._fraction(dcg(user, place, grade), best, grades.n_answers)
+
+    def _fraction(
+        self, gain: np.ndarray, best: np.ndarray | int | None, n_answers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         counted = (n_answers > 0) | (self.empty_users == "zero")
-        best = self._divisor(n_answers)
         if best is None:
             return gain, counted.astype(float)
         if self.average == "pooled":
             return gain, best * counted.astype(float)
-        return gain / np.maximum(best, 1), counted.astype(float)
+        return gain / np.where(best, best, 1), counted.astype(float)
 
     def total(self, numerator: np.ndarray, denominator: np.ndarray) -> float:
         """Return the score of these users together; 0 if none is counted."""

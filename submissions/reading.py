@@ -1,6 +1,6 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from submissions.lists import skipped_note, split_items
 from submissions.numbers import parse_numbers
 from submissions.roles import are_places
 from submissions.shape import Shape, as_lists
-from submissions.table import LIST_SEPARATOR, Column, Table, first_rows, places_in_runs
+from submissions.table import LIST_SEPARATOR, Column, Table, first_rows, pair_codes, places_in_runs
 from submissions.text import shown
 
 
@@ -26,6 +26,7 @@ class Lists:
     items: Column
     lines: np.ndarray
     ranks: np.ndarray | None = None  # per entry, as the file states them
+    grades: np.ndarray | None = None  # per entry of a key, unless all answers count alike
     again: tuple[np.ndarray, np.ndarray]  # the users and lines of rows that repeat a user's row
     notes: list[str] = field(default_factory=list)
 
@@ -33,6 +34,15 @@ class Lists:
     def places(self) -> np.ndarray:
         """Each entry's place in its list, from 0."""
         return places_in_runs(self.user)
+
+    def best_grades(self, item: np.ndarray) -> np.ndarray:
+        """Return each entry's grade: the highest, if its user has that `item` more than once."""
+        if self.grades is None:
+            return np.ones(len(item))
+        pair = np.unique(pair_codes(self.user, item), return_inverse=True)[1]
+        best = np.zeros(len(item))
+        np.maximum.at(best, pair, self.grades)
+        return best[pair]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,7 @@ def read_submission(shape: Shape) -> Lists:
         order = [ranks]
     elif score := shape.columns.get("score"):
         order = [-parse_numbers(table, score, required=True)]
+        _refuse_ranks_as_scores(shape, table, -order[0])
         if shape.format == "trec":  # trec_eval breaks ties by falling document id
             column = table["item"]
             alphabetical = as_numpy(pc.rank(column.values, tiebreaker="dense")).astype(np.int64)
@@ -65,16 +76,37 @@ def read_submission(shape: Shape) -> Lists:
     return _gather(shape, table, order=order, ranks=ranks)
 
 
+def _refuse_ranks_as_scores(shape: Shape, table: Table, scores: np.ndarray) -> None:
+    """Scores that count 1, 2, 3 down every list are likely ranks, which would be read backwards."""
+    if shape.format == "trec" or not len(scores) or scores[0] not in (0, 1):
+        return
+    user = table[shape.columns["user"]].codes
+    order = np.argsort(user, kind="stable")
+    places = places_in_runs(user[order])
+    if places.any() and np.array_equal(scores[order], places + scores[0]):
+        raise FileError(
+            f"{shape.path}, line {table.lines[0]}: the column {shown(shape.columns['score'])} "
+            "counts up in every list, as ranks do, but the highest score is the best. Name it "
+            "`rank` if it holds ranks, or else put each user's best row first."
+        )
+
+
 def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...] = ()) -> Key:
-    """Return the rows whose relevance is above 0, of these `events`, rated `liked` or more."""
+    """Return the rows whose relevance is above 0, of these `events`, rated `liked` or more.
+
+    A key's `score` column is its relevance, as in BEIR. The relevance is each answer's grade.
+    """
+    if shape.format != "trec" and "score" in shape.columns:
+        shape = replace(shape, columns={"relevance": shape.columns["score"]} | shape.columns)
     if shape.format == "table" and (wide := _wide_columns(shape)):
         return Key(lists=_from_wide(shape, wide))
     roles = ["usage", "relevance", *["rating"] * (liked is not None), *["event"] * bool(events)]
     table = _read(shape, *roles)
     column = {role: shape.columns[role] for role in roles if role in shape.columns}
-    tests = {}
+    tests, grades = {}, None
     if name := column.get("relevance"):
-        tests[f"{name} is not above 0"] = parse_numbers(table, name, required=True) > 0
+        grades = parse_numbers(table, name, required=True)
+        tests[f"{name} is not above 0"] = grades > 0
     if liked is not None and (name := column.get("rating")):
         tests[f"{name} is below {liked:g}"] = parse_numbers(table, name, required=True) >= liked
     if name := column.get("event"):
@@ -86,7 +118,9 @@ def read_key(shape: Shape, *, liked: float | None = None, events: tuple[str, ...
         if not kept.all()
     ]
     answers = np.logical_and.reduce([np.ones(len(table), bool), *tests.values()])
-    lists = _gather(shape, table, kept=answers)
+    if grades is not None and (grades[answers] == 1).all():
+        grades = None
+    lists = _gather(shape, table, kept=answers, grades=grades)
     usage = None
     if name := column.get("usage"):
         user = table[shape.columns["user"]].find(lists.users)
@@ -120,6 +154,7 @@ def _gather(
     order: list[np.ndarray] | None = None,
     ranks: np.ndarray | None = None,
     kept: np.ndarray | None = None,
+    grades: np.ndarray | None = None,
 ) -> Lists:
     who, items = table.filled(shape.columns["user"]), table[_item_column(shape)]
     users = who.values.unique()
@@ -148,6 +183,7 @@ def _gather(
         notes=[skipped_note(shape.path, shape.skip)] if shape.skip else [],
         lines=lines[rows[entry]],
         ranks=None if ranks is None else ranks[entry],
+        grades=None if grades is None else grades[rows[entry]],
         again=(user[again], lines[again]),
     )
 

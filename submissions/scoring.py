@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from submissions.arrow import folded, is_empty, matches, positions
 from submissions.errors import FileError
-from submissions.metrics import Metric
+from submissions.metrics import MAX_EXPONENTIAL_GRADE, Grades, Metric
 from submissions.reading import Key, Lists
 from submissions.table import Column, among, distinct, first_rows, pair_codes
 from submissions.text import counted, shown
@@ -29,6 +29,7 @@ class Score:
     numerator: np.ndarray
     denominator: np.ndarray
     answered: np.ndarray  # whether the submission has a row for each
+    convention: str
     notes: list[str]
 
 
@@ -61,11 +62,26 @@ def usage_parts(
     return counts, {name: rows for name, rows in sorted(parts.items()) if name and rows.any()}
 
 
+def is_graded(key: Key, metric: Metric) -> bool:
+    """Return whether the key has grades and the metric counts them."""
+    grades = key.lists.grades
+    if grades is None or not metric.uses("gain"):
+        return False
+    if metric.gain == "exponential" and grades.max(initial=0) > MAX_EXPONENTIAL_GRADE:
+        raise FileError(
+            f"the key, line {key.lists.lines[grades.argmax()]}: a grade of {grades.max():g} is "
+            f"above {MAX_EXPONENTIAL_GRADE}, the limit for an exponential gain. Use the linear one."
+        )
+    return True
+
+
 def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     """Cut each list at k and score it. A repeated item takes a slot and earns nothing."""
     truth = key.lists
     real = ~truth.items.empty()
-    answers = distinct(pair_codes(truth.user, truth.items.find(truth.items.values))[real])
+    true_item = truth.items.find(truth.items.values)
+    true_pairs = pair_codes(truth.user, true_item)[real]
+    answers = distinct(true_pairs)
     n_answers = np.bincount(answers >> 32, minlength=len(truth.users))
 
     known = positions(submission.users, truth.users)
@@ -75,7 +91,15 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     pairs = pair_codes(user[tried], item[tried])
     right = among(pairs, answers)
     hit = tried[right][first_rows(pairs[right])]
-    numerator, denominator = per_user(metric, user[hit], place[hit], n_answers)
+    if is_graded(key, metric):
+        grades = np.zeros(len(answers))
+        grades[np.searchsorted(answers, true_pairs)] = truth.best_grades(true_item)[real]
+        earned = grades[np.searchsorted(answers, pair_codes(user[hit], item[hit]))]
+        numerator, denominator = metric.per_user_graded(
+            user[hit], place[hit], earned, Grades(n_answers, grades)
+        )
+    else:
+        numerator, denominator = per_user(metric, user[hit], place[hit], n_answers)
 
     counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
     by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
@@ -102,6 +126,7 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
         numerator=numerator * counts,
         denominator=denominator * counts,
         answered=answered,
+        convention=metric.convention(is_graded(key, metric)),
         notes=notes,
     )
 

@@ -25,6 +25,7 @@ lists = click.option(
 def metric(command: Command) -> Command:
     """Add --metric and its conventions."""
     helps = {
+        "--gain": "For ndcg on a graded key: linear or exponential.",
         "--empty-users": "For users with no answer: skip or zero.",
         "--average": "users (the mean of their scores) or pooled.",
         "--denominator": "For map and recall: capped (at k) or all.",

@@ -229,6 +229,7 @@ class Scoring(Section):
     denominator: Literal["capped", "all"] | None = None
     average: Literal["users", "pooled"] | None = None
     empty_users: Literal["skip", "zero"] | None = None
+    gain: Literal["linear", "exponential"] | None = None
 
 
 class ItemMap(Source):

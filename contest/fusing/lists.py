@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.candidates import NO_ITEM, Candidates, starts_of
+from algos.kernels.sparse import values_at
 from algos.matrices import row_lengths
 from blending.entries.ranker import Ranker
 from blending.entries.votes import Entry
@@ -22,9 +23,9 @@ from contest.judging.inputs import ListInputs
 from contest.loading.layout import layout_of
 from contest.ranking.job import RankingJob
 from submissions.arrow import positions
-from submissions.metrics import MAX_K, Metric
+from submissions.metrics import MAX_K, Grades, Metric
 from submissions.reading import Lists
-from submissions.scoring import per_user, require_shared
+from submissions.scoring import is_graded, per_user, require_shared
 from submissions.text import counted
 
 
@@ -55,7 +56,8 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
     if request.key and key:
         for note in key.notes:
             progress.note(note)
-        answers, keyed = numbering.answers(request.key, key, progress)
+        grades, keyed = numbering.answers(request.key, key, progress)
+        answers = grades.sign()
         teaching = _teaching(request, fusion, answers)
         if (n_users := len(np.unique(numbering.users[teaching]))) < FEWEST_USERS:
             progress.note(
@@ -83,7 +85,7 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
             progress.note(f"{note}: {count:,}.")
     validation, scores = None, None
     if key:
-        sums = _sums(metric, entries, lists, answers)[:, keyed]
+        sums = _sums(metric, entries, lists, grades, is_graded(key, metric))[:, keyed]
         validation, scores = validate(metric, request.paths, sums, request.options.seed, progress)
     write_lists(request.output, layout, numbering, lists)
     return FuseResult(
@@ -116,14 +118,19 @@ def _teaching(request: Request, fusion: Fusion, answers: csr_array) -> np.ndarra
 
 
 def _sums(
-    metric: Metric, entries: list[Entry], lists: np.ndarray, answers: csr_array
+    metric: Metric, entries: list[Entry], lists: np.ndarray, answers: csr_array, graded: bool
 ) -> np.ndarray:
     """Return each row's numerator for every entry and for the fused lists, and its denominator."""
     listed = lists != NO_ITEM
     fused = Candidates(starts_of(listed.sum(axis=1)), lists[listed], np.empty(0, np.float32))
-    numerators = []
+    numerators, grades = [], Grades(row_lengths(answers), answers.data)
     for own, places in [*((each.lists, each.places) for each in entries), (fused, fused.places)]:
         hit = own.among(answers) & (places < metric.k)
-        gains, denominators = per_user(metric, own.queries[hit], places[hit], row_lengths(answers))
+        user, place = own.queries[hit], places[hit]
+        if graded:
+            earned = values_at(answers, own)[hit]
+            gains, denominators = metric.per_user_graded(user, place, earned, grades)
+        else:
+            gains, denominators = per_user(metric, user, place, grades.n_answers)
         numerators.append(gains)
     return np.array([*numerators, denominators])

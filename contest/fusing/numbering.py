@@ -112,8 +112,10 @@ class Numbering:
         return Entry.of(own, places, ties, None if scores is None else scores[kept])
 
     def answers(self, path: Path, key: Key, progress: Progress) -> tuple[csr_array, np.ndarray]:
-        """Return rows x items, and which rows the key speaks of."""
-        own, _, source = self._gather(path, key.lists)
+        """Return rows x items of grades, and which rows the key speaks of."""
+        own, kept, source = self._gather(path, key.lists)
+        grades = key.lists.best_grades(key.lists.items.find(key.lists.items.values))
+        own = own.rescored(grades[kept])
         counts = usage_parts(key.usage, np.ones(len(key.lists.users), bool))[0]
         keyed = (source >= 0) & counts[source]
         if n_others := len(key.lists.users) - len(np.unique(source[source >= 0])):

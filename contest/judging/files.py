@@ -63,5 +63,11 @@ def in_submission_terms(key: Key, submission: Lists, config: Config) -> Key:
             spelt = take(concat([written, glue(["\n", items])]), row)
             filled = ~truth.items.empty()
             column = Column(truth.items.codes[filled], spelt)
-            truth = replace(truth, items=column, user=truth.user[filled], lines=truth.lines[filled])
+            truth = replace(
+                truth,
+                items=column,
+                user=truth.user[filled],
+                lines=truth.lines[filled],
+                grades=None if truth.grades is None else truth.grades[filled],
+            )
     return replace(key, lists=truth)

@@ -32,14 +32,18 @@ def choose_metric(text: str | None, config: Config | None, **given: str | None) 
     name = (text or (config.metric if config else "")).strip().lower()
     if not name:
         raise ContestError("Give --metric (such as map@12), or --config with a contest.toml.")
-    if name in RATING_METRICS:
-        return name
-    conventions = dict(config.scoring) if config else {}
-    conventions |= {setting: value for setting, value in given.items() if value}
+    chosen = {setting: value for setting, value in given.items() if value}
+    conventions = (dict(config.scoring) if config else {}) | chosen
     try:
-        return Metric.parse(name, **conventions)
+        metric = name if name in RATING_METRICS else Metric.parse(name, **conventions)
     except ValueError as error:
         raise ContestError(f"{error}.") from None
+    for setting in chosen:
+        if isinstance(metric, str) or metric.ignores(setting):
+            raise ContestError(
+                f"{metric} does not use --{setting.replace('_', '-')}. Leave it out."
+            )
+    return metric
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def score_ranking(
         "missing_users": score.missing_users,
         "other_users": score.other_users,
         "usage": {name: unit(value) for name, value in score.by_usage.items()},
-        "convention": metric.convention,
+        "convention": score.convention,
     }
 
 

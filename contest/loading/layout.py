@@ -5,7 +5,9 @@ import pyarrow as pa
 from contest.config import Config
 from contest.loading.files import Reader, pair_names, paths_of
 from submissions.arrow import texts
+from submissions.header import split_line
 from submissions.layout import Layout
+from submissions.roles import find_role
 from submissions.sample import Sample, read_sample
 from submissions.table import first_rows, pair_codes
 from submissions.text import shown, suffix
@@ -61,8 +63,26 @@ def layout_of(config: Config) -> Layout:
         separator=separator,
         item_separator=own.item_separator or " ",
         user_column=own.user_column,
-        roles=tuple(names),
+        roles=_roles(tuple(names), split_line(own.first_line or header, separator)),
     )
+
+
+def _roles(usual: tuple[str, ...], header: list[str]) -> tuple[str, ...]:
+    """Put under each name of the header what it says; other columns keep their usual order."""
+    if len(header) != len(usual) or len(usual) < 3:
+        return usual
+    named = {name: role for role in usual if (name := find_role(header, role))}
+    if "rank" in usual and "rank" not in named.values():
+        values = (find_role(header, role) for role in ("score", "rating", "relevance", "weight"))
+        if name := next(filter(None, values), None) or _prediction(header):
+            named[name], usual = "score", ("user", "item", "score")
+    unnamed = iter([role for role in usual if role not in named.values()])
+    return tuple(named.pop(name, "") or next(unnamed) for name in header)
+
+
+def _prediction(header: list[str]) -> str | None:
+    """A last column called `prediction`, beside a user and an item, is a score."""
+    return find_role(header[2:], "list")
 
 
 def read_item_map(reader: Reader) -> tuple[pa.Array, pa.Array] | None:

@@ -19,7 +19,7 @@ def outcomes_of(stages: Stages, verdicts: Sequence[Verdict]) -> Outcomes:
     numerators = np.concatenate([each.numerators for each in verdicts])
     lift = estimator.lift(numerators, np.concatenate([each.cleared for each in verdicts]))
     return Outcomes(
-        metric=stages.setup.metric.convention,
+        metric=stages.setup.metric.convention(),
         numerators=numerators,
         denominators=judged.denominators,
         weights=estimator.weights,

@@ -110,7 +110,7 @@ class Stages:
             real.active_days,
             real.most_rows,
             array_digest({"targets": real.queries.users, **given}),
-            asdict(setup.metric),
+            setup.metric.ungraded,
             asdict(replace(setup.design, given=None)),
             # Only what the user wrote, so that a release with more settings keeps the blend.
             [config.groups, config.blend, config.sources],

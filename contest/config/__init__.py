@@ -1,6 +1,7 @@
 """contest.toml as a frozen, checked object."""
 
 import glob
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -14,11 +15,13 @@ from contest.config.tables import (
     Interactions,
     Scoring,
     Section,
+    Source,
     Submission,
     Targets,
     as_labels,
     listed,
 )
+from contest.config.unused import refuse_unused
 from contest.errors import ContestError
 from submissions.metrics import Metric
 
@@ -82,6 +85,17 @@ class Config(Section):
             if isinstance(own.get("lists"), str):
                 paths += (self.folder / own["lists"]).glob(f"*/{glob.escape(name)}.*")
         return [path for path in paths if path.is_file()]
+
+    def tables(self) -> Iterator[tuple[tuple[Key, ...], Source]]:
+        """Yield every table that has files, with its place in the config."""
+        for name in ("interactions", "items", "users"):
+            for position, table in enumerate(getattr(self, name)):
+                yield (name, position), table
+        for name in ("targets", "candidates", "holdout"):
+            if (table := getattr(self, name)) and table.path:
+                yield (name,), table
+        if self.submission.item_map:
+            yield ("submission", "item_map"), self.submission.item_map
 
     def section(self, model: type[Model], *keys: str) -> Model:
         """Validate the table under `keys`, such as `sources`, `item_knn`; absent is empty."""
@@ -174,6 +188,7 @@ class Config(Section):
         for place, table in enumerate(self.users):
             if table.format.startswith("github"):
                 raise BadSetting("is for [[items]]. Move the table", "users", place, "format")
+        refuse_unused(self)
         return self
 
 

@@ -1,8 +1,10 @@
 """Decide which part each file of a folder plays, and draft the config from that."""
 
 import os
+from itertools import product
 from pathlib import Path
 
+from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
 from contest.errors import ContestError
 from contest.init import columns, queries, submission, task
 from contest.init.draft import Draft, Section
@@ -69,6 +71,10 @@ class Folder:
         for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
             if why := "it may hold the answers" if file in self.tests else self._facts(file):
                 draft.unused.append(f"{file.name}: {why}.")
+        unread = UNREAD_BY_RATING_MODELS if kind == "pairs" else UNREAD_BY_SOURCES
+        for name, keys in unread.items():
+            for section, key in product(draft.all(name), keys):
+                section.settings.pop(key, None)
         return draft
 
     def _relative(self, path: Path) -> str:

@@ -23,18 +23,6 @@ from submissions.text import first_lines
 Place = tuple[Key, ...]
 
 
-def sources(config: Config) -> Iterator[tuple[Place, Source]]:
-    """Yield every table that has files, with its place in the config."""
-    for name in ("interactions", "items", "users"):
-        for position, table in enumerate(getattr(config, name)):
-            yield (name, position), table
-    for name in ("targets", "candidates", "holdout"):
-        if (table := getattr(config, name)) and table.path:
-            yield (name,), table
-    if config.submission.item_map:
-        yield ("submission", "item_map"), config.submission.item_map
-
-
 def expand(folder: Path, pattern: str) -> list[Path]:
     """Return the file of exactly this name, or else the files that it matches, in natural order."""
     pattern = os.fsdecode(pattern.encode())  # a config is UTF-8 under any locale
@@ -68,7 +56,7 @@ def paths_of(config: Config, patterns: Sequence[str], *place: Key) -> list[Path]
 def input_paths(config: Config) -> list[Path]:
     """Return every file that loading the contest reads, apart from the config."""
     paths = []
-    for place, source in sources(config):
+    for place, source in config.tables():
         paths += paths_of(config, source.path, *place, "path")
         # A query may open further files by name, and a change in them must be noticed too.
         for literal in re.findall(r"""['"]([^'"\n]{1,200}\.\w+)['"]""", source.query or ""):
@@ -98,12 +86,18 @@ class Reader:
             from contest.loading.query import run_query
 
             return Table.collect(wanted, run_query(self, source, place, wanted), self.threads)
-        files = (self.batches(source, path, wanted) for path in self.paths(source, place))
+        paths = self.paths(source, place)
+        if not {_form(source, path) for path in paths} & {"table", "lists"}:
+            for key in ("separator", "columns"):
+                if getattr(source, key):
+                    message = f"`{key}` is for delimited text, which {paths[0].name} is not."
+                    raise self.config.error(f"{message} Remove it.", *place, key)
+        files = (self.batches(source, path, wanted) for path in paths)
         return Table.collect(wanted, chain.from_iterable(files), self.threads)
 
     def batches(self, source: Source, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
         """Yield the wanted columns of one file, before any query."""
-        form = format_of(path) if source.format == "table" else source.format
+        form = _form(source, path)
         if form == "lists":
             places = locate(path, ("user", "item"), wanted)
             if skip := header_lines(path, first_lines(path, source.encoding)):
@@ -125,6 +119,10 @@ class Reader:
             return header
         self.progress.note(f"{path.name}: line 1 is a header; `columns` replaces its names.")
         return replace(header, line=1)
+
+
+def _form(source: Source, path: Path) -> str:
+    return format_of(path) if source.format == "table" else source.format
 
 
 def pair_names(source: Pairs) -> tuple[str, str]:

@@ -1,0 +1,90 @@
+"""Settings that would change nothing in this contest. They are refused, never ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from contest.config.document import BadSetting, Key
+from contest.config.tables import FactTable, Interactions, Section, Source
+
+if TYPE_CHECKING:
+    from contest.config import Config
+
+# By table: the columns that no built-in source or rating model reads. A plug-in may.
+UNREAD_BY_SOURCES = {"users": ("created", "links", "true_count", "public_ratings")}
+UNREAD_BY_RATING_MODELS = {
+    "interactions": ("weight", "basket", "numbers", "event", "event_name"),
+    "items": ("links", "true_count"),
+    "users": ("links", "true_count"),
+}
+
+Unused = tuple[tuple[Key, ...], str]  # a setting's place, and why it does nothing
+
+
+def refuse_unused(config: Config) -> None:
+    """Raise for the first setting that differs from its default and has no effect."""
+    for_task = _in_ratings(config) if config.is_rating else _in_lists(config)
+    for place, reason in (*for_task, *_unread_columns(config), *_spellings(config)):
+        raise BadSetting(f"{reason}. Remove it", *place)
+
+
+def _changed(table: Section, place: tuple[Key, ...], reason: str, *keys: str) -> Iterator[Unused]:
+    defaults = type(table).model_fields
+    for key in keys:
+        if getattr(table, key) != defaults[key].default:
+            yield (*place, key), reason
+
+
+def _in_lists(config: Config) -> Iterator[Unused]:
+    if config.targets:
+        reason = "is for rating contests; a user's list does not depend on when it is asked for"
+        yield from _changed(config.targets, ("targets",), reason, "time")
+    metric = config.measure
+    for key in filter(metric.ignores, type(config.scoring).model_fields):
+        yield ("scoring", key), f"{metric} does not use it"
+    if "rows" in config.blend and config.holdout.kind != "window":
+        yield ("blend", "rows"), 'applies to lists only with [holdout] kind = "window"'
+
+
+def _in_ratings(config: Config) -> Iterator[Unused]:
+    reason, holdout = "a rating contest does not use it", config.holdout
+    yield from _changed(config, (), reason, "repeats", "liked")
+    yield from _changed(holdout, ("holdout",), reason, "users", "answers")
+    if holdout.kind == "random" and holdout.items not in (None, 1):
+        yield ("holdout", "items"), "ratings are hidden at random by `share`"
+    lists_only = ("item_separator", "item_map", "user_column")
+    yield from _changed(config.submission, ("submission",), reason, *lists_only)
+    if config.submission.format in ("lists", "trec"):
+        yield ("submission", "format"), "this format holds lists, and no ratings"
+
+
+def _unread_columns(config: Config) -> Iterator[Unused]:
+    if any({"plugin", "lists"} & set(own) for own in config.sources.values()):
+        return
+    unread = UNREAD_BY_RATING_MODELS if config.is_rating else UNREAD_BY_SOURCES
+    reason = f"no built-in {'rating model' if config.is_rating else 'source'} reads it"
+    for section, keys in unread.items():
+        for position, table in enumerate(getattr(config, section)):
+            yield from _changed(table, (section, position), reason, *keys)
+
+
+def _spellings(config: Config) -> Iterator[Unused]:
+    for place, table in config.tables():
+        if not _has_times(table):
+            yield from _changed(table, place, "no column of times is named", "time_format")
+        if not _has_numbers(table):
+            yield from _changed(table, place, "no column of numbers is named", "decimal")
+
+
+def _has_times(table: Source) -> bool:
+    named = getattr(table, "time", None) or getattr(table, "created", None)
+    return bool(named) or table.format == "github-repos"
+
+
+def _has_numbers(table: Source) -> bool:
+    if isinstance(table, Interactions):
+        return bool(table.weight or table.rating or table.numbers)
+    return isinstance(table, FactTable) and bool(
+        table.tag_weight or table.numbers or table.true_count or table.public_ratings
+    )

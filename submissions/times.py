@@ -160,7 +160,8 @@ def _number(part: pa.Array) -> np.ndarray:
 
 def _midnight(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     months = np.nan_to_num((year - 1970) * 12 + month - 1).astype(int).astype("datetime64[M]")
-    start, end = (first.astype("datetime64[D]").astype(int) for first in (months, months + 1))
+    firsts = (months, months + np.timedelta64(1, "M"))
+    start, end = (first.astype("datetime64[D]").astype(int) for first in firsts)
     real = np.isfinite(year) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
     return np.where(real, (start + day - 1) * _DAY, np.nan)
 

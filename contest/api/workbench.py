@@ -17,6 +17,7 @@ from contest.blend_flow import Job
 from contest.blend_request import BlendRequest
 from contest.config import load_config
 from contest.errors import ContestError
+from contest.escapes import printable
 from contest.explaining import ListExplanation, RatingExplanation, explain
 from contest.fusing.fuse import fuse
 from contest.fusing.result import FuseResult
@@ -42,7 +43,7 @@ Submission = AnyPath | pd.DataFrame | int  # a number is an id in the history
 
 class _Logged(Progress):
     def note(self, message: str) -> None:
-        logging.getLogger("contest").warning(message)
+        logging.getLogger("contest").warning(printable(message))
 
 
 _USUAL, _LOGGED = RunOptions(), _Logged()

@@ -1,13 +1,17 @@
 """The `contest` command: finds each subcommand lazily and turns errors into exit statuses."""
 
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
 
 from algos.errors import AlgorithmError
 from contest.cli.process import prepare_process
+from contest.cli.stopping import stop
 from contest.errors import ContestError
+from contest.escapes import printable
 from extra_data.errors import FetchError
 from submissions.errors import FileError
 
@@ -23,6 +27,9 @@ class BadInput(click.ClickException):
 
     exit_code = 2
 
+    def format_message(self) -> str:
+        return printable(self.message, keep="\n")
+
 
 class Commands(click.Group):
     """Loads only the subcommand that is asked for."""
@@ -37,9 +44,13 @@ class Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
+            if isinstance(sys.stdout, TextIOWrapper):  # which may lack the letters of a name
+                sys.stdout.reconfigure(errors="backslashreplace")
             return super().invoke(ctx)
         except (AlgorithmError, ContestError, FetchError, FileError) as error:
             raise BadInput(str(error)) from None
+        except KeyboardInterrupt:
+            stop("Stopped.")
         except MemoryError:
             raise BadInput(
                 "ran out of memory. Give --memory, or lower the sizes in [blend]."

@@ -17,7 +17,8 @@ from contest.cli import options
 @click.option(
     "--method",
     type=click.Choice(["lightgbm", "anneal"], case_sensitive=False),
-    help="Boosted trees, or linear weights that can be edited.  [default: lightgbm]",
+    help="lightgbm: a small neural network, then LightGBM trees that correct it. "
+    "anneal: linear weights that can be edited.  [default: lightgbm]",
 )
 @click.option(
     "--estimate-only", is_flag=True, help="Skip the targets, and leave the submission as it is."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contest.cli import judging, options
-from contest.cli.terminal import TerminalProgress, print_json
+from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def command(
     if as_json:
         print_json({"ok": not faults, "targets": len(contest.targets), "faults": faults})
     elif faults:
-        click.echo("\n".join(line for fault in faults for line in _lines(file, fault)))
+        echo("\n".join(line for fault in faults for line in _lines(file, fault)))
     else:
-        click.echo(f"{file}: no fault; all {len(contest.targets):,} targets are answered.")
+        echo(f"{file}: no fault; all {len(contest.targets):,} targets are answered.")
     if faults:
         click.get_current_context().exit(1)
 

@@ -10,7 +10,7 @@ import click
 
 from contest.cli import judging, options
 from contest.cli.judging import figure, span
-from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def command(
     if as_json:
         print_json(asdict(found) | {"notes": progress.notes})
     else:
-        click.echo(f"{found.metric} of A, {first}, and B, {second}")
+        echo(f"{found.metric} of A, {first}, and B, {second}")
         _show(found)
 
 
@@ -84,10 +84,10 @@ def _show(found: Comparison) -> None:
         "second": "B is better than A, beyond chance.",
         None: "Chance alone could explain the difference.",
     }
-    click.echo(f"{verdicts[found.better]} A win is a user for whom B is better.")
+    echo(f"{verdicts[found.better]} A win is a user for whom B is better.")
     if saving := found.saving:
         (before, after), (low, high) = saving.false_positives, saving.interval
-        click.echo(
+        echo(
             f"False positives above {saving.threshold:g}: A has {before:,} and B has {after:,}. "
             f"Cost saved by B: {saving.cost_saved:,.10g} (95% interval {low:,.6g} to {high:,.6g})."
         )

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from contest.cli import options
+from contest.cli.terminal import echo
 
 
 @click.command("demo")
@@ -37,6 +38,6 @@ def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
         print_json(asdict(blend) | {"score": score, "notes": progress.notes})
         return
     print_result(sources)
-    click.echo()
+    echo()
     print_result(blend)
-    click.echo(f"On {key}, which the run never read, it scores {figure(score, blend.metric)}.")
+    echo(f"On {key}, which the run never read, it scores {figure(score, blend.metric)}.")

@@ -1,6 +1,5 @@
 """`contest explain`."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -8,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from contest.cli.stored import for_stored_blends, open_stored
+from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.escapes import printable
 
 if TYPE_CHECKING:
     from contest.explaining.display import Section
@@ -29,9 +30,8 @@ def _lines(section: "Section") -> Iterator[str]:
 @for_stored_blends
 def command(user: str, as_json: bool, **job_options: Any) -> None:
     """Show USER's history, and why they got their list or ratings."""
-    from contest.cli.terminal import TerminalProgress, print_json
     from contest.explaining import explain
-    from contest.explaining.display import headline, printable, sections
+    from contest.explaining.display import headline, sections
 
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:
@@ -41,7 +41,4 @@ def command(user: str, as_json: bool, **job_options: Any) -> None:
         return
     lines = [f"User {explanation.user}: {headline(explanation)}"]
     lines += [line for section in sections(explanation) for line in _lines(section)]
-    # Names come in any script, and a terminal may not have them all.
-    encoding = sys.stdout.encoding
-    text = "\n".join(map(printable, lines)).encode(encoding, "backslashreplace")
-    click.echo(text.decode(encoding))
+    echo("\n".join(map(printable, lines)))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from contest.cli import options
-from contest.cli.terminal import print_json
+from contest.cli.terminal import echo, print_json
 from contest.workspace import Workspace
 
 
@@ -40,4 +40,4 @@ def command(number: int, score: float | None, config_path: Path, out: Path, as_j
         return
     now = "has no leaderboard score" if score is None else f"scored {score:.10g} on the leaderboard"
     replaced = "" if before in (None, score) else f", instead of {before:.10g}"
-    click.echo(f"Submission {number} {now}{replaced}.")
+    echo(f"Submission {number} {now}{replaced}.")

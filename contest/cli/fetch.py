@@ -11,7 +11,7 @@ import click
 
 from contest.cli import options
 from contest.cli.stopping import resumable
-from contest.cli.terminal import TerminalProgress, print_json
+from contest.cli.terminal import TerminalProgress, echo, print_json
 from extra_data.observer import Observer
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def command(
     _report(fetched, len(repos), as_json)
     if fetched.failures:
         causes = ", ".join(f"{cause} ({n:,})" for cause, n in fetched.failures.most_common())
-        click.echo(f"Some facts got no answer: {causes}. Run again to ask for them.", err=True)
+        echo(f"Some facts got no answer: {causes}. Run again to ask for them.", err=True)
         raise click.exceptions.Exit(1)
 
 
@@ -105,7 +105,7 @@ def _report(fetched: Fetched, n_repos: int, as_json: bool) -> None:
         )
     elif fetched.table:
         statuses = ", ".join(f"{n:,} {status}" for status, n in fetched.statuses.most_common())
-        click.echo(
+        echo(
             f"Wrote {fetched.table}: {fetched.statuses.total():,} of {n_repos:,} repos "
             f"({statuses}). Requests sent: {fetched.requests:,}."
         )

@@ -10,7 +10,7 @@ import click
 
 from contest.cli import judging, options
 from contest.cli.judging import figure, span
-from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
@@ -83,11 +83,11 @@ def _show(result: FuseResult) -> None:
         how = "cross-validated" if result.method == "learned" else f"plain {result.method}"
         best = found.best_entry_score
         share = f", or {found.gain / best:+.1%}" if best else ""
-        click.echo(
+        echo(
             f"{result.metric} on the key's {found.judged:,} users, with 95% intervals:\n"
             f"  fused, {how}: {figure(found.estimate)} ({span(found.interval)})\n"
             f"  best entry, {found.best_entry.name}: {figure(best)} "
             f"({span(found.best_entry_interval)})\n"
             f"  difference: {figure(found.gain, '+')} ({span(found.gain_interval, '+')}){share}"
         )
-    click.echo(f"Wrote {counted(result.rows, 'row')} to {result.output}.")
+    echo(f"Wrote {counted(result.rows, 'row')} to {result.output}.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from contest.cli import options
-from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def command(
         if as_json:
             print_json({"entry": entry.id, "submission": out / entry.file, "notes": progress.notes})
         else:
-            click.echo(f"Restored submission {entry.id} to {out / entry.file}")
+            echo(f"Restored submission {entry.id} to {out / entry.file}")
     elif show is not None:
         entry = history.entry(show)
         if as_json:
@@ -46,8 +46,8 @@ def command(
         else:
             _print_entries([entry], None)
             for name, value in entry.settings.items():
-                click.echo(f"{name}: {value}")
-            click.echo(f"\n{entry.config or ''}".rstrip())
+                echo(f"{name}: {value}")
+            echo(f"\n{entry.config or ''}".rstrip())
     else:
         entries, current = history.entries(), history.current()
         if as_json:
@@ -56,7 +56,7 @@ def command(
         elif entries:
             _print_entries(entries, current)
         else:
-            click.echo(f"There is no submission in the history of {out}. `contest blend` adds one.")
+            echo(f"There is no submission in the history of {out}. `contest blend` adds one.")
 
 
 def _print_entries(entries: list["Entry"], current: "Entry | None") -> None:
@@ -79,4 +79,4 @@ def _print_entries(entries: list["Entry"], current: "Entry | None") -> None:
             del columns[name]
     print_table(list(columns), zip(*columns.values(), strict=True))
     if current:
-        click.echo(f"* is in place as {current.file}.")
+        echo(f"* is in place as {current.file}.")

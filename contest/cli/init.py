@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from contest.cli import options
-from contest.cli.terminal import print_json
+from contest.cli.terminal import echo, print_json
 
 
 def _known(context: click.Context, option: click.Parameter, encoding: str) -> str:
@@ -31,7 +31,7 @@ def command(folder: Path, encoding: str, out: Path, as_json: bool) -> None:
         found = {"guesses": draft.guesses(), "unknown": draft.unknown, "unused": draft.unused}
         print_json({"config": str(path), **found})
         return
-    click.echo(draft.render())
-    click.echo(f"Wrote {click.format_filename(path)}. Check its guesses, then run:")
+    echo(draft.render())
+    echo(f"Wrote {click.format_filename(path)}. Check its guesses, then run:")
     blend = shlex.join(["contest", "blend", "--config", path.as_posix(), "--out", out.as_posix()])
-    click.echo(f"  {click.format_filename(blend)}")
+    echo(f"  {click.format_filename(blend)}")

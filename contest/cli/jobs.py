@@ -6,9 +6,7 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import click
-
-from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.results import BlendResult, Change, Estimate, SourcesResult
 from contest.run_options import RunOptions
 
@@ -46,7 +44,7 @@ def print_result(result: Result) -> None:
         _print_blend(result)
     else:
         print_table(("file", "rows"), ((name, f"{n:,}") for name, n in result.rows.items()))
-        click.echo(f"Wrote them to {result.folder}")
+        echo(f"Wrote them to {result.folder}")
 
 
 def figure(value: float | None, metric: str) -> str:
@@ -93,9 +91,9 @@ def _print_sources(result: SourcesResult) -> None:
         ),
     )
     for name, reason in result.skipped.items():
-        click.echo(f"Skipped {name}: {reason}.")
+        echo(f"Skipped {name}: {reason}.")
     for folder in {each.file.parent for each in result.sources if each.file}:
-        click.echo(f"Wrote each source's output to {folder}")
+        echo(f"Wrote each source's output to {folder}")
 
 
 def _print_blend(result: BlendResult) -> None:
@@ -118,11 +116,11 @@ def _print_blend(result: BlendResult) -> None:
     )
     if len(result.holdouts) > 1:
         spread = ", ".join(figure(each, result.metric) for each in result.holdouts)
-        click.echo(f"By hold-out: {spread}")
+        echo(f"By hold-out: {spread}")
     weighted = {name: each.weights for name, each in result.groups.items() if each.weights}
     if weighted:
         signals = dict.fromkeys(name for own in weighted.values() for name in own if own[name])
-        click.echo()
+        echo()
         print_table(
             ("weight of", *weighted),
             ((name, *(f"{own.get(name, 0):.3f}" for own in weighted.values())) for name in signals),
@@ -130,21 +128,21 @@ def _print_blend(result: BlendResult) -> None:
     for name, each in result.groups.items():
         pressing = [f"{step} {value:g}" for step, value in each.strengths.items() if value != 1]
         strengths = f"; strengths: {', '.join(pressing) or 'all off'}" if each.strengths else ""
-        click.echo(f"{name}: {each.method}{strengths}")
+        echo(f"{name}: {each.method}{strengths}")
     if any(each.weight for each in result.feedback[1:]):
         _print_mix(result)
     if result.previous:
-        click.echo(_against_previous(result.previous, result.metric))
+        echo(_against_previous(result.previous, result.metric))
     if result.quick:
-        click.echo("This was a quick run. Leave --quick out for the strongest submission.")
+        echo("This was a quick run. Leave --quick out for the strongest submission.")
     if result.submission:
-        click.echo(f"Wrote {result.submission} (submission {result.entry} in the history)")
+        echo(f"Wrote {result.submission} (submission {result.entry} in the history)")
     else:
-        click.echo("Estimate only: no submission was written.")
+        echo("Estimate only: no submission was written.")
 
 
 def _print_mix(result: BlendResult) -> None:
-    click.echo()
+    echo()
     print_table(
         ("mix of", "estimate", "leaderboard", "weight"),
         (
@@ -157,9 +155,7 @@ def _print_mix(result: BlendResult) -> None:
             for each in result.feedback
         ),
     )
-    click.echo(
-        "The estimate for all is the mix's, from hold-outs alone. The rest is about the blend."
-    )
+    echo("The estimate for all is the mix's, from hold-outs alone. The rest is about the blend.")
 
 
 def _against_previous(change: Change, metric: str) -> str:

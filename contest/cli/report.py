@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from contest.cli.stored import for_stored_blends, open_stored
+from contest.cli.terminal import echo
 
 
 @click.command("report")
@@ -29,4 +30,4 @@ def command(users: int | None, as_json: bool, **job_options: Any) -> None:
         del figures["history"]
         print_json(figures | {"users": len(report.users), "report": path, "notes": progress.notes})
     else:
-        click.echo(f"Wrote {path}")
+        echo(f"Wrote {path}")

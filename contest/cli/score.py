@@ -7,7 +7,7 @@ import click
 
 from contest.cli import judging, options
 from contest.cli.judging import figure
-from contest.cli.terminal import TerminalProgress, print_json
+from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.workspace import Workspace
 
 
@@ -48,7 +48,7 @@ def command(
     if as_json:
         print_json(result | {"notes": progress.notes})
     else:
-        click.echo("\n".join(_lines(result)))
+        echo("\n".join(_lines(result)))
 
 
 def _lines(result: dict[str, Any]) -> list[str]:

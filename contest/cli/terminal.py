@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from contest.escapes import printable
 from contest.progress import Progress, Step
 
 
@@ -28,7 +29,7 @@ class TerminalProgress(Progress):
             redirect_stdout=False,
             refresh_per_second=4,
         ) as bar:
-            task = bar.add_task(label, total=total)
+            task = bar.add_task(printable(label), total=total)
             for step in steps:
                 yield step
                 bar.advance(task)
@@ -36,7 +37,12 @@ class TerminalProgress(Progress):
     def note(self, message: str) -> None:
         if message not in self.notes:
             self.notes.append(message)
-            click.echo(f"Note: {message}", err=True)
+            echo(f"Note: {message}", err=True)
+
+
+def echo(text: str = "", *, err: bool = False) -> None:
+    """Print lines of text, which may hold users' names in any script."""
+    click.echo(printable(text, keep="\n\t"), err=err)
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -53,9 +59,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(header):
-        table.add_column(Text(title), justify="right" if position else "left", overflow="fold")
+        justify: Any = "right" if position else "left"
+        table.add_column(Text(printable(title)), justify=justify, overflow="fold")
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     console = Console()
     # A log has no width to respect, and folded figures are hard to search.
     (console if console.is_terminal else Console(width=200)).print(table)

@@ -8,7 +8,7 @@ import click
 
 from contest.cli import options
 from contest.cli.judging import FILE
-from contest.cli.terminal import TerminalProgress, print_json
+from contest.cli.terminal import TerminalProgress, echo, print_json
 
 if TYPE_CHECKING:
     from contest.trial.outcomes import Comparison
@@ -43,26 +43,22 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
     if as_json:
         print_json(asdict(trial) | {"notes": progress.notes})
         return
-    click.echo(f"Users: {trial.users['new']:,} in the new arm, {trial.users['old']:,} in the old")
-    click.echo(f"Arms drawn with --share {settings['share']:g} and --salt {settings['salt']!r}")
+    echo(f"Users: {trial.users['new']:,} in the new arm, {trial.users['old']:,} in the old")
+    echo(f"Arms drawn with --share {settings['share']:g} and --salt {settings['salt']!r}")
     if trial.outcomes:
         _print_comparison(trial.outcomes)
     if trial.output:
-        click.echo(f"Wrote {trial.output} and {trial.arms}")
+        echo(f"Wrote {trial.output} and {trial.arms}")
 
 
 def _print_comparison(outcomes: "Comparison") -> None:
     for arm, mean in outcomes.means.items():
         figure = "none" if mean is None else f"{mean:.4g}"
-        click.echo(
-            f"Mean outcome, {arm} arm: {figure} (users measured: {outcomes.measured[arm]:,})"
-        )
+        echo(f"Mean outcome, {arm} arm: {figure} (users measured: {outcomes.measured[arm]:,})")
     if outcomes.interval:
         low, high = outcomes.interval
-        click.echo(
-            f"New minus old: {outcomes.difference:+.4g}, 95% interval {low:+.4g} to {high:+.4g}"
-        )
+        echo(f"New minus old: {outcomes.difference:+.4g}, 95% interval {low:+.4g} to {high:+.4g}")
     if outcomes.verdict in ("higher", "lower"):
-        click.echo(f"The new arm's outcome is {outcomes.verdict}.")
+        echo(f"The new arm's outcome is {outcomes.verdict}.")
     else:
-        click.echo("The arms are too small to tell them apart. Measure more users.")
+        echo("The arms are too small to tell them apart. Measure more users.")

@@ -11,7 +11,7 @@ import click
 
 from contest.cli import options
 from contest.cli.stopping import resumable
-from contest.cli.terminal import TerminalProgress, print_json, print_table
+from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.errors import ContestError
 
 if TYPE_CHECKING:
@@ -64,9 +64,7 @@ def command(
     if forget:
         result["forgotten"] = store.forget(config, workspace, sources)
         if not as_json:
-            click.echo(
-                f"Dropped the tuned settings of: {', '.join(result['forgotten']) or 'none'}."
-            )
+            echo(f"Dropped the tuned settings of: {', '.join(result['forgotten']) or 'none'}.")
     elif not show:
         if not find_spec("optuna"):
             raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
@@ -112,17 +110,15 @@ def _print_search(result: "TuneResult") -> None:
         ),
     )
     before, after = (figure(each, result.metric) for each in (result.before, result.after))
-    click.echo(
+    echo(
         f"On {result.judged:,} users that it was not tuned on, a linear blend has {result.metric} "
         f"{before} before and {after} after.\n"
     )
 
 
 def _print_settings(tuned: dict[str, dict[str, Any]]) -> None:
-    click.echo(
-        "# Tuned settings, which `blend` uses" if tuned else "# No tuned settings are in use"
-    )
+    echo("# Tuned settings, which `blend` uses" if tuned else "# No tuned settings are in use")
     for name, values in tuned.items():
-        click.echo(f"[sources.{name}]")
+        echo(f"[sources.{name}]")
         for key, value in values.items():
-            click.echo(f"{key} = {json.dumps(value, ensure_ascii=False)}")
+            echo(f"{key} = {json.dumps(value, ensure_ascii=False)}")

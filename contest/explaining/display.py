@@ -1,6 +1,5 @@
 """An explanation as titled rows of text, which the terminal and the report both show."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,9 +12,6 @@ from contest.explaining.results import (
     Seen,
 )
 from submissions.text import counted
-
-# They reorder the text around them. Other format characters, such as joiners, belong in names.
-_DIRECTIONS = frozenset(map(chr, (*range(0x202A, 0x202F), *range(0x2066, 0x206A))))
 
 
 class Row(NamedTuple):
@@ -34,18 +30,6 @@ class Section(NamedTuple):
 
     title: str
     rows: list[Row]
-
-
-def printable(text: str) -> str:
-    """Spell out the characters that would steer a terminal or break a line."""
-    if text.isprintable():
-        return text
-    return "".join(
-        ascii(each)[1:-1]
-        if unicodedata.category(each) in ("Cc", "Cs", "Zl", "Zp") or each in _DIRECTIONS
-        else each
-        for each in text
-    )
 
 
 def _names(item: Item) -> tuple[str, str]:

@@ -1,10 +1,11 @@
 """A contest.toml in the making: settings with their comments, and what could not be known."""
 
 import json
-import re
 import textwrap
 from dataclasses import dataclass, field
 from typing import Any
+
+from contest.escapes import printable
 
 _ORDER = ("", "interactions", "targets", "items", "users", "candidates", "holdout", "submission")
 
@@ -74,14 +75,10 @@ class Draft:
                 # JSON's strings, numbers, flags and lists are TOML's too.
                 spelt = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
                 setting = f"{key} = {spelt}"
-                lines.append(f"{setting:<28}  # {_printable(comment)}" if comment else setting)
+                lines.append(f"{setting:<28}  # {printable(comment)}" if comment else setting)
         return "\n".join(lines) + "\n"
 
 
-def _printable(text: str) -> str:
-    return re.sub("[\x00-\x1f\x7f\ud800-\udfff]", " ", text)
-
-
 def _comment(text: str, indent: str = "") -> list[str]:
-    wrapped = textwrap.wrap(_printable(text), 98, subsequent_indent=indent, break_long_words=False)
+    wrapped = textwrap.wrap(printable(text), 98, subsequent_indent=indent, break_long_words=False)
     return [f"# {line}" for line in wrapped]

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from contest.explaining.display import printable
+from contest.escapes import printable
 from contest.history import Entry
 from contest.results import Estimate
 

@@ -8,8 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from contest.blend_flow import Job
 from contest.errors import ContestError
+from contest.escapes import printable
 from contest.explaining import unseen
-from contest.explaining.display import headline, printable, sections
+from contest.explaining.display import headline, sections
 from contest.explaining.results import ListExplanation, RatingExplanation
 from contest.report import charts
 from contest.report.content import BLEND, MOST_TARGETS_SHOWN, Report

@@ -5,7 +5,7 @@ import pytest
 
 from blending.reasons import shapley, typical
 from blending.table import Table
-from contest.explaining.display import printable
+from contest.escapes import printable
 from contest.explaining.topics import Topic, topic_of
 from tests.ranking.made_up import scored
 

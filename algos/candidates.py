@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.caching import cached_property
 from algos.kernels import kernel
 
 NO_ITEM = -1
@@ -44,7 +44,7 @@ class Candidates:
         return len(self.indptr) - 1
 
     @classmethod
-    def from_sparse(cls, matrix: csr_array) -> "Candidates":
+    def from_sparse(cls, matrix: csr_array) -> Candidates:
         """Read each row's stored entries as a list."""
         return cls(
             matrix.indptr.astype(np.int64),
@@ -53,7 +53,7 @@ class Candidates:
         )
 
     @classmethod
-    def stack(cls, parts: Sequence["Candidates"]) -> "Candidates":
+    def stack(cls, parts: Sequence[Candidates]) -> Candidates:
         """Join one or more blocks of queries."""
         return cls(
             starts_of(np.concatenate([part.lengths for part in parts])),
@@ -87,16 +87,16 @@ class Candidates:
         reduced[filled] = operation.reduceat(values, self.indptr[:-1][filled])
         return reduced
 
-    def rescored(self, scores: np.ndarray) -> "Candidates":
+    def rescored(self, scores: np.ndarray) -> Candidates:
         """Return the same lists with other scores."""
         return Candidates(self.indptr, self.items, scores.astype(np.float32, copy=False))
 
-    def take(self, entries: np.ndarray) -> "Candidates":
+    def take(self, entries: np.ndarray) -> Candidates:
         """Keep the entries that a mask selects, or that positions grouped by query name."""
         lengths = np.bincount(self.queries[entries], minlength=len(self))
         return Candidates(starts_of(lengths), self.items[entries], self.scores[entries])
 
-    def of_queries(self, run: slice) -> "Candidates":
+    def of_queries(self, run: slice) -> Candidates:
         """Return the lists from `run.start` up to `run.stop`."""
         indptr = self.indptr[run.start : run.stop + 1]
         entries = slice(indptr[0], indptr[-1])
@@ -111,7 +111,7 @@ class Candidates:
         width = int(self.lengths.max(initial=0))
         return _order(self.indptr, keys, width if k is None else k)
 
-    def best(self, k: int | None = None) -> "Candidates":
+    def best(self, k: int | None = None) -> Candidates:
         """Return each list's k best entries, best first; the lower item wins a tie."""
         return self.take(self.order(k))
 

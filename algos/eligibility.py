@@ -38,7 +38,7 @@ class Eligibility:
         repeats: Repeats,
         allowed: np.ndarray,
         only: csr_array | None = None,
-    ) -> "Eligibility":
+    ) -> Eligibility:
         """Join the dataset's rules with what each history rules out."""
         skip = histories.matrix(1, blocking_events(histories, repeats))
         forbidden = histories.dataset.rules.forbidden

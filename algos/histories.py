@@ -1,11 +1,11 @@
 """The histories of a set of users, and the weighted matrices that sources make from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.caching import cached_property
 from algos.candidates import spans, starts_of
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.matrices import binary, row_lengths, summed, with_values
@@ -33,11 +33,11 @@ class Histories:
     @classmethod
     def of(
         cls, dataset: Dataset, events: Events, users: np.ndarray, now: float | None = None
-    ) -> "Histories":
+    ) -> Histories:
         """Gather the rows of `events` for each of `users`, who may repeat or have none."""
         return cls(dataset, np.arange(dataset.n_users, dtype=np.int32), events, now).take(users)
 
-    def take(self, rows: np.ndarray | slice) -> "Histories":
+    def take(self, rows: np.ndarray | slice) -> Histories:
         """Return the queries that a slice, a mask or an array of positions selects."""
         starts = self.starts[:-1][rows]
         sizes = self.starts[1:][rows] - starts

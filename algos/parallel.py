@@ -3,10 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 
 def blocks(length: int, size: int) -> list[slice]:
@@ -14,7 +10,7 @@ def blocks(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, max(length, 1), size)]
 
 
-def ordered_map(
+def ordered_map[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], threads: int
 ) -> Iterator[Result]:
     """Yield work(task) in the tasks' order, with only a few results waiting at any time."""

@@ -33,7 +33,7 @@ class Lists:
     answers: np.ndarray
 
     @classmethod
-    def draw(cls, n_users: int, weights: np.ndarray, random: np.random.Generator) -> "Lists":
+    def draw(cls, n_users: int, weights: np.ndarray, random: np.random.Generator) -> Lists:
         signals = random.normal(size=(n_users, 30, len(weights)))
         worth = signals @ weights
         answers = (worth + random.gumbel(size=worth.shape)).argmax(axis=1)
@@ -66,7 +66,7 @@ class Ratings:
     noise = 2.0
 
     @classmethod
-    def draw(cls, n_rows: int, weights: np.ndarray, random: np.random.Generator) -> "Ratings":
+    def draw(cls, n_rows: int, weights: np.ndarray, random: np.random.Generator) -> Ratings:
         signals = random.normal(size=(n_rows, len(weights)))
         return cls(signals, signals @ weights, random.normal(signals @ weights, cls.noise))
 

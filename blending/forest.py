@@ -26,7 +26,7 @@ class Forest:
     leaf_values: np.ndarray
 
     @classmethod
-    def from_lightgbm(cls, model_text: str) -> "Forest":
+    def from_lightgbm(cls, model_text: str) -> Forest:
         """Read a model whose splits are numerical and were trained without missing values."""
         trees = [
             dict(line.split("=", 1) for line in block.split("\n\n")[0].splitlines()[1:])
@@ -48,7 +48,7 @@ class Forest:
         features, values = column("split_feature", np.int32), column("leaf_value", np.float32)
         return cls(starts, features, thresholds, (~leftmost).astype(np.int32), values)
 
-    def __add__(self, other: "Forest") -> "Forest":
+    def __add__(self, other: Forest) -> Forest:
         """Return a forest that scores the sum of the two."""
         return Forest(
             np.concatenate((self.starts, other.starts[1:] + self.starts[-1])),

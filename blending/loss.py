@@ -27,7 +27,7 @@ class Softmax:
     worth: np.ndarray  # per query
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], beside: np.ndarray | float = 0.0) -> "Softmax":
+    def of(cls, samples: Sequence[Sample], beside: np.ndarray | float = 0.0) -> Softmax:
         """Join the samples' rows, for a model whose scores add to those of another `beside` it.
 
         A kept negative stands for 1 / chance of them.

@@ -44,7 +44,7 @@ class Model:
         fused = np.log(np.maximum(table[rows[0]], np.float32(1e-6)))
         return np.float32(self.trust) * learned + np.float32(1.2 * (1 - self.trust)) * fused
 
-    def tempered(self, n_queries: int) -> "Model":
+    def tempered(self, n_queries: int) -> Model:
         """Lean on the first feature, the fused score, as far as the queries were too few."""
         return replace(self, trust=1 - _MOST_DOUBT / (1 + n_queries / _HALF_DOUBT_QUERIES))
 
@@ -53,7 +53,7 @@ class Model:
         return asdict(self.network) | asdict(self.forest) | {"trust": np.array(self.trust)}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Model":
+    def from_arrays(cls, arrays: Arrays) -> Model:
         """Undo `arrays`."""
         network, forest = (
             [arrays[each.name] for each in fields(part)] for part in (Network, Forest)

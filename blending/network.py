@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import block_diag
+from scipy.sparse import block_diag, coo_array
 
 from algos.candidates import starts_of
 from algos.kernels import kernel, vector_kernel
@@ -36,7 +36,7 @@ class Network:
     last: np.ndarray
 
     @classmethod
-    def untrained(cls, samples: Sequence[Sample], random: np.random.Generator) -> "Network":
+    def untrained(cls, samples: Sequence[Sample], random: np.random.Generator) -> Network:
         """Fit the scaling to some of the samples' rows, and draw the weights."""
         stride = 1 + sum(len(sample.labels) for sample in samples) // 20_000
         some = np.hstack([sample.table.features[:, ::stride] for sample in samples])
@@ -48,12 +48,12 @@ class Network:
             row[:] = unit, logs.mean(), 1 / (logs.std() + 0.15)
         return cls._drawn(scaling, random)
 
-    def redrawn(self, random: np.random.Generator) -> "Network":
+    def redrawn(self, random: np.random.Generator) -> Network:
         """Return an untrained network with the same scaling."""
         return self._drawn(self.scaling, random)
 
     @classmethod
-    def _drawn(cls, scaling: np.ndarray, random: np.random.Generator) -> "Network":
+    def _drawn(cls, scaling: np.ndarray, random: np.random.Generator) -> Network:
         sizes = (len(scaling) + 1, *_WIDTHS, 1)
         layers = [
             (random.standard_normal((outputs, inputs)) / np.sqrt(inputs)).astype(np.float32)
@@ -62,12 +62,12 @@ class Network:
         return cls(scaling, *layers)
 
     @classmethod
-    def merged(cls, members: Sequence["Network"]) -> "Network":
+    def merged(cls, members: Sequence[Network]) -> Network:
         """Return one wider network that scores the mean of some with the same scaling."""
         return cls(
             members[0].scaling,
             np.vstack([each.first for each in members]),
-            block_diag([each.second for each in members]).toarray(),
+            block_diag([coo_array(each.second) for each in members]).toarray(),
             np.hstack([each.last for each in members]) / np.float32(len(members)),
         )
 

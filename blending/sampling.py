@@ -43,7 +43,7 @@ class Sample:
         labels: np.ndarray,
         n_answers: np.ndarray,
         random: np.random.Generator | None,
-    ) -> "Sample":
+    ) -> Sample:
         """Keep every answer and a draw of the negatives, or all of them without `random`."""
         entries, chances = _drawn(table.candidates, labels, random)
         return cls(table.take(entries), labels[entries], chances, n_answers)
@@ -51,14 +51,14 @@ class Sample:
     @classmethod
     def of_block(
         cls, block: Block, candidates: Candidates, answers: csr_array, random: np.random.Generator
-    ) -> "Sample":
+    ) -> Sample:
         """Like `of` on the candidates' table, but describes only the rows that are kept."""
         candidates = hopeful(candidates, answers)
         labels = candidates.among(answers)
         entries, chances = _drawn(candidates, labels, random)
         return cls(block.table(candidates, entries), labels[entries], chances, row_lengths(answers))
 
-    def of_queries(self, run: slice) -> "Sample":
+    def of_queries(self, run: slice) -> Sample:
         """Keep the queries from `run.start` up to `run.stop`."""
         starts = self.table.candidates.indptr
         entries = slice(starts[run.start], starts[run.stop])

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from algos.arrays import Arrays
-from algos.caching import cached_property
 from algos.candidates import Candidates
 from algos.eligibility import Eligibility, Repeats
 from algos.histories import Histories
@@ -49,22 +49,22 @@ class Table:
         return np.array([places[name] for name in names], np.int64)
 
     @classmethod
-    def stack(cls, parts: Sequence["Table"]) -> "Table":
+    def stack(cls, parts: Sequence[Table]) -> Table:
         """Join one or more blocks of queries."""
         features = np.concatenate([part.features for part in parts], axis=1)
         return cls(Candidates.stack([part.candidates for part in parts]), parts[0].names, features)
 
-    def columns(self, names: Sequence[str]) -> "Table":
+    def columns(self, names: Sequence[str]) -> Table:
         """Keep the named features."""
         return Table(self.candidates, tuple(names), self.features[self.rows_of(names)])
 
-    def of_queries(self, run: slice) -> "Table":
+    def of_queries(self, run: slice) -> Table:
         """Keep the queries from `run.start` up to `run.stop`."""
         starts = self.candidates.indptr
         features = np.ascontiguousarray(self.features[:, starts[run.start] : starts[run.stop]])
         return Table(self.candidates.of_queries(run), self.names, features)
 
-    def take(self, entries: np.ndarray) -> "Table":
+    def take(self, entries: np.ndarray) -> Table:
         """Keep the entries at these positions, which must be grouped by query."""
         return Table(self.candidates.take(entries), self.names, self.features.take(entries, axis=1))
 

@@ -1,20 +1,6 @@
 """From a contest's files to a submission, an estimate of its score, and the reasons."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from contest.api import ContestError, Progress, RunOptions, Table, Workbench
+# Lazy, so that the command line starts without pandas.
+lazy from contest.api import ContestError, Progress, RunOptions, Table, Workbench
 
 __all__ = ["ContestError", "Progress", "RunOptions", "Table", "Workbench"]
-
-
-def __getattr__(name: str) -> Any:
-    # Lazy, so that the command line starts without pandas.
-    if name not in __all__:
-        raise AttributeError(f"module 'contest' has no attribute {name!r}")
-    return getattr(import_module("contest.api"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,12 +19,10 @@ from contest.results import BlendResult, SourcesResult
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
-Blend = TypeVar("Blend")
-
 _PLAIN = BlendRequest()
 
 
-class Job(ABC, Generic[Blend]):
+class Job[Blend](ABC):
     """An open contest. Everything that is slow is cached, so any command may come first."""
 
     def __init__(

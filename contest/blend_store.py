@@ -51,7 +51,7 @@ class BlendStore:
                 return document, unflatten(dict(stored))
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise self.damaged(error) from None
-        except (KeyError, TypeError, AttributeError):
+        except KeyError, TypeError, AttributeError:
             raise self.damaged("is not a stored blend") from None
 
     def save(self, document: dict[str, Any], arrays: Arrays) -> None:

@@ -50,8 +50,7 @@ def code_digest() -> str:
 def _write(path: Path, arrays: Arrays) -> None:
     """Zip each array's bytes, and their layouts as JSON.
 
-    Not `.npz`: NumPy reads that with `ast.parse`, which fails now and then in threads before
-    Python 3.11.8.
+    Not `.npz`: where its index is damaged, that gives some of the arrays and no error.
     """
     layouts = {}
     with ZipFile(path, "w") as archive:

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
 from contest.cache import code_digest
 from contest.errors import ContestError
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_WITHOUT_WORKERS = 60
@@ -98,7 +95,7 @@ def check_cluster(address: str) -> None:
     list(cluster_map(int, [0], address))
 
 
-def cluster_map(
+def cluster_map[Task, Result](
     work: Callable[[Task], Result], tasks: Iterable[Task], address: str
 ) -> Iterator[Result]:
     """Like `ordered_map`. Each worker is sent `work`, with all that it refers to, only once."""

@@ -199,7 +199,7 @@ class History:
         except ValidationError as failure:
             fault = failure.errors()[0]
             raise _damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             raise _damaged(path, "is not an entry of the history") from None
         if path != self._path(entry.id):
             raise _damaged(path, f"holds the id {entry.id}, which is not its name")

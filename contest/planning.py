@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
 from contest.config import Config
 from contest.ideas.settings import IdeaSettings, declared_ideas
-
-Chosen = TypeVar("Chosen")
 
 
 def unknown_source(name: str, known: Collection[str], noun: str = "source") -> str:
@@ -19,7 +17,7 @@ def unknown_source(name: str, known: Collection[str], noun: str = "source") -> s
     return f"there is no {noun} `{name}`.{hint} The {noun}s are: {', '.join(known)}."
 
 
-def choose(
+def choose[Chosen](
     config: Config,
     registry: Mapping[str, type[BaseModel]],
     noun: str,

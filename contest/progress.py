@@ -1,15 +1,12 @@
 """How long steps tell a front end what they are doing, without printing anything themselves."""
 
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 
 class Progress:
     """Reports nothing. The command line overrides both methods."""
 
-    def track(self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+    def track[Step](self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
         """Yield `steps`, showing how many of `total` are done."""
         yield from steps
 

@@ -28,7 +28,7 @@ class SourcesResult:
     sources: list[SourceResult]
     skipped: dict[str, str]  # why each was
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """Return a row for each source, by name."""
         import pandas as pd
 
@@ -94,7 +94,7 @@ class BlendResult(Estimate):
     submission: Path | None = None
     entry: int | None = None  # the submission's id in the history
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """Return a row for each group and one for `all`, with the interval as `low` and `high`."""
         import pandas as pd
 

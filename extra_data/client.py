@@ -144,7 +144,7 @@ class Client:
             raise Unanswered(
                 "a TLS failure; REQUESTS_CA_BUNDLE can name a private certificate authority"
             ) from None
-        except (requests.RequestException, ValueError):
+        except requests.RequestException, ValueError:
             raise Unanswered("a failed connection") from None
         try:
             return Reply(response, response.json(), path)

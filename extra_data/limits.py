@@ -97,7 +97,7 @@ def _until_reset(response: Response, now: float) -> float | None:
     try:
         # The reset is by the server's clock, and ours may be wrong.
         server_now = parsedate_to_datetime(response.headers["date"]).timestamp()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         server_now = now
     return reset + 1 - server_now
 

@@ -1,7 +1,5 @@
 """How a fetch tells a front end what it is doing. Importing this loads no library."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -26,11 +26,9 @@ CREATE TABLE answers (
 COMMIT;
 """
 
-Answer = TypeVar("Answer", bound=BaseModel)
-
 
 @dataclass(frozen=True, slots=True)
-class Record(Generic[Answer]):
+class Record[Answer: BaseModel]:
     """An answer, its time in Unix seconds, and how many refreshes had begun by then."""
 
     answer: Answer
@@ -50,7 +48,7 @@ class Store:
         self.round: int = state[1]
         self.refreshing = bool(state[2])
 
-    def get(self, kind: type[Answer], key: str) -> Record[Answer] | None:
+    def get[Answer: BaseModel](self, kind: type[Answer], key: str) -> Record[Answer] | None:
         """Return the stored answer, or None if there is none."""
         row = self._database.execute(
             "SELECT body, fetched_at, round FROM answers WHERE kind = ? AND key = ?",
@@ -60,7 +58,7 @@ class Store:
             return None
         try:
             return Record(kind.model_validate_json(row[0]), float(row[1]), int(row[2]))
-        except (ValidationError, ValueError):
+        except ValidationError, ValueError:
             raise sqlite3.DatabaseError("a record cannot be read") from None
 
     def put(self, answers: Iterable[tuple[str, BaseModel]], now: float) -> None:

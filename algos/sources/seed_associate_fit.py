@@ -66,7 +66,7 @@ class Pool:
         pooled = (reached > 0) | wanted.spread(open_pool)
         return PairScores(np.maximum(self.ratings.pairs(wanted).total, 0) * pooled, best, reached)
 
-    def _of(self, queries: np.ndarray) -> "Pool":
+    def _of(self, queries: np.ndarray) -> Pool:
         ratings = replace(self.ratings, left=self.ratings.left[queries])
         return replace(self, ratings=ratings, seeds=_lists_of(self.seeds, queries))
 

@@ -32,7 +32,7 @@ class Describer:
     votes_by_entry: np.ndarray
 
     @classmethod
-    def of(cls, pools: Iterable[Pool], standing: Standing, n_items: int) -> "Describer":
+    def of(cls, pools: Iterable[Pool], standing: Standing, n_items: int) -> Describer:
         """Add up every user's weighted pool."""
         shares = standing.shares / standing.shares.sum()
         users, votes, best, support, firsts = np.zeros((5, n_items))

@@ -38,7 +38,7 @@ class Ranker:
     trust: float
 
     @classmethod
-    def learn(cls, samples: Sequence[Sample], seed: int) -> "Ranker":
+    def learn(cls, samples: Sequence[Sample], seed: int) -> Ranker:
         """Fit the parts apart, on one thread."""
         training = Training(samples, seed, 1, lambda steps, *_: steps)
         votes = np.hstack([votes_in(sample.table) for sample in samples])

@@ -29,7 +29,7 @@ class Entry:
         places: np.ndarray,
         ties: np.ndarray,
         scores: np.ndarray | None = None,
-    ) -> "Entry":
+    ) -> Entry:
         """Give place p, from 1, a vote of 1 / p: the chance of a hit falls about that fast.
 
         `ties` marks the items that tie with the one before. Those share their votes equally.
@@ -58,7 +58,7 @@ class Pool:
     scores: np.ndarray  # for the entries that have scores
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], users: np.ndarray, k: int) -> "Pool":
+    def of(cls, entries: Sequence[Entry], users: np.ndarray, k: int) -> Pool:
         """Gather the users' lists."""
         rows, owners = zip(*(entry.of_users(users) for entry in entries), strict=True)
         codes = [
@@ -77,12 +77,12 @@ class Pool:
         lists = Candidates(starts, (pairs & 0xFFFFFFFF).astype(np.int32), votes.sum(axis=0))
         return cls(lists, votes, leading, scores[[each.scores is not None for each in entries]])
 
-    def take(self, columns: np.ndarray) -> "Pool":
+    def take(self, columns: np.ndarray) -> Pool:
         """Keep the items that a mask selects, or that positions grouped by user name."""
         parts = (part[:, columns] for part in (self.votes, self.leading, self.scores))
         return Pool(self.lists.take(columns), *parts)
 
-    def weighted(self, weights: np.ndarray) -> "Pool":
+    def weighted(self, weights: np.ndarray) -> Pool:
         """Score each item by the weighted sum of its votes."""
         lists = self.lists.rescored(weighted_sum(weights, self.votes))
         return Pool(lists, self.votes, self.leading, self.scores)

@@ -43,7 +43,7 @@ def _as_arrow(column: pd.Series) -> pa.Array:
         column = column.dt.to_timestamp()
     try:
         values = pa.array(column, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return pa.array(column.astype("string"))  # a mix of types
     if pa.types.is_timestamp(values.type):
         return values.cast(pa.timestamp(values.type.unit))  # in UTC

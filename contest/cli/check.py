@@ -1,7 +1,5 @@
 """`contest check`: a submission against the contest's rules."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

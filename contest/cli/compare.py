@@ -1,7 +1,5 @@
 """`contest compare`: whether one submission really beats another."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from contest.explaining.display import Section
 
 
-def _lines(section: "Section") -> Iterator[str]:
+def _lines(section: Section) -> Iterator[str]:
     yield from ("", section.title)
     width = max((len(row.lead) for row in section.rows), default=0)
     for row in section.rows:

@@ -1,7 +1,5 @@
 """`contest fetch`: facts from GitHub into an item table."""
 
-from __future__ import annotations
-
 import os
 from contextlib import closing
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`contest fuse`: several finished submissions into one."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING

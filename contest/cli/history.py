@@ -59,7 +59,7 @@ def command(
             echo(f"There is no submission in the history of {out}. `contest blend` adds one.")
 
 
-def _print_entries(entries: list["Entry"], current: "Entry | None") -> None:
+def _print_entries(entries: list[Entry], current: Entry | None) -> None:
     from contest.cli.jobs import as_given, figure, span
 
     columns = {

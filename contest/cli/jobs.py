@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.results import BlendResult, Change, Estimate, SourcesResult
@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from contest.blend_flow import Job
     from contest.ideas.export import Exported
 
-Result: TypeAlias = "SourcesResult | BlendResult | Exported"
+type Result = SourcesResult | BlendResult | Exported
 
 
 def run_job(
-    action: Callable[["Job"], Result],
+    action: Callable[[Job], Result],
     config_path: Path,
     out: Path,
     as_json: bool,

@@ -1,7 +1,5 @@
 """What the commands that take finished submissions share: options, and how figures are spelt."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from pathlib import Path

@@ -41,7 +41,7 @@ def open_stored(
     seed: int | None,
     quick: bool | None,
     threads: int,
-) -> Iterator["Job"]:
+) -> Iterator[Job]:
     """Open the job as the submission in place was made or, failing that, the last one."""
     from contest.blend_store import BlendStore
     from contest.config import load_config

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from contest.escapes import printable
-from contest.progress import Progress, Step
+from contest.progress import Progress
 
 
 class TerminalProgress(Progress):
@@ -16,7 +16,7 @@ class TerminalProgress(Progress):
     def __init__(self) -> None:
         self.notes: list[str] = []
 
-    def track(self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+    def track[Step](self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
         from rich import progress
         from rich.console import Console
 

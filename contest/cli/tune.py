@@ -90,7 +90,7 @@ def command(
         _print_settings(tuned)
 
 
-def _print_search(result: "TuneResult") -> None:
+def _print_search(result: TuneResult) -> None:
     from contest.cli.jobs import figure
 
     if not result.sources:

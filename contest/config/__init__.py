@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    field_validator,
+    model_validator,
+)
 
-from contest.config.document import BadSetting, Document, Key, Model
+from contest.config.document import BadSetting, Document, Key
 from contest.config.tables import (
     Candidates,
     FactTable,
@@ -97,7 +104,7 @@ class Config(Section):
         if self.submission.item_map:
             yield ("submission", "item_map"), self.submission.item_map
 
-    def section(self, model: type[Model], *keys: str) -> Model:
+    def section[Model: BaseModel](self, model: type[Model], *keys: str) -> Model:
         """Validate the table under `keys`, such as `sources`, `item_knn`; absent is empty."""
         values = getattr(self, keys[0])
         for key in keys[1:]:

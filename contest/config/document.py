@@ -5,13 +5,12 @@ import tomllib
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
 from contest.errors import ContestError
 
-Model = TypeVar("Model", bound=BaseModel)
 Key = str | int
 
 _NAME = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
@@ -52,7 +51,7 @@ class Document:
         line = next((lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in lines), None)
         return ContestError(f"{self.path}{f', line {line}' if line else ''}: {message}")
 
-    def validate(self, model: type[Model], values: Any, *keys: Key) -> Model:
+    def validate[Model: BaseModel](self, model: type[Model], values: Any, *keys: Key) -> Model:
         """Return `values`, which stand under `keys`, as a model."""
         try:
             return model.model_validate(values)

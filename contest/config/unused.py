@@ -1,7 +1,5 @@
 """Settings that would change nothing in this contest. They are refused, never ignored."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -23,7 +23,7 @@ class ContestSide:
     queries: np.ndarray  # each row's, in the stage
 
     @classmethod
-    def of(cls, job: RankingJob, users: np.ndarray, sources: Iterable[str]) -> "ContestSide":
+    def of(cls, job: RankingJob, users: np.ndarray, sources: Iterable[str]) -> ContestSide:
         """Fit the sources, or load them from the cache. The rules need none."""
         stage, recipe = job.stages.real, job.setup.recipe(sources)
         steps = stage.fit_each(recipe.plan)

@@ -38,7 +38,7 @@ class Numbering:
     contest: Contest | None
 
     @classmethod
-    def of(cls, files: Sequence[Lists], key: Key | None, contest: Contest | None) -> "Numbering":
+    def of(cls, files: Sequence[Lists], key: Key | None, contest: Contest | None) -> Numbering:
         """Number the contest's targets, or else everyone in the files."""
         ids = [each.items.values for each in (*files, *([key.lists] if key else []))]
         if contest is None:

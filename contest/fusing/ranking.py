@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,8 +17,6 @@ from blending.sampling import Sample
 from blending.table import Block, Table
 from contest.fusing.contest_side import ContestSide, admitted, filled, with_features
 from contest.fusing.request import FOLDS, Request
-
-Result = TypeVar("Result")
 
 _ITEMS_PER_BLOCK = 100_000
 _VOTES_COMPARED = 20_000_000
@@ -65,7 +62,7 @@ class Fusion:
     def _blocks(self, rows: np.ndarray) -> list[np.ndarray]:
         return [rows[at] for at in blocks(len(rows), 1 + _ITEMS_PER_BLOCK // self._items_per_row)]
 
-    def _map(
+    def _map[Result](
         self, work: Callable[[np.ndarray], Result], parts: Sequence[np.ndarray], label: str
     ) -> Iterator[Result]:
         steps = ordered_map(work, parts, self.request.options.threads)

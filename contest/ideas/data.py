@@ -50,7 +50,7 @@ class Data:
         self._tags = dataset.items.text | dataset.items.tags
 
     @cached_property
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> pd.DataFrame:
         """One row per interaction, by user and then oldest first."""
         return frame(event_columns(self._events, self._kinds))
 
@@ -60,12 +60,12 @@ class Data:
         return binary(summed(self._events.user, self._events.item, 1, self.shape))
 
     @cached_property
-    def items(self) -> "pd.DataFrame":
+    def items(self) -> pd.DataFrame:
         """Each item's `id` and columns."""
         return frame(self._tables.items.get())
 
     @cached_property
-    def users(self) -> "pd.DataFrame":
+    def users(self) -> pd.DataFrame:
         """Each user's `id` and columns."""
         return frame(self._tables.users.get().take(self.user_numbers))
 
@@ -75,6 +75,6 @@ class Data:
         return deepcopy(self._tags)
 
 
-def frame(columns: Mapping[str, Any] | pa.Table) -> "pd.DataFrame":
+def frame(columns: Mapping[str, Any] | pa.Table) -> pd.DataFrame:
     """Return a data frame that shares no memory that could be written to."""
     return pa.table(columns).to_pandas(use_threads=False).copy()

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from contest.errors import ContestError
 from submissions.errors import FileError
 
-Value = TypeVar("Value")
 
-
-class Deferred(Generic[Value]):
+class Deferred[Value]:
     """Sent to another process, it takes its value or its error along, and leaves `read` behind."""
 
     def __init__(self, read: Callable[[], Value]) -> None:

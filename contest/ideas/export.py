@@ -40,7 +40,7 @@ class Export:
     @contextmanager
     def open(
         cls, contest: Contest, folder: Path, names: Iterable[str], manifest_name: str
-    ) -> Iterator["Export"]:
+    ) -> Iterator[Export]:
         """Yield the export; each name must get a table. Only an earlier export is replaced."""
         paths = {name: folder / name for name in (manifest_name, *names)}
         for path in filter(Path.exists, paths.values()):

@@ -89,7 +89,7 @@ class Imported:
     fingerprint: str
 
     @classmethod
-    def of(cls, contest: Contest, name: str, folder_name: str) -> "Imported":
+    def of(cls, contest: Contest, name: str, folder_name: str) -> Imported:
         """Find the files of a source in the folder of a split."""
         folder = contest.config.folder / folder_name
         stages = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))

@@ -28,7 +28,7 @@ class Manifest(BaseModel):
     stages: list[str]  # all that were exported with it
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         """Return the manifest in a stage's folder."""
         try:
             return cls.model_validate_json((folder / MANIFEST).read_bytes())
@@ -47,7 +47,7 @@ class RowHasher:
     items: np.ndarray
 
     @classmethod
-    def of(cls, contest: Contest) -> "RowHasher":
+    def of(cls, contest: Contest) -> RowHasher:
         """Hash the contest's ids."""
         return cls(*(fixed_hash(ids) for ids in (contest.user_ids, contest.item_ids)))
 

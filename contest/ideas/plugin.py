@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
@@ -64,7 +66,7 @@ class Plugin:
     fingerprint: str
 
     @classmethod
-    def of(cls, contest: Contest, name: str, settings: IdeaSettings) -> "Plugin":
+    def of(cls, contest: Contest, name: str, settings: IdeaSettings) -> Plugin:
         """Read the file that a source's table names."""
         config = contest.config
         path = config.folder / (settings.plugin or "")
@@ -130,7 +132,7 @@ class Plugin:
         """Return a function's result as float64 of this shape. With `gaps`, NaN is allowed."""
         try:
             values = np.asarray(result, np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             values = np.array(np.nan)
         if values.shape != shape:
             got = f"the shape {values.shape}" if values.shape else type(result).__name__
@@ -145,8 +147,9 @@ class Plugin:
         name = f"contest_plugin_{digest(self.name, self.absolute, self.fingerprint)}"
         with _TURN:
             if name not in sys.modules:
-                module = sys.modules[name] = ModuleType(name)  # where dataclasses look for it
-                module.__file__ = self.absolute
+                spec = spec_from_loader(name, SourceFileLoader(name, self.absolute))
+                assert spec is not None
+                module = sys.modules[name] = module_from_spec(spec)  # where dataclasses look
                 try:
                     with self._running("while loading"):
                         exec(compile(self.code, self.absolute, "exec"), vars(module))
@@ -160,7 +163,7 @@ class Plugin:
         with _TURN, _printing_to_stderr():
             try:
                 yield
-            except (ContestError, FileError):
+            except ContestError, FileError:
                 raise
             except (Exception, SystemExit) as error:
                 frames = traceback.extract_tb(error.__traceback__)

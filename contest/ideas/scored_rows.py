@@ -74,6 +74,6 @@ def _finite_column(path: Path, name: str) -> np.ndarray | None:
     try:
         with path.open("rb") as opened, pq.ParquetFile(opened) as file:
             values = file.read([name])[0].cast(pa.float64()).to_numpy()
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         return None
     return values if (np.abs(values) <= np.finfo(np.float32).max).all() else None

@@ -1,7 +1,5 @@
 """Compare two submissions on one key, user by user."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

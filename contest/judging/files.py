@@ -53,7 +53,7 @@ def in_submission_terms(key: Key, submission: Lists, config: Config) -> Key:
         own, written = mapping
 
         def is_own(items: pa.Array) -> bool:
-            return (positions(items, own) >= 0).sum() > (positions(items, written) >= 0).sum()
+            return bool((positions(items, own) >= 0).sum() > (positions(items, written) >= 0).sum())
 
         items = truth.items.values
         if is_own(items) and not is_own(submission.items.values):

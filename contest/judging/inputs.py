@@ -1,7 +1,5 @@
 """Read what is judged, with a config or without. Its code is loaded only when there is one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING

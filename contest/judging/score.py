@@ -1,7 +1,5 @@
 """Score a file against a key."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

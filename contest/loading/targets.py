@@ -26,7 +26,7 @@ class Rows:
     items: Column | None = None
     times: np.ndarray | None = None
 
-    def select(self, rows: np.ndarray) -> "Rows":
+    def select(self, rows: np.ndarray) -> Rows:
         """Return the rows at these positions."""
         items = None if self.items is None else self.items.select(rows)
         times = None if self.times is None else self.times[rows]

@@ -32,7 +32,7 @@ class CandidateFile:
 
     @classmethod
     @contextmanager
-    def open(cls, contest: Contest, workspace: Workspace, name: str) -> Iterator["CandidateFile"]:
+    def open(cls, contest: Contest, workspace: Workspace, name: str) -> Iterator[CandidateFile]:
         """Yield the file for a signal, whose name may hold any column's name."""
         safe = re.sub(r"[^\w.-]", "_", name)[:60]
         stem = name if safe == name else f"{safe}-{digest(name)[:6]}"

@@ -25,7 +25,7 @@ class Judged:
     denominators: np.ndarray
 
     @classmethod
-    def stack(cls, parts: Sequence["Judged"]) -> "Judged":
+    def stack(cls, parts: Sequence[Judged]) -> Judged:
         """Join blocks of queries; none gives an empty set."""
         return cls(
             **{
@@ -34,7 +34,7 @@ class Judged:
             }
         )
 
-    def take(self, queries: np.ndarray | slice) -> "Judged":
+    def take(self, queries: np.ndarray | slice) -> Judged:
         """Keep the queries at these positions."""
         return Judged(**{name: values[queries] for name, values in vars(self).items()})
 

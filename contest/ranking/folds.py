@@ -39,7 +39,7 @@ class Origin:
     quick: bool
 
     @classmethod
-    def of(cls, stages: Stages) -> "Origin":
+    def of(cls, stages: Stages) -> Origin:
         """Describe this run."""
         return cls(stages.key, stages.options.seed, stages.options.quick)
 

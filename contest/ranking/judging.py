@@ -49,7 +49,7 @@ class Trial:
     singles: dict[str, np.ndarray]  # each listed signal's numerators
 
     @classmethod
-    def stack(cls, parts: Sequence["Trial"]) -> "Trial":
+    def stack(cls, parts: Sequence[Trial]) -> Trial:
         """Join one or more blocks."""
         return cls(
             Judged.stack([part.judged for part in parts]),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from threading import Lock
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,8 +25,6 @@ from contest.cache import Cache, array_digest, digest
 from contest.cluster import cluster_map
 from contest.progress import Progress
 from contest.run_options import RunOptions
-
-Result = TypeVar("Result")
 
 _ENTRIES_PER_BLOCK = 140_000
 _MOST_QUERIES_PER_BLOCK = 2000
@@ -194,7 +192,7 @@ class Stage:
         """Put some of the queries before the fitted sources."""
         return Block(recipe, fitted, *self._task(queries)[1:])
 
-    def map(
+    def map[Result](
         self,
         work: Callable[[Block, np.ndarray], Result],
         recipe: Recipe,
@@ -232,7 +230,7 @@ class Stage:
         total = 1 + len(recipe.plan) + len(chunks)
         yield from (step[0] for step in self.progress.track(steps(), label, total) if step)
 
-    def _on_cluster(
+    def _on_cluster[Result](
         self,
         work: Callable[[Block, np.ndarray], Result],
         recipe: Recipe,

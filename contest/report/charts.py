@@ -42,7 +42,7 @@ _STYLE = {
 }
 
 
-def _chart(draw: Callable[Concatenate[Axes, Data], None]) -> Callable[Data, Markup]:
+def _chart[**Data](draw: Callable[Concatenate[Axes, Data], None]) -> Callable[Data, Markup]:
     """Give `draw` its axes, and return the picture. It is narrow, to stay legible on a phone."""
 
     @wraps(draw)

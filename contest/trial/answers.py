@@ -22,7 +22,7 @@ class Answers:
     rows: list[str]
 
     @classmethod
-    def read(cls, path: Path) -> "Answers":
+    def read(cls, path: Path) -> Answers:
         """Read a text submission in any format that starts its rows with a user."""
         shape = find_shape(path)
         if shape.format in ("parquet", "jsonl"):

@@ -100,6 +100,6 @@ class Search:
         started, gain = self.budget.spent, None
         try:
             gain = study.current.merit + self.bench.gain(study.name, study.space.settings(values))
-        except (AlgorithmError, ContestError):
+        except AlgorithmError, ContestError:
             self.progress.note(f"{study.name} fails with some settings, which are passed over.")
         return Trial(values=values, gain=gain, seconds=self.budget.spent - started)

@@ -72,7 +72,7 @@ class Space:
         written: Collection[str],
         span_days: float | None = None,
         cost: Callable[[Any], float | None] = lambda _: None,
-    ) -> "Space":
+    ) -> Space:
         """Leave out the `written` settings. `days` is searched if the data's span is given."""
         ranges = {name: _range(field) for name, field in type(current).model_fields.items()}
         if span_days:

@@ -47,7 +47,7 @@ class Stored(BaseModel):
             cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
         except ValueError as error:
             cause = f"is not valid JSON: {error}"
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             cause = "was not written by `contest tune`"
         else:
             raise ContestError(

@@ -22,7 +22,7 @@ class Hosted:
     name: str
     stars: int = 5
     created: str = "2009-01-15T10:00:00Z"
-    parent: "Hosted | None" = None
+    parent: Hosted | None = None
     languages: dict = field(default_factory=lambda: {"Ruby": 100})
     topics: list = field(default_factory=list)
     contributors: list = field(default_factory=lambda: ["ann"])  # None is an anonymous author

@@ -45,7 +45,7 @@ class Folder:
 
     def score(self, submission, key, *options, names=("entry.txt", "key.txt"), status=0):
         """Return the JSON result, or the message if an error is expected."""
-        entry, answers = map(self.write, names, (submission, key))
+        entry, answers = map(self.write, names, (submission, key), strict=True)
         own = self.options if (self.path / "contest.toml").exists() else ()
         result = self.cli("score", entry, "--key", answers, "--json", *own, *options, status=status)
         return result.stderr if status else json.loads(result.stdout)

@@ -13,6 +13,8 @@ from tests.ranking.test_commands import lists_in
 PAIRS = '[interactions]\npath = "train.txt"\nformat = "lists"\n'
 QUICK = "\n[blend]\nqueries = 1200\ntrees = 10\n"
 
+DAY = np.timedelta64(1, "D")
+
 
 @pytest.fixture
 def blend(cli, tmp_path):
@@ -46,12 +48,12 @@ def test_views_that_lead_to_purchases_are_learned_when_only_purchases_count(blen
         # Viewing advert n leads to buying product n next, but to viewing advert n + 1.
         adverts = random.permutation(40)[:3]
         for turn, advert in enumerate(adverts):
-            day = np.datetime64("2020-01-01") + 3 * turn
+            day = np.datetime64("2020-01-01") + 3 * turn * DAY
             rows += [
                 f"u{user},ad{(advert + 1) % 40},{day},view",
-                f"u{user},ad{advert},{day + 1},view",
+                f"u{user},ad{advert},{day + DAY},view",
             ]
-            rows += [f"u{user},product{advert},{day + 2},buy"] * (turn < 2)
+            rows += [f"u{user},product{advert},{day + 2 * DAY},buy"] * (turn < 2)
     config = """metric = "hitrate@1"
         repeats = ["view"]
         holdout = {kind = "last", answers = ["buy"]}
@@ -166,7 +168,7 @@ def test_other_users_sessions_are_as_fresh_in_hold_outs_as_the_targets_are(tmp_p
 def test_recent_demand_wins_and_inactive_items_are_left_out(blend):
     random, rows = np.random.default_rng(0), ["user,item,day"]
     for day in range(70):
-        date = np.datetime64("2020-01-01") + day
+        date = np.datetime64("2020-01-01") + day * DAY
         for user in [*random.integers(300, size=25), "", ""]:
             rows.append(f"{user},{day // 2 + random.integers(12)},{date}")
     config = """metric = "map@8"

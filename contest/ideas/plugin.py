@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.machinery import SourceFileLoader
-from importlib.util import module_from_spec, spec_from_loader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
@@ -147,7 +147,8 @@ class Plugin:
         name = f"contest_plugin_{digest(self.name, self.absolute, self.fingerprint)}"
         with _TURN:
             if name not in sys.modules:
-                spec = spec_from_loader(name, SourceFileLoader(name, self.absolute))
+                loader = SourceFileLoader(name, self.absolute)  # whatever its suffix
+                spec = spec_from_file_location(name, self.absolute, loader=loader)
                 assert spec is not None
                 module = sys.modules[name] = module_from_spec(spec)  # where dataclasses look
                 try:

@@ -32,15 +32,11 @@ class Record:
             return "only `lightgbm`, and always `lightgbm`, has a model"
         if self.weights and self.method != "anneal":
             return "only `anneal` has weights"
-        for name in self.weights:
-            if name + SHARE_SUFFIX not in features:
-                return f"there is no signal `{name}`"
-        for name in self.strengths:
-            tags = f"tags:{name.removeprefix(DIVERSITY_PREFIX)}:cosine"
-            if (
-                tags if name.startswith(DIVERSITY_PREFIX) else FILTER_PREFIX + name
-            ) not in features:
-                return f"there is no strength `{name}`"
+        known = editable(features)
+        for name in sorted(set(self.weights) - known["weights"]):
+            return f"there is no signal `{name}`"
+        for name in sorted(set(self.strengths) - known["strengths"]):
+            return f"there is no strength `{name}`"
         return None
 
     def scores(self, table: Table) -> np.ndarray:
@@ -56,6 +52,20 @@ class Record:
         for row, weight in zip(rows, self.weights.values(), strict=True):
             total += np.float32(weight) * table.features[row]
         return total
+
+
+def editable(features: Sequence[str]) -> dict[str, set[str]]:
+    """Return the names that a record's `weights` and `strengths` may hold, given its features."""
+
+    def between(prefix: str, suffix: str) -> set[str]:
+        own = (name for name in features if name.startswith(prefix) and name.endswith(suffix))
+        return {name.removeprefix(prefix).removesuffix(suffix) for name in own}
+
+    diversity = {DIVERSITY_PREFIX + column for column in between("tags:", ":cosine")}
+    return {
+        "weights": between("", SHARE_SUFFIX),
+        "strengths": between(FILTER_PREFIX, "") | diversity,
+    }
 
 
 def _filtered(table: Table, strengths: Mapping[str, float]) -> Candidates:

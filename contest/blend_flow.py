@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from algos.arrays import Arrays
 from contest.blend_request import USUAL_PUBLIC_SHARE, BlendRequest
-from contest.blend_store import BlendStore
+from contest.blend_store import BlendStore, Stored
 from contest.errors import ContestError
 from contest.history import History
 from contest.loading import Contest
@@ -31,6 +33,11 @@ class Job[Blend](ABC):
         self.contest, self.workspace, self.progress = contest, workspace, progress
         self.options, self.store = options, BlendStore(workspace, options.quick)
         self.history = History(workspace)
+
+    @property
+    @abstractmethod
+    def key(self) -> str:
+        """A hash of the inputs and settings that a blend is learned from."""
 
     @abstractmethod
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
@@ -118,6 +125,9 @@ class Job[Blend](ABC):
         return replace(result, entry=entry.id)
 
     def _stored(self) -> Blend:
+        stored = self.store.load()
+        if stored and not stored.is_from_this_code:
+            return self._learned_again(stored, None)
         blend = self._load()
         if blend is None:
             raise ContestError(
@@ -127,19 +137,49 @@ class Job[Blend](ABC):
         return blend
 
     def _stored_or_learned(self, method: str | None, announce: bool) -> Blend:
-        stored = self._load()
-        if stored is None or (method and not self._methods(stored) <= {method, "fusion"}):
-            if announce:
-                self.progress.note(
-                    "No blend is stored for these inputs, so a full one comes first."
-                )
-            blend = self._learn(method)
-        else:
+        blend = self._load()
+        if blend is not None and (not method or self._methods(blend) <= {method, "fusion"}):
             self.progress.note(f"Using the blend stored in {self.store.path}.")
-            blend = self._with_edits_judged(stored)
-        if blend is not stored:
-            self._save(blend)
-        return blend
+            return self._judged_and_saved(blend)
+        if announce:
+            self.progress.note("No blend is stored for these inputs, so a full one comes first.")
+        return self._learned_again(self.store.load(), method)
+
+    def _judged_and_saved(self, blend: Blend) -> Blend:
+        judged = self._with_edits_judged(blend)
+        if judged is not blend:
+            self.store.update(*self._stored_form(judged), relearned=())
+        return judged
+
+    def _learned_again(self, old: Stored | None, method: str | None) -> Blend:
+        """Learn and store a blend. The old one goes into the history, and its edits come along."""
+        methods = {each["method"] for each in old.edits.learned.values()} if old else set()
+        changes_method = bool(method and not methods <= {method, "fusion"})
+        if old and not old.is_from_this_code and old.document["key"] == self.key:
+            method = method or max(methods - {"fusion"}, default=None)
+        blend = self._learn(method)
+        document, arrays = self._stored_form(blend)
+        learned = document["groups"]
+        if old is None:
+            self.store.save(document, arrays, learned)
+            return blend
+        kept, edited = self.store.archive(old), ", ".join(old.edits.groups)
+        if not old.is_from_this_code:
+            self.progress.note(
+                f"The stored blend was learned by another release, so it was learned again. The "
+                f"old one is kept in {kept}."
+            )
+        if edited and changes_method:
+            self.progress.note(f"Your edits were for another method. They are kept in {kept}.")
+        elif edited:
+            document["groups"], gone = old.edits.applied(learned, self._editable(blend))
+            self.progress.note(
+                f"Your edits for {edited} are carried over to the new blend"
+                + f", except for what it no longer has: {', '.join(sorted(gone))}" * bool(gone)
+                + f". The old blend is kept in {kept}."
+            )
+        self.store.save(document, arrays, learned)
+        return blend if document["groups"] == learned else self._judged_and_saved(self._stored())
 
     def _refine(self, blend: Blend, group: str, method: str | None) -> Blend:
         """Fit the group's own record, and keep the better one unless a method was asked for."""
@@ -157,7 +197,9 @@ class Job[Blend](ABC):
         )
         if not replaces:
             return blend
-        self._save(refined)
+        if (stored := self.store.load()) and group in stored.edits.groups:
+            self.progress.note(f"Your edits for {group} are kept in {self.store.archive(stored)}.")
+        self.store.update(*self._stored_form(refined), relearned=[group])
         return refined
 
     def _with_edits_judged(self, blend: Blend) -> Blend:
@@ -169,7 +211,12 @@ class Job[Blend](ABC):
         """Return the stored blend, if it was learned from these inputs."""
 
     @abstractmethod
-    def _save(self, blend: Blend) -> None: ...
+    def _stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:
+        """Return the document and the arrays that `_load` reads."""
+
+    @abstractmethod
+    def _editable(self, blend: Blend) -> dict[str, set[str]]:
+        """Return the names that a group's `weights`, and its `strengths`, may hold."""
 
     @abstractmethod
     def _methods(self, blend: Blend) -> set[str]:

@@ -1,6 +1,5 @@
 """Joins a contest to the GitHub fetcher: which repos it names, and where their facts go."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from algos.dataset import Dataset
 from contest.config import Config
 from contest.errors import ContestError
+from contest.foreign_files import keep, keeping_foreign
 from contest.loading import Contest, load_contest
 from contest.loading.files import expand
 from contest.progress import Progress
@@ -133,22 +133,16 @@ def fetch_facts(
         def publish() -> None:
             nonlocal statuses
             if has_answers():
-                with replacing(table) as temporary:
+                with keeping_foreign(workspace, progress, table), replacing(table) as temporary:
                     statuses = export.write_table(temporary, repos, store)
 
         if table.exists() and not has_answers():
-            progress.note(f"{table} is not from this folder's store; kept as {_back_up(table)}.")
+            progress.note(
+                f"{table} is not from this folder's store; kept as {keep(workspace, table)}."
+            )
         if refresh and store.refreshing:
             progress.note("Going on with the refresh that was cut short.")
         plan = Plan(store, repos[:limit], only, refresh, clock.now(), bool(server.token))
         fetcher = Fetcher(plan, server, store, clock, observer, publish)
         fetcher.run()
     return Fetched(table if statuses else None, statuses, fetcher.client.requests, fetcher.failures)
-
-
-def _back_up(table: Path) -> Path:
-    content = table.read_bytes()
-    copy = table.with_stem(f"{table.stem}-{hashlib.sha256(content).hexdigest()[:8]}")
-    with replacing(copy) as temporary:
-        temporary.write_bytes(content)
-    return copy

@@ -17,6 +17,8 @@ from contest.cache import file_digest
 from contest.errors import ContestError
 from contest.progress import Progress
 from contest.workspace import Workspace, replacing
+lazy from contest.config import Config, load_config
+lazy from contest.loading.files import input_paths
 
 FORMAT_VERSION = 1
 
@@ -76,9 +78,17 @@ class History:
             )
         return self._read(self._path(number))
 
-    def current(self) -> Entry | None:
-        """Return the newest entry whose submission is in place."""
-        entries = self.entries()
+    def last_made(self, config: Config) -> Entry | None:
+        """Return the run behind this config's submission: the one in place, or else the last."""
+        file = config.submission.file
+        known = [self.current(file), *reversed(self.entries())]
+        made = [each for each in known if each and each.origin != "found"]
+        made.sort(key=lambda each: (each.file != file, each.metric != config.metric))
+        return next(iter(made), None)
+
+    def current(self, file: str | None = None) -> Entry | None:
+        """Return the newest entry whose submission is in place, under this name or any."""
+        entries = [each for each in self.entries() if file in (None, each.file)]
         paths = {each.file: self.workspace.out / each.file for each in entries}
         contents = {name: file_digest(path) for name, path in paths.items() if path.is_file()}
         return next((e for e in reversed(entries) if contents.get(e.file) == e.content), None)
@@ -145,6 +155,15 @@ class History:
                 f"{entry.metric} lies between 0 and 1, got {score:g}. Divide a percentage by 100."
             )
         return self._save(replace(entry, leaderboard=None if score is None else float(score)))
+
+    def keep(self, path: Path, progress: Progress) -> bool:
+        """If a submission's file is about to be replaced, keep what it holds and return True."""
+        for entry in reversed(self.entries()):
+            if (self.workspace.out / entry.file).resolve() == path.resolve():
+                if found := self._keep_in_place(entry.file, entry.metric):
+                    _note_kept(found, progress)
+                return True
+        return False
 
     def _keep_in_place(self, file: str, metric: str) -> Entry | None:
         """Return a new entry if the file is one that the history did not hold."""
@@ -213,9 +232,6 @@ def as_json(entry: Entry) -> dict[str, Any]:
 
 def _inputs(config_path: Path) -> list[Path]:
     """A config that is absent or broken must not stand between a user and a past submission."""
-    from contest.config import load_config
-    from contest.loading.files import input_paths
-
     with suppress(ContestError):
         config = load_config(config_path)
         return [*input_paths(config), *config.idea_paths]

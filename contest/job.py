@@ -27,6 +27,7 @@ def open_job(
     if options.scheduler:
         check_cluster(options.scheduler)
     with workspace.locked(), threadpool_limits(1, "blas"):
+        workspace = workspace.for_config(config.path, config.metric)
         config = with_tuned_settings(config, workspace, progress)
         contest = load_contest(config, workspace, progress, options.threads)
         if config.is_rating:

@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from os import fsync, getpid, urandom, walk
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from os import fsdecode, fsencode, fsync, getpid, urandom, walk
+from os.path import relpath
 from pathlib import Path
 from shutil import rmtree
 
 from contest.errors import ContestError
 
+_CONFIG_FILES = ("blend.json", "quick.json", "trials.json")
 _ANY_PARTIAL = ".partial-[0-9]*-*"
 
 
@@ -17,11 +20,39 @@ class Workspace:
     """Everything that a command writes goes under `out`."""
 
     out: Path
+    slot: str = ""  # names the config in use, unless that is the folder's first
 
     @property
     def state(self) -> Path:
         """The folder of stored blends and fetched facts: users' data."""
         return self.out / ".contest"
+
+    @property
+    def config_state(self) -> Path:
+        """The folder of one config's blends and trials."""
+        return self.state / "configs" / self.slot if self.slot else self.state
+
+    def for_config(self, config: Path, metric: str) -> Workspace:
+        """Return the workspace as one config sees it. Needs the lock.
+
+        The first config to store something has the top of `state`, for as long as it exists.
+        """
+        name = Path(relpath(config.resolve(), self.out.resolve())).as_posix()
+        if config.resolve().is_relative_to(self.state.resolve()):
+            # One that was made from frames gets another file at every change of a row.
+            name = f"{Path(name).parent.as_posix()}#{metric}"
+        own = replace(self, slot=f"{Path(name).stem}-{sha256(fsencode(name)).hexdigest()[:8]}")
+        marker = self.state / "first-config"
+        first = fsdecode(marker.read_bytes()) if marker.exists() else None
+        if first == name:
+            return self
+        is_used = any((self.state / each).exists() for each in _CONFIG_FILES)
+        is_taken = first and is_used and (self.out / first.partition("#")[0]).exists()
+        if is_taken or own.config_state.exists():
+            return own
+        with replacing(marker) as temporary:
+            temporary.write_bytes(fsencode(name))
+        return self
 
     @property
     def cache(self) -> Path:

@@ -285,8 +285,9 @@ class Workbench:
 
     def _submitted_quick(self) -> bool | None:
         """Say which stored blend the submission in place came from, if that is known."""
-        current = self._history.current()
-        return current.quick if current and current.origin != "found" else None
+        with _own_errors():
+            made = self._history.last_made(load_config(self.config))
+        return made.quick if made else None
 
     def _in_place(self) -> Path:
         path = self.out / load_config(self.config).submission.file

@@ -43,22 +43,18 @@ def open_stored(
     threads: int,
 ) -> Iterator[Job]:
     """Open the job as the submission in place was made or, failing that, the last one."""
-    from contest.blend_store import BlendStore
     from contest.config import load_config
     from contest.history import History
     from contest.job import open_job
     from contest.run_options import RunOptions
     from contest.workspace import Workspace
 
-    workspace = Workspace(out)
-    if not any(BlendStore(workspace, kind).path.exists() for kind in (False, True)):
-        load_config(config_path)  # a wrong --config is the likelier cause, and comes first
+    config, workspace = load_config(config_path), Workspace(out)
+    if not workspace.state.exists():
         raise ContestError(
             f"{out}: holds no blend yet. Run `contest blend` first, or give the --out that it had."
         )
-    history = History(workspace)
-    known = [history.current(), *reversed(history.entries())]
-    made = next((each for each in known if each and each.seed is not None), None)
+    made = History(workspace).last_made(config)
     usual = RunOptions(seed=made.seed or 0, quick=made.quick) if made else RunOptions()
     chosen = RunOptions(
         seed=usual.seed if seed is None else seed,

@@ -158,6 +158,9 @@ class Config(Section):
                 message = f"has no `{column}`, though another table has. Give it to all or none"
                 raise BadSetting(message, "interactions", has.index(False))
         kind = self.holdout.kind
+        if self.holdout.baskets and not all(table.basket or table.time for table in tables):
+            message = "needs `basket`, or `time`, in [interactions]. Name that column"
+            raise BadSetting(message, "holdout", "baskets")
         needs: list[tuple[object, str, tuple[str, ...]]] = [
             (self.is_rating, "rating", ("metric",)),
             (self.liked is not None, "rating", ("liked",)),

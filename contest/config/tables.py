@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -10,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     StrictBool,
     field_validator,
     model_validator,
@@ -182,11 +184,14 @@ class Candidates(Pairs):
 
     exclude: StrictBool = False
     active_days: Days | None = None
+    new_answers: StrictBool | None = None  # whether listed items with no interaction can be answers
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.model_fields_set != {"active_days"}:
             self.require_table("item")
+        if self.exclude or not (self.user or self.is_lists):
+            self.forbid("is for lists of each user's own candidates", "new_answers")
         return self
 
 
@@ -195,29 +200,42 @@ class Holdout(Pairs):
 
     kind: Literal["random", "last", "window", "cut", "given"] = "random"
     items: Annotated[int, Field(ge=1, strict=True)] | None = None
+    baskets: Annotated[int, Field(ge=1, strict=True)] | None = None
     share: Annotated[float, Field(gt=0, lt=1)] | None = None
     days: Days | None = None
     users: Literal["same", "others"] = "same"
     answers: Annotated[Names, AfterValidator(as_labels)] = ()
 
-    @model_validator(mode="before")
+    _sized: bool = PrivateAttr(True)
+
+    @property
+    def sized(self) -> bool:
+        """Whether the config says how much is hidden."""
+        return self._sized
+
+    @model_validator(mode="wrap")
     @classmethod
-    def _one_item_by_default(cls, values: Any) -> Any:
-        if isinstance(values, dict) and values.get("kind", "random") in ("random", "last", "cut"):
-            return values if "share" in values else {"items": 1, **values}
-        return values
+    def _one_item_by_default(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        counts_items = isinstance(values, dict) and values.get("kind") not in ("window", "given")
+        if not counts_items or {"items", "share", "baskets"} & set(values):
+            return validate(values)
+        holdout = validate({"items": 1, **values})
+        holdout._sized = False
+        return holdout
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        sizes = {"random": ("items", "share"), "window": ("days",), "given": ()}
-        unused = {"items", "share", "days"} - set(sizes.get(self.kind, ("items",)))
+        sizes: dict[str, tuple[str, ...]]
+        sizes = {"random": ("items", "share"), "last": ("items", "baskets"), "cut": ("items",)}
+        sizes |= {"window": ("days",), "given": ()}
+        unused = {"items", "share", "baskets", "days"} - set(sizes[self.kind])
         if self.kind == "given":
             self.require_table("user", "item")
         else:
             unused |= set(Pairs.model_fields)
         self.forbid(f'kind = "{self.kind}" does not use it', *sorted(unused))
-        if self.share:
-            self.forbid("`share` already says how much is hidden", "items")
+        for size in {"share", "baskets"} & self.model_fields_set:
+            self.forbid(f"`{size}` already says how much is hidden", "items")
         if self.kind == "window":
             self.require("a window needs its length", "days")
         return self

@@ -48,7 +48,7 @@ def _in_lists(config: Config) -> Iterator[Unused]:
 def _in_ratings(config: Config) -> Iterator[Unused]:
     reason, holdout = "a rating contest does not use it", config.holdout
     yield from _changed(config, (), reason, "repeats", "liked")
-    yield from _changed(holdout, ("holdout",), reason, "users", "answers")
+    yield from _changed(holdout, ("holdout",), reason, "users", "answers", "baskets")
     if holdout.kind == "random" and holdout.items not in (None, 1):
         yield ("holdout", "items"), "ratings are hidden at random by `share`"
     lists_only = ("item_separator", "item_map", "user_column")

@@ -59,7 +59,7 @@ def _agreeing(
     except FileError:
         job.progress.note(f"{path.name} is missing or cannot be read. {remedy}")
         return set()
-    entry = job.history.current()
+    entry = job.history.current(job.contest.config.submission.file)
     if others or (job.history.entries() and not (entry and entry.origin == "blend")):
         some = counted(len(others or users), "user") + " shown"
         how = "it differs" if others else "yet it agrees"

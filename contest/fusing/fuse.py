@@ -65,6 +65,7 @@ def fuse(
                 "of contest. Leave --metric out, or give that contest's --config."
             )
         with workspace.locked():
+            workspace = workspace.for_config(config.path, config.metric)
             config = with_tuned_settings(config, workspace, progress)
             contest = load_contest(config, workspace, progress, options.threads)
             if isinstance(metric, str):

@@ -87,7 +87,8 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
     if key:
         sums = _sums(metric, entries, lists, grades, is_graded(key, metric))[:, keyed]
         validation, scores = validate(metric, request.paths, sums, request.options.seed, progress)
-    write_lists(request.output, layout, numbering, lists)
+    with request.writing():
+        write_lists(request.output, layout, numbering, lists)
     return FuseResult(
         output=request.output,
         metric=str(metric),

@@ -69,7 +69,8 @@ def fuse_ratings(request: Request, metric: str, contest: Contest | None) -> Fuse
             )
         sums = error_sums(metric, np.vstack([values, fused])[:, keyed], actual[keyed], users[keyed])
         validation, scores = validate(metric, request.paths, sums, request.options.seed, progress)
-    write_ratings(request.output, layout, columns, fused)
+    with request.writing():
+        write_ratings(request.output, layout, columns, fused)
     return FuseResult(
         output=request.output,
         metric=metric,

@@ -1,12 +1,15 @@
 """What one run of `fuse` is asked to do."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from contest.errors import ContestError
+from contest.foreign_files import keeping_foreign
+from contest.history import History
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
@@ -42,6 +45,12 @@ class Request:
             problem = "is not a name for a submission"
         if problem:
             raise ContestError(f"{output}: {problem}. Give another --output.")
+
+    def writing(self) -> AbstractContextManager[None]:
+        """Wrap the writing of the output, so that what it replaces is not lost."""
+        if History(self.workspace).keep(self.output, self.progress):
+            return nullcontext()
+        return keeping_foreign(self.workspace, self.progress, self.output)
 
     def folds(self, users: np.ndarray) -> np.ndarray:
         """Deal rows into folds by their users' numbers, so that a user's rows stay together."""

@@ -13,8 +13,9 @@ from algos.eligibility import Repeats
 from algos.histories import Histories
 from algos.matrices import binary, kept, row_lengths
 from contest.holdouts.hiding import Hidden, Hider
+from contest.holdouts.likeness import chances_of_being_kept
 from contest.holdouts.matching import matching_weights, weighted_sample
-from contest.holdouts.own_lists import own_lists
+from contest.holdouts.own_lists import OwnLists
 
 # Where only the drawn users lose rows, a hold-out takes about this share of all rows at most.
 # The sources then see nearly what they will see for the targets.
@@ -32,6 +33,9 @@ class HoldoutDesign:
 
     kind: str
     items: int | None = None
+    baskets: int | None = None
+    whole_steps: bool = False  # whether `last` and `cut` leave no part of a basket or an instant
+    new_answers: bool = False  # whether the new items in users' own lists can be answers
     share: float | None = None
     days: float | None = None
     given: csr_array | None = None
@@ -90,6 +94,29 @@ class _Drawer:
             return True
         return design.steps_back and not self.apart
 
+    @cached_property
+    def seen(self) -> csr_array:
+        """Users x items: what may be learned from."""
+        return binary(self.hider.everyone.matrix(1, self.hider.learnable))
+
+    @cached_property
+    def alike(self) -> np.ndarray:
+        """The users who may stand for the targets."""
+        n_users, targets = self.dataset.n_users, self.targets.users
+        chances = None if self.apart else chances_of_being_kept(self.seen, targets)
+        return (
+            np.ones(n_users, bool) if chances is None else self.random(7).random(n_users) < chances
+        )
+
+    @cached_property
+    def own_lists(self) -> OwnLists | None:
+        lists = self.dataset.rules.only
+        if lists is None:
+            return None
+        sizes = row_lengths(self.answers_of(self.hide(0)))
+        each = sizes.sum() / max(np.count_nonzero(sizes), 1)
+        return OwnLists(lists, self.seen, self.hider.everyone.seen, each)
+
     def random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.design.seed, *purpose])
 
@@ -99,10 +126,14 @@ class _Drawer:
             return hider.given(design.given)
         if design.days is not None:
             return hider.window(design.days, draw)
+        steps_back = draw if self.hides_for_all else 0
+        if design.baskets:
+            return hider.last_baskets(design.baskets, steps_back)
         if design.kind == "last":
-            return hider.last(design.items or 1, draw if self.hides_for_all else 0)
+            hidden = hider.last(design.items or 1, steps_back)
+            return hider.whole_steps(hidden) if design.whole_steps else hidden
         if design.kind == "cut":
-            return hider.cut(design.items, self.random(1, draw))
+            return hider.cut(design.items, self.random(1, draw), design.whole_steps)
         return hider.at_random(design.items, design.share, self.random(1, draw))
 
     def answers_of(self, hidden: Hidden) -> csr_array:
@@ -130,10 +161,10 @@ class _Drawer:
         if self.design.kind in ("window", "given"):
             among_targets = answered[self.targets.users].mean()
             known = self.design.kind == "window" and among_targets and not self.design.others
-            return 1.0 * answered, float(among_targets) if known else 1.0
+            return 1.0 * (answered & self.alike), float(among_targets) if known else 1.0
         left = row_lengths(self.hider.everyone.matrix(1, self.hider.usable & ~hidden.rows))
         could = self.hider.per_user(hidden.rows) > 0
-        drawn = answered & (left > 0)
+        drawn = answered & (left > 0) & self.alike
         weights = 1.0 * drawn
         if not self.apart:
             warm = self.targets.lengths[self.targets.lengths > 0]
@@ -193,7 +224,11 @@ class _Drawer:
             hidden = Hidden(hidden.rows & chosen, hidden.answers & chosen)
         if design.kind == "random":
             hidden = hider.leaving_each_item_a_row(hidden, self.random(3, draw))
-        hidden = self.made_cold(hidden, users, draw)
+        hidden, made_new = self.made_cold(hidden, users, draw), None
+        if self.own_lists and design.new_answers:
+            hidden, made_new = self.own_lists.with_new_items(
+                hidden, events.item, self.random(8, draw)
+            )
         visible = hider.learnable & ~hidden.rows & ~(chosen & self.apart)
         now = events.end(visible) if design.days is None else hider.window_start(design.days, draw)
         answers = self.within_the_rules(self.answers_of(hidden))
@@ -201,14 +236,17 @@ class _Drawer:
         if not visible.any():
             users = users[:0]
         shown = events.take(chosen & hider.usable & ~hidden.rows)
+        queries, only = Histories.of(self.dataset, shown, users, now), None
+        if self.own_lists:
+            only = self.own_lists.lend(queries, answers[users], self.random(6, draw), made_new)
         return Holdout(
             visible=visible,
-            queries=Histories.of(self.dataset, shown, users, now),
+            queries=queries,
             answers=answers[users],
             judged=self.random(4).random(self.dataset.n_users)[users] < _JUDGED_SHARE,
             active_share=active_share,
             possible=hider.existing(visible) if design.kind == "window" else None,
-            only=own_lists(self.dataset, users, answers[users], self.random(6, draw)),
+            only=only,
         )
 
 

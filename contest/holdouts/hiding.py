@@ -78,6 +78,27 @@ class Hider:
         """The rows that could have been an answer when they happened."""
         return self._not_after(self.blocking) if self.blocking.any() else self.counted
 
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """For each row, the first with its user, item, type, time and basket.
+
+        Without a time or a basket, a copy cannot be told from a repeat, so each row is its own.
+        """
+        events, first = self.dataset.events, np.arange(len(self.dataset.events))
+        if events.time is None and events.basket is None:
+            return first
+        again = np.flatnonzero(np.bincount(self.pairs)[self.pairs] > 1)
+        columns = (self.pairs, events.time, events.basket, events.kind, self.usable)
+        keys = np.stack([column[again] for column in columns if column is not None])
+        order = np.lexsort(keys)
+        starts = np.diff(keys[:, order], prepend=-np.inf).any(axis=0)
+        first[again[order]] = again[order][starts][np.cumsum(starts) - 1]
+        return first
+
+    @cached_property
+    def _is_original(self) -> np.ndarray:
+        return self.originals == np.arange(len(self.originals))
+
     def per_user(self, rows: np.ndarray) -> np.ndarray:
         """Count the marked rows of each user."""
         return np.bincount(self.dataset.events.user[rows], minlength=self.dataset.n_users)
@@ -87,11 +108,22 @@ class Hider:
         running = np.concatenate(([0], np.cumsum(rows)))
         return running[:-1] - running[self.everyone.starts[self.dataset.events.user]]
 
+    def _marked_after(self, rows: np.ndarray) -> np.ndarray:
+        return self.per_user(rows)[self.dataset.events.user] - self._marked_before(rows) - rows
+
+    def _from_first(self, rows: np.ndarray) -> np.ndarray:
+        """Each user's first marked row, and all that follows it."""
+        return self.usable & (rows | (self._marked_before(rows) > 0))
+
+    @cached_property
+    def _step_starts(self) -> np.ndarray:
+        return np.diff(self.everyone.steps, prepend=0) != 0
+
     def _with_pairs(self, chosen: np.ndarray) -> Hidden:
-        """Hide the chosen rows and any other that would rule their item out."""
+        """Hide the chosen rows, their copies, and any other that would rule their item out."""
         chosen_pairs = np.zeros(len(chosen), bool)
         chosen_pairs[self.pairs[chosen]] = True
-        return Hidden(chosen | (self.blocking & chosen_pairs[self.pairs]), chosen)
+        return Hidden(chosen[self.originals] | (self.blocking & chosen_pairs[self.pairs]), chosen)
 
     @cached_property
     def every_item_is_seen(self) -> bool:
@@ -106,12 +138,20 @@ class Hider:
         return np.bincount(self.dataset.events.item[visible], minlength=self.dataset.n_items) > 0
 
     @cached_property
+    def _splittable(self) -> np.ndarray:
+        """The rows that a random split chooses among."""
+        return self._not_after(self.blocking & self.counted) & self._is_original
+
+    @cached_property
     def _drawable(self) -> np.ndarray:
-        rows = self._not_after(self.blocking & self.counted)
+        rows = self._splittable
         if not self.every_item_is_seen:
             return rows
         item = self.dataset.events.item
-        return rows & (np.bincount(item[rows | (self.learnable & ~self.blocking)])[item] > 1)
+        return rows & (
+            np.bincount(item[rows | (self.learnable & ~self.blocking & self._is_original)])[item]
+            > 1
+        )
 
     def at_random(
         self, items: int | None, share: float | None, random: np.random.Generator
@@ -121,7 +161,7 @@ class Hider:
         shuffled = rows[np.argsort(user[rows] + random.random(len(rows)))]
         wanted = np.full(self.dataset.n_users, items or 0)
         if share is not None:
-            sizes = self.per_user(self._not_after(self.blocking & self.counted))
+            sizes = self.per_user(self._splittable)
             wanted = np.floor(share * sizes + random.random(len(sizes)))
         chosen = np.zeros(len(user), bool)
         chosen[shuffled] = self._marked_before(self._drawable)[rows] < wanted[user[rows]]
@@ -140,17 +180,33 @@ class Hider:
 
     def last(self, items: int, steps_back: int) -> Hidden:
         """Hide each user's last items, or those that many rounds earlier, and all that follows."""
-        user = self.dataset.events.user
-        after = self.per_user(self.answerable)[user] - self._marked_before(self.answerable) - 1
-        answers = self.answerable & (after // items == steps_back)
-        return Hidden(self.usable & (answers | (self._marked_before(answers) > 0)), answers)
+        rows = self.answerable & self._is_original
+        answers = rows & (self._marked_after(rows) // items == steps_back)
+        return Hidden(self._from_first(answers), answers)
 
-    def cut(self, items: int | None, random: np.random.Generator) -> Hidden:
-        """Cut each history after a random row; the next `items` answers count, or all of them."""
-        sizes = self.per_user(self.usable)
+    def last_baskets(self, baskets: int, steps_back: int) -> Hidden:
+        """Like `last`, for whole baskets or instants."""
+        rounds = self._marked_after(self._step_starts & self.usable) // baskets
+        rows = self.usable & (rounds <= steps_back)
+        return Hidden(rows, self.answerable & (rounds == steps_back))
+
+    def whole_steps(self, hidden: Hidden) -> Hidden:
+        """Also hide the rest of each basket or instant that has a hidden row."""
+        steps = self.everyone.steps
+        touched = np.bincount(steps[hidden.rows], minlength=len(steps) + 1) > 0
+        return Hidden(self.usable & touched[steps], hidden.answers)
+
+    def cut(self, items: int | None, random: np.random.Generator, whole: bool = False) -> Hidden:
+        """Cut each history after a random row, or after a `whole` basket or instant.
+
+        The next `items` answers count, or all of them.
+        """
+        places = self.usable & (self._step_starts if whole else self._is_original)
+        sizes = self.per_user(places)
         shown = 1 + np.floor(random.random(len(sizes)) * np.maximum(sizes - 1, 0))
-        rows = self.usable & (self._marked_before(self.usable) >= shown[self.dataset.events.user])
-        answers = rows & self.answerable
+        later = self._marked_before(places) >= shown[self.dataset.events.user]
+        rows = self._from_first(places & later)
+        answers = rows & self.answerable & self._is_original
         if items is not None:
             answers &= self._marked_before(answers) < items
         return Hidden(rows, answers)
@@ -179,4 +235,5 @@ class Hider:
             newest, self.pairs[listed & self.counted], np.flatnonzero(listed & self.counted)
         )
         chosen = listed & self.counted & (newest[self.pairs] == np.arange(len(events)))
-        return Hidden(chosen | (listed & self.blocking), chosen)
+        copies = np.isin(self.originals, self.originals[chosen])
+        return Hidden(copies | (listed & self.blocking), chosen)

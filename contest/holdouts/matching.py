@@ -6,7 +6,8 @@ import numpy as np
 _EDGES = np.unique([5, *np.round(1.35 ** np.arange(30))])
 
 
-def _buckets(lengths: np.ndarray) -> np.ndarray:
+def length_buckets(lengths: np.ndarray) -> np.ndarray:
+    """Number lengths so that similar ones share a number."""
     return np.searchsorted(_EDGES, lengths, side="right")
 
 
@@ -18,11 +19,11 @@ def matching_weights(
     Targets of a length that the sample lacks are matched with the nearest length that it has.
     Within one length, the weights are in proportion to `prior`.
     """
-    present, bucket = np.unique(_buckets(lengths), return_inverse=True)
+    present, bucket = np.unique(length_buckets(lengths), return_inverse=True)
     prior = np.ones(len(lengths)) if prior is None else prior
     if not len(present) or not len(target_lengths):
         return prior
-    nearest = np.searchsorted((present[1:] + present[:-1]) / 2, _buckets(target_lengths))
+    nearest = np.searchsorted((present[1:] + present[:-1]) / 2, length_buckets(target_lengths))
     shares = np.bincount(nearest, minlength=len(present)) / len(target_lengths)
     return prior * (shares * len(lengths) / np.bincount(bucket, prior))[bucket]
 

@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from contest.blend_flow import Job
 from contest.errors import ContestError
-from contest.loading import Contest
+from contest.foreign_files import keeping_foreign
 from contest.workspace import replacing
 
 FORMAT_VERSION = 1
@@ -39,12 +40,12 @@ class Export:
     @classmethod
     @contextmanager
     def open(
-        cls, contest: Contest, folder: Path, names: Iterable[str], manifest_name: str
+        cls, job: Job, folder: Path, names: Iterable[str], manifest_name: str
     ) -> Iterator[Export]:
         """Yield the export; each name must get a table. Only an earlier export is replaced."""
         paths = {name: folder / name for name in (manifest_name, *names)}
         for path in filter(Path.exists, paths.values()):
-            if any(each.exists() and path.samefile(each) for each in contest.input_paths):
+            if any(each.exists() and path.samefile(each) for each in job.contest.input_paths):
                 raise ContestError(
                     f"{path}: is one of the contest's inputs. Give another --output."
                 )
@@ -53,6 +54,7 @@ class Export:
                     f"{path}: exists and is not from an earlier export. Give another --output."
                 )
         with ExitStack() as stack:
+            stack.enter_context(keeping_foreign(job.workspace, job.progress, *paths.values()))
             # The manifest is entered first, so it is replaced last.
             temporaries = {name: stack.enter_context(replacing(at)) for name, at in paths.items()}
             export = cls(folder, temporaries, stack)

@@ -40,7 +40,7 @@ def export_features(job: Job, folder: Path, *, negatives: float = 1.0) -> Export
     stages = job.stages
     if not stages.holdouts:
         raise ContestError("No user has a row to hide, so there are no labels. Add more data.")
-    with Export.open(job.contest, folder, (TRAIN, JUDGED, TARGETS), _MANIFEST) as export:
+    with Export.open(job, folder, (TRAIN, JUDGED, TARGETS), _MANIFEST) as export:
         writer = _Writer(stages, current_recipe(stages, job.store)[0], export, negatives)
         for fold, (holdout, stage) in enumerate(stages.holdouts, 1):
             batches = [np.flatnonzero(~holdout.judged), *judged_batches(stages, holdout)]

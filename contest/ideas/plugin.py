@@ -147,7 +147,7 @@ class Plugin:
         name = f"contest_plugin_{digest(self.name, self.absolute, self.fingerprint)}"
         with _TURN:
             if name not in sys.modules:
-                loader = SourceFileLoader(name, self.absolute)  # whatever its suffix
+                loader: Any = SourceFileLoader(name, self.absolute)  # whatever its suffix
                 spec = spec_from_file_location(name, self.absolute, loader=loader)
                 assert spec is not None
                 module = sys.modules[name] = module_from_spec(spec)  # where dataclasses look

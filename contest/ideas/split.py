@@ -60,7 +60,7 @@ def export_split(job: Job, folder: Path) -> Exported:
     for part, manifest in steps:
         tables = {TRAIN: part.visible()} | part.asked
         files = [*tables, *[USERS] * (part.users is not None)]
-        with Export.open(contest, folder / part.name, files, MANIFEST) as export:
+        with Export.open(job, folder / part.name, files, MANIFEST) as export:
             export.manifest |= manifest.model_dump()
             if part.users is not None:
                 export.add(USERS, {"user": take(user_ids, part.users)})

@@ -62,9 +62,9 @@ class Folder:
         elif not task.state_published_rules(draft, self.log, self.paths):
             notes = task.read_notes(path for path in self.paths if is_called(path.name, PROSE))
             task.guess_metric(draft, notes, self.sample)
-            task.guess_repeats(draft, [self.log, *others], self.pair)
+            task.guess_repeats(draft, [self.log, *others], self.pair, roles.get("time"))
             task.guess_holdout(
-                draft, self.log, self.pair, roles.get("time"), notes, sessions=kind == "sessions"
+                draft, self.log, self.pair, roles, notes, sessions=kind == "sessions"
             )
             task.guess_what_counts(draft, self.log, roles.get("rating"))
         self._submission(kind, targets)

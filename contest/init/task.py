@@ -102,11 +102,17 @@ def guess_metric(draft: Draft, notes: dict[str, str], sample: Survey | None) -> 
         draft.only("").guess("metric", "ndcg@10", "a usual one; also map@12, recall@20, mrr@20")
 
 
-def guess_repeats(draft: Draft, logs: list[Survey], pair: tuple[str, str]) -> None:
-    """Judge from the histories whether users come back to an item."""
+def guess_repeats(
+    draft: Draft, logs: list[Survey], pair: tuple[str, str], when: str | None
+) -> None:
+    """Judge from the histories whether users come back to an item, at another time."""
     users, items = (Column.stack([log.table[name] for log in logs]) for name in pair)
     real = ~users.empty() & ~items.empty()
     pairs = pair_codes(users.find(users.values), items.find(items.values))[real]
+    if when:
+        times = Column.stack([log.table[when] for log in logs])
+        pairs = np.unique(pairs, return_inverse=True)[1]
+        pairs = distinct(pair_codes(pairs, times.codes[real])) >> 32
     again = 1 - len(distinct(pairs)) / len(pairs) if len(pairs) else 0
     draft.only("").guess("repeats", bool(again > 0.02), f"{again:.0%} of rows repeat a user's item")
 
@@ -115,7 +121,7 @@ def guess_holdout(
     draft: Draft,
     log: Survey,
     pair: tuple[str, str],
-    time: str | None,
+    roles: dict[str, str],
     notes: dict[str, str],
     *,
     sessions: bool,
@@ -126,6 +132,7 @@ def guess_holdout(
     user = users.find(users.values)[real]
     draft.unknown.append("How the organiser hid the answers. Make [holdout] do the same.")
     holdout = draft.only("holdout")
+    time = roles.get("time")
     times = log.times(time) if time else None
     if sessions:
         holdout.guess("kind", "cut", "the next item after a history is the answer")
@@ -133,6 +140,9 @@ def guess_holdout(
     elif isinstance(times, np.ndarray) and (not log.whole or _has_busy_weeks(times[real], user)):
         holdout.guess("kind", "window", "the answers come after the last day")
         holdout.guess("days", *_test_period(notes))
+    elif time and "basket" in roles:
+        holdout.guess("kind", "last", "each user's next basket is the answer")
+        holdout.guess("baskets", 1, "or `items = 1`, if only one item was hidden")
     elif time:
         holdout.guess("kind", "last", "each user's next item is the answer")
     else:

@@ -41,12 +41,18 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     learned = numbered(log.ids["user"].values for log in logs if log.source.fit)
     named = concat([learned, numbered((log.named for log in logs), learned)])
     seen = numbered(log.ids["item"].values for log in logs if log.source.fit)
-    rows = read_targets(reader, named)
+    user_tables = _fact_tables(reader, "users", named)
+
+    def may_be_new(users: Column) -> bool:
+        described = ((table.ids.find(users.values) >= 0).any() for table in user_tables)
+        return config.holdout.users == "others" or any(described)
+
+    rows = read_targets(reader, named, may_be_new)
     item_tables = _fact_tables(reader, "items", seen)
     if fetched:
         item_tables.append(github.read_fetched(reader, fetched))
-    user_tables = _fact_tables(reader, "users", named)
-    candidates = _listing(reader, config.candidates, "candidates", named, seen)
+    everyone = concat([named, rows.users.values])
+    candidates = _listing(reader, config.candidates, "candidates", everyone, seen)
     given = _listing(reader, config.holdout, "holdout", named, seen)
     excluding = bool(config.candidates and config.candidates.exclude)
 

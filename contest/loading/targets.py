@@ -1,5 +1,6 @@
 """Read the rows that a submission must answer, in the order to write them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,8 +34,11 @@ class Rows:
         return Rows(self.users.select(rows), take(self.row_ids, rows), items, times)
 
 
-def read_targets(reader: Reader, named: pa.Array) -> Rows:
-    """Return the rows to answer. `named` holds every user of the interactions, once."""
+def read_targets(reader: Reader, named: pa.Array, may_be_new: Callable[[Column], bool]) -> Rows:
+    """Return the rows to answer. `named` holds every user of the interactions, once.
+
+    Targets who are all new are taken for a misspelling, unless they `may_be_new`.
+    """
     config = reader.config
     sample, template = sample_of(config), config.submission.row_id
     if config.targets:
@@ -50,7 +54,8 @@ def read_targets(reader: Reader, named: pa.Array) -> Rows:
         rows = Rows(Column.of(ids), fill_template(template or "{user}", {"user": ids}))
     if not len(rows.users):
         raise ContestError(f"{label}: there is no user to answer for. Check the file.")
-    require_overlap(label, "user", rows.users, named)
+    if not may_be_new(rows.users):
+        require_overlap(label, "user", rows.users, named)
     if sample is None or (config.is_rating and "item" in sample.layout.roles):
         return rows
     wanted = sample.ids()

@@ -86,8 +86,8 @@ def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
     return {f"{prefix}.{name}": values for name, values in arrays.items()}
 
 
-def save_blend(store: BlendStore, blend: Blend) -> None:
-    """Store a blend. Groups that share a model share its arrays."""
+def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
+    """Return a blend's document and arrays. Groups that share a model share its arrays."""
     arrays: Arrays = {}
 
     def keep(model: Model | None) -> str | None:
@@ -114,15 +114,15 @@ def save_blend(store: BlendStore, blend: Blend) -> None:
         )
     plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
     models = {name: keep(model) for name, model in blend.models.items()}
-    store.save({"groups": groups, **plain, "models": models}, arrays)
+    return {"groups": groups, **plain, "models": models}, arrays
 
 
 def load_blend(store: BlendStore, key: str) -> Blend | None:
     """Return the stored blend, if there is one and it was learned from these inputs."""
     loaded = store.load()
-    if loaded is None or loaded[0].get("key") != key:
+    if loaded is None or not loaded.suits(key):
         return None
-    document, arrays = loaded
+    document, arrays = loaded.document, loaded.arrays
     try:
         stored = _StoredBlend.model_validate(document)
         for name in (*stored.sources, *stored.proposers) if stored.features else ():
@@ -151,8 +151,7 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
             name: Model.from_arrays(section(arrays, model)) for name, model in stored.models.items()
         }
     except ValidationError as failure:
-        fault = failure.errors()[0]
-        raise store.damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise store.damaged(failure) from None
     except (KeyError, TypeError) as error:
         raise store.damaged(f"a part is missing ({error})") from None
     plain = stored.model_dump(exclude={"groups", "models"})

@@ -13,7 +13,9 @@ import pyarrow.parquet as pq
 from algos.candidates import Candidates
 from contest.cache import digest
 from contest.errors import ContestError
+from contest.foreign_files import keeping_foreign
 from contest.loading import Contest
+from contest.progress import Progress
 from contest.workspace import Workspace, replacing
 from submissions.arrow import as_arrow, take
 
@@ -32,7 +34,9 @@ class CandidateFile:
 
     @classmethod
     @contextmanager
-    def open(cls, contest: Contest, workspace: Workspace, name: str) -> Iterator[CandidateFile]:
+    def open(
+        cls, contest: Contest, workspace: Workspace, name: str, progress: Progress
+    ) -> Iterator[CandidateFile]:
         """Yield the file for a signal, whose name may hold any column's name."""
         safe = re.sub(r"[^\w.-]", "_", name)[:60]
         stem = name if safe == name else f"{safe}-{digest(name)[:6]}"
@@ -40,6 +44,7 @@ class CandidateFile:
         if path.resolve() in {each.resolve() for each in contest.input_paths}:
             raise ContestError(f"{path}: is one of the contest's inputs. Give another --out.")
         with (
+            keeping_foreign(workspace, progress, path),
             replacing(path, durable=False) as temporary,
             temporary.open("wb") as file,
             pq.ParquetWriter(

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from algos.arrays import Arrays
 from blending.groups import GROUPS
-from blending.record import Record
+from blending.record import Record, editable
 from blending.table import Recipe
 from contest.blend_flow import Job
 from contest.cache import Cache
@@ -16,7 +18,7 @@ from contest.loading import Contest
 from contest.previous_run import Outcomes
 from contest.progress import Progress
 from contest.ranking.audition import audition
-from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, save_blend
+from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, stored_form
 from contest.ranking.estimate import Judged
 from contest.ranking.learning import Learner
 from contest.ranking.listing import target_lists
@@ -39,6 +41,10 @@ class RankingJob(Job[Blend]):
         self.setup = set_up(contest, options)
         self.stages = Stages(contest, self.setup, Cache(workspace.cache), progress, options)
 
+    @property
+    def key(self) -> str:
+        return self.stages.key
+
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the lists of every source that the data supports."""
         warn_of_leaky_lists(self.stages)
@@ -59,8 +65,11 @@ class RankingJob(Job[Blend]):
     def _load(self) -> Blend | None:
         return load_blend(self.store, self.stages.key)
 
-    def _save(self, blend: Blend) -> None:
-        save_blend(self.store, blend)
+    def _stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:
+        return stored_form(blend)
+
+    def _editable(self, blend: Blend) -> dict[str, set[str]]:
+        return editable(blend.features)
 
     def _methods(self, blend: Blend) -> set[str]:
         return {record.method for record in blend.records.values()}

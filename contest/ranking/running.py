@@ -94,7 +94,9 @@ class _Run:
             ):
                 for name, lists, seconds in results:
                     if name not in files:
-                        opened = CandidateFile.open(stages.contest, workspace, name)
+                        opened = CandidateFile.open(
+                            stages.contest, workspace, name, stages.progress
+                        )
                         files[name] = stack.enter_context(opened)
                     files[name].add(users, lists)
                     self.seconds[name] += seconds / stages.threads

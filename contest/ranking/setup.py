@@ -4,14 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from algos.eligibility import Repeats
+from algos.histories import Histories
 from algos.sources import Plan
 from blending.groups import Groups
 from blending.table import Recipe
 from blending.tree_settings import TreeSettings
 from contest.holdouts import HoldoutDesign
+from contest.holdouts.steps import cuts_between_steps
 from contest.loading import Contest
 from contest.ranking.planning import plan_sources
 from contest.run_options import RunOptions
@@ -37,6 +40,7 @@ class BlendSettings(BaseModel):
 
 _QUICK = {"queries": 10_000, "epochs": 6, "trees": 10}
 _QUICK_CANDIDATES = 50
+_MANY_NEW_CANDIDATES = 0.1
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,32 @@ def _quick(blend: BlendSettings, k: int) -> BlendSettings:
     return blend.model_copy(update=sizes)
 
 
+def _hides_whole_steps(contest: Contest) -> bool:
+    holdout, dataset = contest.config.holdout, contest.dataset
+    if holdout.kind not in ("last", "cut") or holdout.baskets:
+        return False
+    everyone = Histories(dataset, np.arange(dataset.n_users), dataset.events)
+    items = holdout.items if holdout.kind == "last" else None
+    return cuts_between_steps(everyone, contest.targets.users, items)
+
+
+def _has_new_answers(contest: Contest) -> bool:
+    """The data cannot tell whether new items are answers or padding, so the config must."""
+    candidates, lists = contest.config.candidates, contest.dataset.rules.only
+    if candidates is None or lists is None or not lists.nnz:
+        return False
+    events = contest.dataset.events
+    new = np.isin(lists.indices, events.item[events.learnable], invert=True).mean()
+    if candidates.new_answers is None and _MANY_NEW_CANDIDATES < new < 1:
+        raise contest.config.error(
+            f"{new:.0%} of the users' candidates are new items, with no interaction. Set "
+            "`new_answers = true` in [candidates] if they can be answers, or `false` if they only "
+            "pad the lists: the lists and the estimate depend on it.",
+            "candidates",
+        )
+    return bool(candidates.new_answers or new == 1)
+
+
 def set_up(contest: Contest, options: RunOptions) -> Setup:
     """Check the config's optional tables against the data."""
     config, holdout = contest.config, contest.config.holdout
@@ -97,9 +127,15 @@ def set_up(contest: Contest, options: RunOptions) -> Setup:
         else _event_types(contest, config.repeats, "repeats")
     )
     n_rows = int(contest.dataset.events.learnable.sum())
+    whole_steps = _hides_whole_steps(contest)
+    has_baskets = contest.dataset.events.basket is not None
+    next_basket = whole_steps and has_baskets and holdout.kind == "last" and not holdout.sized
     design = HoldoutDesign(
         kind=holdout.kind,
-        items=holdout.items,
+        items=None if next_basket else holdout.items,
+        baskets=1 if next_basket else holdout.baskets,
+        whole_steps=whole_steps and not next_basket,
+        new_answers=_has_new_answers(contest),
         share=holdout.share,
         days=holdout.days,
         given=contest.given,

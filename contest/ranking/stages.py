@@ -19,6 +19,9 @@ from contest.ranking.setup import Setup
 from contest.ranking.stage import Stage
 from contest.run_options import RunOptions
 
+# Left out of the key while unset, so that blends stored without them still match.
+_ONLY_IF_SET = ("baskets", "whole_steps", "new_answers")
+
 
 @dataclass(frozen=True)
 class Stages:
@@ -105,13 +108,14 @@ class Stages:
         """A hash of the inputs and settings, on which a learned blend depends."""
         setup, real, config = self.setup, self.real, self.contest.config
         given = {} if setup.design.given is None else {"given": setup.design.given}
+        design = asdict(replace(setup.design, given=None))
         return digest(
             real.data_key,
             real.active_days,
             real.most_rows,
             array_digest({"targets": real.queries.users, **given}),
             setup.metric.ungraded,
-            asdict(replace(setup.design, given=None)),
+            {name: value for name, value in design.items() if value or name not in _ONLY_IF_SET},
             # Only what the user wrote, so that a release with more settings keeps the blend.
             [config.groups, config.blend, config.sources],
             [each.source.fingerprint for each in setup.sources.values() if each.source.fingerprint],

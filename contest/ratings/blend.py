@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from algos.arrays import Arrays
 from algos.parallel import ordered_map
 from blending.catalogue import section
 from blending.forest import Forest
@@ -69,22 +70,23 @@ class _StoredBlend(BaseModel):
     key: str
 
 
-def save_blend(store: BlendStore, key: str, blend: Blend) -> None:
-    """Store a blend under the key of its inputs and settings."""
+def stored_form(blend: Blend, key: str) -> tuple[dict[str, Any], Arrays]:
+    """Return a blend's document and arrays, under the key of its inputs and settings."""
     arrays: dict[str, Any] = {"judged": blend.judged, "fitted": blend.fitted}
     groups = {}
     for group, record in blend.records.items():
         groups[group] = {"method": record.method, "weights": dict(record.weights)}
         if record.forest is not None:
             arrays |= {f"{group}.{name}": part for name, part in asdict(record.forest).items()}
-    store.save({"groups": groups, "key": key}, arrays)
+    return {"groups": groups, "key": key}, arrays
 
 
 def load_blend(store: BlendStore, key: str, rows: Rows) -> Blend | None:
     """Return the stored blend, if there is one and it was learned from these inputs."""
-    document, arrays = store.load() or ({}, {})
-    if document.get("key") != key:
+    loaded = store.load()
+    if loaded is None or not loaded.suits(key):
         return None
+    document, arrays = loaded.document, loaded.arrays
     try:
         stored, records = _StoredBlend.model_validate(document).groups, {}
         for group in GROUPS:
@@ -99,7 +101,6 @@ def load_blend(store: BlendStore, key: str, rows: Rows) -> Blend | None:
             records[group] = RatingRecord(method=method, weights=weights, forest=forest)
         return Blend(records, arrays["judged"], arrays["fitted"])
     except ValidationError as failure:
-        fault = failure.errors()[0]
-        raise store.damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
+        raise store.damaged(failure) from None
     except (KeyError, TypeError) as error:
         raise store.damaged(f"a part is missing ({error})") from None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from algos.dataset import Dataset
 from algos.ratings.model import learnable
 from contest.config.tables import Holdout
 from contest.holdouts.hiding import Hidden, Hider
@@ -31,7 +32,7 @@ def draw_folds(contest: Contest, holdout: Holdout, most_rows: int, seed: int) ->
     """
     dataset = learnable(contest.dataset)
     events, random = dataset.events, np.random.default_rng([seed, 1])
-    hider, kind = Hider(dataset, repeats=True, answer_kinds=None), holdout.kind
+    hider, kind = Hider(dataset, _asks_again(contest, dataset), None), holdout.kind
     cold_share = np.mean(hider.per_user(hider.learnable)[contest.targets.users] == 0)
     # Windows bring their own new users.
     turn = random.random(dataset.n_users) / _USUAL_SHARE
@@ -51,6 +52,15 @@ def draw_folds(contest: Contest, holdout: Holdout, most_rows: int, seed: int) ->
     return folds
 
 
+def _asks_again(contest: Contest, dataset: Dataset) -> bool:
+    """Return whether targets repeat a rated pair about as often as the ratings do."""
+    rated, counts = np.unique(dataset.events.pair_codes(dataset.n_items), return_counts=True)
+    targets = contest.targets
+    assert targets.items is not None
+    asked = targets.users.astype(np.int64) * dataset.n_items + targets.items
+    return bool(np.isin(asked, rated).mean() >= (1 - len(rated) / counts.sum()) / 2)
+
+
 def _hidden(
     contest: Contest, holdout: Holdout, hider: Hider, random: np.random.Generator
 ) -> Iterator[Hidden]:
@@ -58,6 +68,9 @@ def _hidden(
         share = max(holdout.share or _USUAL_SHARE, _LEAST_SHARE)
         n_rows = len(hider.usable)
         part = np.floor((random.permutation(n_rows) + 0.5) / (n_rows * share))
+        if not hider.repeats:
+            part = part[np.unique(hider.pairs, return_index=True)[1]][hider.pairs]
+        part = part[hider.originals]
         for number in range(min(int(1 / share + 1e-9), _MOST_FOLDS)):
             rows = (part == number) & hider.usable
             yield Hidden(rows, rows)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from algos.arrays import Arrays
 from algos.candidates import Candidates
 from algos.ratings.model import Scale, ratings_of
 from blending.groups import GROUPS
-from blending.ratings import RatingBlender, Rows
+from blending.ratings import INTERCEPT, RatingBlender, Rows
 from contest.blend_flow import Job
 from contest.cache import Cache, digest
 from contest.config.tables import Holdout
@@ -21,7 +23,7 @@ from contest.loading.ids import scramble
 from contest.previous_run import Outcomes, id_hashes
 from contest.progress import Progress
 from contest.ranking.candidate_files import CandidateFile
-from contest.ratings.blend import Blend, learn_blend, load_blend, save_blend
+from contest.ratings.blend import Blend, learn_blend, load_blend, stored_form
 from contest.ratings.estimate import Estimator
 from contest.ratings.folds import draw_folds
 from contest.ratings.predictions import Predictions
@@ -78,10 +80,13 @@ class RatingJob(Job[Blend]):
         return self._stored()
 
     def _load(self) -> Blend | None:
-        return load_blend(self.store, self._key, self._held_out)
+        return load_blend(self.store, self.key, self._held_out)
 
-    def _save(self, blend: Blend) -> None:
-        save_blend(self.store, self._key, blend)
+    def _stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:
+        return stored_form(blend, self.key)
+
+    def _editable(self, blend: Blend) -> dict[str, set[str]]:
+        return {"weights": {INTERCEPT, *self._held_out.predictions}}
 
     def _methods(self, blend: Blend) -> set[str]:
         return {record.method for record in blend.records.values()}
@@ -151,7 +156,7 @@ class RatingJob(Job[Blend]):
         return predictions.rows(predictions.holdouts)
 
     @cached_property
-    def _key(self) -> str:
+    def key(self) -> str:
         """A hash of what a blend is learned from; other targets may reuse it."""
         setup = self.setup
         return digest(
@@ -177,7 +182,7 @@ class RatingJob(Job[Blend]):
         for name, made in self.predictions.of(names, stages).items():
             *held_out, real = (each["values"] for each in made)
             one_each = np.arange(len(targets) + 1)
-            with CandidateFile.open(self.contest, self.workspace, name) as file:
+            with CandidateFile.open(self.contest, self.workspace, name, self.progress) as file:
                 file.add(targets.user, Candidates(one_each, targets.item, real.astype(np.float32)))
             score = self.estimator.score(np.concatenate(held_out)) if held_out else None
             seconds = float(sum(each["seconds"] for each in made))

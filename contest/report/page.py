@@ -12,6 +12,7 @@ from contest.escapes import printable
 from contest.explaining import unseen
 from contest.explaining.display import headline, sections
 from contest.explaining.results import ListExplanation, RatingExplanation
+from contest.foreign_files import keeping_foreign
 from contest.report import charts
 from contest.report.content import BLEND, MOST_TARGETS_SHOWN, Report
 from contest.results import BlendResult
@@ -82,6 +83,9 @@ def write_report(job: Job, report: Report, notes: Sequence[str] = ()) -> Path:
     taken = (*contest.input_paths, job.workspace.out / contest.config.submission.file)
     if path.resolve() in {each.resolve() for each in taken}:
         raise ContestError(f"{path}: is an input or the submission. Rename that file.")
-    with replacing(path, durable=False) as temporary:
+    with (
+        keeping_foreign(job.workspace, job.progress, path),
+        replacing(path, durable=False) as temporary,
+    ):
         temporary.write_bytes(render(report, notes).encode(errors="replace"))
     return path

@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from contest.errors import ContestError
+from contest.foreign_files import keeping_foreign
 from contest.progress import Progress
 from contest.trial.answers import Answers, mixed_text, require_alike
 from contest.trial.outcomes import ARMS, Comparison, compare_arms, read_outcomes
-from contest.workspace import replacing
+from contest.workspace import Workspace, replacing
 from extra_data.cells import guard
 from submissions.text import suffix
 
@@ -61,7 +62,11 @@ def run_trial(
         _require_writable([output, arms], [old_path, new_path, *filter(None, [outcomes])])
         if output.exists() and not arms.exists():
             raise ContestError(f"{output}: exists, and no trial wrote it. Give another --output.")
-        with replacing(output) as mixed, replacing(arms) as listed:
+        with (
+            keeping_foreign(Workspace(output.parent), progress, output, arms),
+            replacing(output) as mixed,
+            replacing(arms) as listed,
+        ):
             mixed.write_text(mixed_text(old, new, is_new), encoding="utf-8", newline="")
             with listed.open("w", encoding="utf-8", newline="") as file:
                 rows = ((guard(user), ARMS[chosen]) for user, chosen in is_new.items())

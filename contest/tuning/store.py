@@ -96,6 +96,11 @@ class Trials(Stored):
     key: str = ""
     sources: dict[str, list[Trial]] = {}
 
+    @classmethod
+    def path(cls, workspace: Workspace) -> Path:
+        """Return where it is kept: each config has its own."""
+        return workspace.config_state / cls.file_name
+
 
 def task_of(config: Config) -> str:
     """Name what is predicted from which tables, since several contests may share one `--out`.
@@ -162,6 +167,7 @@ def with_tuned_settings(config: Config, workspace: Workspace, progress: Progress
 def forget(config: Config, workspace: Workspace, names: Collection[str] = ()) -> list[str]:
     """Drop the named sources' tuned settings and trials, or all; return those that were tuned."""
     with workspace.locked():
+        workspace = workspace.for_config(config.path, config.metric)
         tuned, trials, task = Tuned.load(workspace), Trials.load(workspace), task_of(config)
         own = tuned.tasks.pop(task, {})
         dropped = [name for name in own if name in names or not names]

@@ -20,6 +20,7 @@ from contest.config.tables import (
     FactTable,
     Holdout,
     Interactions,
+    Names,
     Scoring,
     Section,
     Source,
@@ -41,6 +42,7 @@ class Config(Section):
     metric: str
     repeats: bool | tuple[str, ...] = False
     liked: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
+    allow_leaks: Names = ()  # columns, sources and `scores` that only look like leaks
     interactions: Annotated[tuple[Interactions, ...], BeforeValidator(listed)]
     targets: Targets | None = None
     items: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()

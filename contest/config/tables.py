@@ -126,10 +126,13 @@ class Interactions(Pairs):
     event_name: Text | None = None
     ordered: StrictBool = False
     fit: StrictBool = True
+    keep_outliers: StrictBool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         self.require_table("user", "item")
+        if not (self.time or self.rating):
+            self.forbid("there is no `time` or `rating` for it to act on", "keep_outliers")
         if self.event:
             self.forbid("`event` already gives each row's type", "event_name")
         if self.user and self.user == self.item:
@@ -163,6 +166,12 @@ class FactTable(Source):
     true_count: Text | None = None
     public_ratings: Names = ()
     keep: Names = ()  # read only by plug-ins
+
+    @property
+    def checked_columns(self) -> list[str]:
+        """The columns that are dropped if they were computed from the interactions."""
+        single = filter(None, (self.created, self.true_count))
+        return [*map("+".join, self.tags), *self.numbers, *self.public_ratings, *single]
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -23,7 +23,12 @@ Unused = tuple[tuple[Key, ...], str]  # a setting's place, and why it does nothi
 def refuse_unused(config: Config) -> None:
     """Raise for the first setting that differs from its default and has no effect."""
     for_task = _in_ratings(config) if config.is_rating else _in_lists(config)
-    for place, reason in (*for_task, *_unread_columns(config), *_spellings(config)):
+    for place, reason in (
+        *for_task,
+        *_unread_columns(config),
+        *_spellings(config),
+        *_allowed_leaks(config),
+    ):
         raise BadSetting(f"{reason}. Remove it", *place)
 
 
@@ -65,6 +70,12 @@ def _unread_columns(config: Config) -> Iterator[Unused]:
     for section, keys in unread.items():
         for position, table in enumerate(getattr(config, section)):
             yield from _changed(table, (section, position), reason, *keys)
+
+
+def _allowed_leaks(config: Config) -> Iterator[Unused]:
+    columns = [name for table in (*config.items, *config.users) for name in table.checked_columns]
+    for name in sorted(set(config.allow_leaks) - {*columns, *config.sources, "scores"}):
+        yield ("allow_leaks",), f"`{name}` is not a column of facts, a source of yours or `scores`"
 
 
 def _spellings(config: Config) -> Iterator[Unused]:

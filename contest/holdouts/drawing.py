@@ -11,7 +11,7 @@ from algos.candidates import Candidates
 from algos.dataset import Dataset
 from algos.eligibility import Repeats
 from algos.histories import Histories
-from algos.matrices import binary, kept, row_lengths
+from algos.matrices import binary, column_lengths, kept, row_lengths
 from contest.holdouts.hiding import Hidden, Hider
 from contest.holdouts.likeness import chances_of_being_kept
 from contest.holdouts.matching import matching_weights, weighted_sample
@@ -62,6 +62,9 @@ class Holdout:
     answers: csr_array  # queries x items; every query has at least one
     judged: np.ndarray  # the queries that nothing may be fitted on until the estimate is made
     active_share: float  # of the users who could have had an answer, the share who do
+    as_targets: np.ndarray  # for each query, the length of the targets whom it stands for
+    thinned: np.ndarray  # whether the organiser has hidden some of that user's rows at random too
+    unreachable: np.ndarray  # the chance that its real answer is an item with no row left
     only: csr_array | None = None  # each query's own candidates
     possible: np.ndarray | None = None  # the items that existed at the time; None: all
 
@@ -106,6 +109,30 @@ class _Drawer:
         chances = None if self.apart else chances_of_being_kept(self.seen, targets)
         return (
             np.ones(n_users, bool) if chances is None else self.random(7).random(n_users) < chances
+        )
+
+    @cached_property
+    def thinned(self) -> np.ndarray:
+        """The users who lost rows to a random split. Their queries stand for themselves."""
+        design, users = self.design, np.arange(self.dataset.n_users)
+        if design.others or self.apart or design.kind not in ("random", "given"):
+            return np.zeros(len(users), bool)
+        if design.kind == "given":  # its answers thin the histories only where those hold them
+            return self.hider.per_user(self.hide(0).rows) > 0
+        return np.isin(users, self.targets.users) | bool(design.share)
+
+    @cached_property
+    def unreachable(self) -> np.ndarray:
+        """For each user, Good and Turing's estimate that a hidden item has no row left.
+
+        Hold-outs leave each item a row. So did the organiser, if tables list no item without one.
+        """
+        dataset, rules = self.dataset, self.dataset.rules
+        listed = any(each is not None for each in (dataset.items.listed, rules.allowed, rules.only))
+        if self.design.kind != "random" or listed:
+            return np.zeros(dataset.n_users)
+        return (self.seen @ (column_lengths(self.seen) == 1)) / np.maximum(
+            row_lengths(self.seen), 1
         )
 
     @cached_property
@@ -239,7 +266,11 @@ class _Drawer:
         queries, only = Histories.of(self.dataset, shown, users, now), None
         if self.own_lists:
             only = self.own_lists.lend(queries, answers[users], self.random(6, draw), made_new)
+        thinned = self.thinned[users] & (queries.lengths > 0)
         return Holdout(
+            as_targets=np.where(thinned, row_lengths(self.seen)[users], queries.lengths),
+            thinned=thinned,
+            unreachable=self.unreachable[users],
             visible=visible,
             queries=queries,
             answers=answers[users],

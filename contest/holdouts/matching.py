@@ -12,7 +12,10 @@ def length_buckets(lengths: np.ndarray) -> np.ndarray:
 
 
 def matching_weights(
-    lengths: np.ndarray, target_lengths: np.ndarray, prior: np.ndarray | None = None
+    lengths: np.ndarray,
+    target_lengths: np.ndarray,
+    prior: np.ndarray | None = None,
+    target_weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Return weights with a mean of 1 under which `lengths` are distributed like the targets'.
 
@@ -24,8 +27,23 @@ def matching_weights(
     if not len(present) or not len(target_lengths):
         return prior
     nearest = np.searchsorted((present[1:] + present[:-1]) / 2, length_buckets(target_lengths))
-    shares = np.bincount(nearest, minlength=len(present)) / len(target_lengths)
+    shares = np.bincount(nearest, target_weights, len(present))
+    shares = shares / shares.sum()
     return prior * (shares * len(lengths) / np.bincount(bucket, prior))[bucket]
+
+
+def answer_chances(lengths: np.ndarray, targets: np.ndarray, share: float) -> np.ndarray:
+    """Return each target's chance of an answer, where a `share` of everyone's rows was hidden.
+
+    Short histories often lost nothing. If they are rarer among the targets too, the organiser
+    has already left such users out.
+    """
+    chances, bucket = 1 - (1 - share) ** (lengths + 1), length_buckets(lengths)
+    is_target = np.isin(np.arange(len(lengths)), targets)
+    asked = np.bincount(bucket, is_target) / np.maximum(np.bincount(bucket), 1)
+    usual = np.average(is_target, weights=chances**8 + 1e-12)  # among those sure of an answer
+    own = np.minimum(chances[targets] * usual / asked[bucket[targets]], 1)
+    return np.where(lengths[targets] == 0, 1, own)
 
 
 def weighted_sample(weights: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:

@@ -22,6 +22,7 @@ from contest.loading.targets import read_targets
 from submissions.arrow import concat, is_empty, positions, take, text, texts
 from submissions.table import Column
 from submissions.text import counted, shown
+lazy from contest.loading.derived_columns import without_derived_columns
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
 _TOO_MANY_STRANGERS = 5  # a few items that are all unknown may simply be new
@@ -81,23 +82,26 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     elif candidates:
         allowed &= (positions(item_ids, candidates[1].values) >= 0) != excluding
     items = Merger(item_tables, item_ids, reader.progress)
-    return {
-        "dataset": Dataset(
-            events=events,
-            n_users=len(user_ids),
-            n_items=len(item_ids),
-            n_catalogue=len(catalogue),
-            anonymous=anonymous,
-            ordered=all(source.time or source.ordered for source in config.interactions),
-            kinds=kinds,
-            items=items.facts(item_ids),
-            users=Merger(user_tables, user_ids, reader.progress).facts(item_ids),
-            rules=Rules(
-                allowed=None if allowed.all() else allowed,
-                only=None if excluding else per_user,
-                forbidden=per_user if excluding else None,
-            ),
+    dataset = Dataset(
+        events=events,
+        n_users=len(user_ids),
+        n_items=len(item_ids),
+        n_catalogue=len(catalogue),
+        anonymous=anonymous,
+        ordered=all(source.time or source.ordered for source in config.interactions),
+        kinds=kinds,
+        items=items.facts(item_ids),
+        users=Merger(user_tables, user_ids, reader.progress).facts(item_ids),
+        rules=Rules(
+            allowed=None if allowed.all() else allowed,
+            only=None if excluding else per_user,
+            forbidden=per_user if excluding else None,
         ),
+    )
+    return {
+        "dataset": without_derived_columns(dataset, config, reader.progress)
+        if config.items or config.users
+        else dataset,
         "user_ids": user_ids,
         "item_ids": item_ids,
         "targets": Targets(

@@ -14,6 +14,7 @@ from contest.config.tables import Interactions
 from contest.errors import ContestError
 from contest.loading.files import Place, Reader, pair_names
 from contest.loading.ids import numbered, scramble
+from contest.loading.strays import off_the_scale, without_stray_times
 from submissions.arrow import as_arrow, as_numpy, concat, folded, texts
 from submissions.numbers import parse_numbers
 from submissions.table import Column
@@ -73,7 +74,19 @@ def read_log(reader: Reader, source: Interactions, place: Place) -> Log:
         table.refuse(source.weight, log.values["weight"] < 0, problem)
     for name in source.numbers:
         log.numbers[name] = parse_numbers(table, name, source.decimal, dtype=np.float32)
-    log.keep(~items.empty())
+    kept = ~items.empty()
+    if source.time and not source.keep_outliers:
+        log.values["time"] = without_stray_times(
+            table, source.time, log.values["time"], reader.progress.note
+        )
+    if source.rating and not source.keep_outliers:
+        ratings = log.values["rating"]
+        off = off_the_scale(table, source.rating, ratings, reader.progress.note)
+        if reader.config.is_rating:
+            kept &= ~off
+        elif off.any():  # still an interaction, but no sign of liking
+            log.values["rating"] = np.where(off, ratings[~off].min(), ratings)
+    log.keep(kept)
     files = ", ".join(source.path)
     if source.fit and not len(log):
         raise ContestError(f"{files}: holds no interaction. Check the file and its `format`.")

@@ -14,9 +14,9 @@ from blending.model import Model
 from blending.record import Record
 from contest.blend_store import BlendStore
 from contest.cache import array_digest, digest
-from contest.ranking.estimate import Judged
+from contest.ranking.estimate import Control, Correction, Judged
 
-PER_QUERY = ("numerators", "cleared", "ceilings")
+PER_QUERY = ("numerators", "cleared", "ceilings", "fused")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +27,7 @@ class Verdict:
     numerators: np.ndarray
     cleared: np.ndarray  # the same without the organiser's hidden items among the candidates
     ceilings: np.ndarray
+    fused: np.ndarray  # the numerators of plain rank fusion
     singles: dict[str, np.ndarray]
     record_key: str  # of the record that it speaks for; another key shows an edit by hand
 
@@ -45,6 +46,8 @@ class Blend:
     # "judged" and "final": the model for all, before and after it saw the judged users. A group
     # with its own model has the judged form of that under its name.
     models: dict[str, Model]
+    correction: Correction
+    control: Control | None = None
 
     def as_judged(self, group: str) -> Record:
         """A final model has seen the judged users, so its earlier self stands in for it."""
@@ -80,6 +83,8 @@ class _StoredBlend(BaseModel):
     proposers: dict[str, float]
     features: tuple[str, ...]
     models: dict[str, str]
+    correction: Correction
+    control: Control | None
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
@@ -114,7 +119,13 @@ def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
         )
     plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
     models = {name: keep(model) for name, model in blend.models.items()}
-    return {"groups": groups, **plain, "models": models}, arrays
+    return {
+        "groups": groups,
+        **plain,
+        "models": models,
+        "correction": asdict(blend.correction),
+        "control": blend.control and asdict(blend.control),
+    }, arrays
 
 
 def load_blend(store: BlendStore, key: str) -> Blend | None:
@@ -154,5 +165,12 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
         raise store.damaged(failure) from None
     except (KeyError, TypeError) as error:
         raise store.damaged(f"a part is missing ({error})") from None
-    plain = stored.model_dump(exclude={"groups", "models"})
-    return Blend(**plain, records=records, verdicts=verdicts, models=models)
+    plain = stored.model_dump(exclude={"groups", "models", "correction", "control"})
+    return Blend(
+        **plain,
+        records=records,
+        verdicts=verdicts,
+        models=models,
+        correction=stored.correction,
+        control=stored.control,
+    )

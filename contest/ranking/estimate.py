@@ -1,7 +1,7 @@
 """From judged hold-out queries to an estimate of the targets' score, with its interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,28 @@ from contest.holdouts.matching import matching_weights
 from contest.results import Estimate
 from submissions.metrics import Metric
 
+_NORMAL_QUANTILE = 1.96
 _PER_STEP_BACK = 0.3
+_THINNED_WEIGHT = 0.1  # against a query of the same length that the organiser took nothing from
+_DOUBT = 0.12  # the standard deviation of the allowance for ghosts, as a share of it
+_FEW_HITS = 20
+_USERS_PER_STRATUM, _MOST_STRATA = 25, 10
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What the targets are expected to score, for each point that the hold-outs do."""
+
+    factor: float = 1.0
+    variance: float = 0.0  # of its logarithm
+
+
+@dataclass(frozen=True)
+class Control:
+    """Plain rank fusion's score on all the hold-out queries, of which only a fifth are judged."""
+
+    mean: float
+    variance: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +42,9 @@ class Judged:
     users: np.ndarray
     holdouts: np.ndarray  # numbered from 0, the newest
     lengths: np.ndarray  # of the visible history
+    as_targets: np.ndarray  # the length of the targets whom it stands for
+    thinned: np.ndarray  # whether the organiser has hidden some of its user's rows too
+    unreachable: np.ndarray  # the chance that a real answer is an item with no row left
     active_shares: np.ndarray  # of its hold-out's users, the share with an answer
     denominators: np.ndarray
 
@@ -50,15 +74,21 @@ class Estimator:
     matched: bool
     # Whether hold-outs are steps back in time, so that the real test is one more such step.
     drifts: bool
+    answer_chances: np.ndarray | None = None  # for each target, of having an answer at all
+    correction: Correction = Correction()
+    explained: np.ndarray | None = None  # the part of each query's luck that a control accounts for
 
     @cached_property
     def weights(self) -> np.ndarray:
         """Each query's weight; their mean is 1."""
-        lengths = self.judged.lengths
         # Each step further back is a worse guide to the step ahead.
         weights = (_PER_STEP_BACK if self.drifts else 1.0) ** self.judged.holdouts
         if self.matched:
-            weights = matching_weights(lengths, self.target_lengths, weights) + 1e-9
+            weights = weights * np.where(self.judged.thinned, _THINNED_WEIGHT, 1)
+            lengths = self.judged.as_targets, self.target_lengths
+            weights = matching_weights(*lengths, weights, self.answer_chances) + 1e-9
+        elif self.target_lengths.all():  # a window's newcomers stand for nobody
+            weights = weights * (self.judged.lengths > 0) + 1e-9
         return weights / weights.mean() if len(weights) else weights
 
     def _scale(self, among: np.ndarray) -> float:
@@ -78,33 +108,81 @@ class Estimator:
         among = np.ones(len(numerators), bool) if among is None else among
         return self._mean(numerators, among) * self._scale(among) if among.any() else None
 
+    def control(self, fused: np.ndarray) -> Control:
+        """Summarise the numerators of plain rank fusion, for an estimator over all queries."""
+        everyone = np.ones(len(fused), bool)
+        return Control(
+            self._mean(fused, everyone), self._variance(self._errors(fused, everyone), everyone)
+        )
+
+    def controlled(self, numerators: np.ndarray, fused: np.ndarray, control: Control) -> Estimator:
+        """Allow for the judged users' being easier or harder than the rest: a control variate."""
+        everyone = np.ones(len(fused), bool)
+        if np.count_nonzero(fused) < _FEW_HITS or not (mean := self._mean(numerators, everyone)):
+            return self
+        own, luck = (self._errors(each, everyone) for each in (numerators, fused))
+        slope = np.clip((self.weights * own) @ luck / (self.weights @ luck**2 + 1e-12), 0, None)
+        factor = max(1 + slope * (control.mean - self._mean(fused, everyone)) / mean, 0)
+        variance = self.correction.variance + control.variance * (slope / mean) ** 2
+        correction = Correction(self.correction.factor * factor, variance)
+        return replace(self, correction=correction, explained=slope * luck)
+
     def lift(
         self, numerators: np.ndarray, cleared: np.ndarray, among: np.ndarray | None = None
     ) -> float:
-        """Return the factor by which the `cleared` numerators score higher."""
+        """Return the factor from the hold-outs' plain score to the estimate."""
         plain = self.score(numerators, among)
-        return (self.score(cleared, among) or 0) / plain if plain else 1.0
+        return self.correction.factor * ((self.score(cleared, among) or 0) / plain if plain else 1)
 
     def by_holdout(self, numerators: np.ndarray) -> list[float]:
         """Return each hold-out's own estimate for all targets."""
         everyone, holdouts = np.ones(len(numerators), bool), self.judged.holdouts
         return [
-            self._mean(numerators, holdouts == number) * self._scale(everyone)
+            self._within_range(
+                self._mean(numerators, holdouts == number)
+                * self._scale(everyone)
+                * self.correction.factor,
+                len(self.target_lengths),
+            )
             for number in np.unique(holdouts)
         ]
 
+    def _within_range(self, score: float, n_targets: int) -> float:
+        return float(np.clip(score, 0, self.metric.highest(n_targets)))
+
+    def _within_strata(self, errors: np.ndarray, among: np.ndarray) -> np.ndarray:
+        """Take out what length explains: the targets' lengths are known, so that is no noise."""
+        lengths, weights = self.judged.as_targets[among], self.weights[among]
+        n_users = len(np.unique(self.judged.users[among]))
+        count = min(n_users // _USERS_PER_STRATUM, _MOST_STRATA)
+        if not self.matched or count < 2:
+            return errors
+        edges = np.quantile(lengths, np.arange(1, count) / count)
+        stratum = np.unique(np.searchsorted(edges, lengths), return_inverse=True)[1]
+        means = np.bincount(stratum, weights * errors) / np.bincount(stratum, weights)
+        return (errors - means[stratum]) * np.sqrt(n_users / (n_users - len(means)))
+
+    def _errors(self, numerators: np.ndarray, among: np.ndarray) -> np.ndarray:
+        denominators = self.judged.denominators[among]
+        errors = numerators[among] - self._mean(numerators, among) * denominators
+        return self._within_strata(
+            errors / np.average(denominators, weights=self.weights[among]), among
+        )
+
+    def _variance(self, errors: np.ndarray, among: np.ndarray) -> float:
+        """Of a mean. One user's queries in several hold-outs are not independent."""
+        by_user = np.bincount(self.judged.users[among], self.weights[among] * errors)
+        return float(by_user @ by_user / self.weights[among].sum() ** 2)
+
     def _half_width(self, numerators: np.ndarray, among: np.ndarray, n_targets: int) -> float:
         """Add up the noise of the judged users, that of the targets, and the drift in time."""
-        judged, weights, mean = self.judged, self.weights[among], self._mean(numerators, among)
-        size = np.average(judged.denominators[among], weights=weights)
-        errors = (numerators[among] - mean * judged.denominators[among]) / size
-        # One user's queries in several hold-outs are not independent.
-        by_user = np.bincount(
-            np.unique(judged.users[among], return_inverse=True)[1], weights * errors
-        )
-        spread = np.average(errors**2, weights=weights)
+        judged, errors = self.judged, self._errors(numerators, among)
+        spread = np.average(errors**2, weights=self.weights[among])
+        if self.explained is not None and among.all():
+            errors = errors - self.explained
+        n_users = len(np.unique(judged.users[among]))
         scored = max(n_targets * judged.active_shares[among].mean(), 1)
-        variance = (by_user**2).sum() / weights.sum() ** 2 + spread / scored
+        variance = self._variance(errors, among) + spread / scored
         rounds = [
             among & (judged.holdouts == number) for number in np.unique(judged.holdouts[among])
         ]
@@ -113,9 +191,10 @@ class Estimator:
             by_chance = np.mean([spread / each.sum() for each in rounds])
             variance += max(seen - by_chance, 0) * (1 + 1 / len(rounds))
         # With few users, having seen no hit (or no miss) does not make one impossible.
-        return float(
-            stdtrit(max(len(by_user) - 1, 1), 0.975) * np.sqrt(variance + (2 / len(by_user)) ** 2)
-        )
+        own = numerators[among] / np.maximum(judged.denominators[among], 1e-9)
+        rarer = min(np.count_nonzero(own), np.count_nonzero(own != own.max()))
+        variance += (2 / n_users) ** 2 * np.exp(-rarer / _FEW_HITS)
+        return float(stdtrit(max(n_users - 1, 1), 0.975) * np.sqrt(variance))
 
     def estimate(
         self,
@@ -128,25 +207,35 @@ class Estimator:
     ) -> Estimate:
         """Return the estimate beside the best single source and the candidates' ceiling.
 
-        `cleared` are the numerators without the organiser's own hidden items in the way. That
-        correction is rough, so its size is added to the margin.
+        `cleared` are the numerators as the real test would score the same lists.
         """
         plain, score = self.score(numerators, among), self.score(cleared, among)
         if plain is None or score is None:
             return Estimate(targets=n_targets, judged=0)
-        margin = self._half_width(cleared, among, n_targets) * self._scale(among) + score - plain
+        factor, lift = self.correction.factor, self.lift(numerators, cleared, among)
+        ghosts = np.log(score / plain) if score and plain else 0
+        doubt = _NORMAL_QUANTILE * np.sqrt(self.correction.variance + (_DOUBT * ghosts) ** 2)
+        noise = self._half_width(cleared, among, n_targets) * self._scale(among)
+        margin = np.hypot(noise, doubt * score)
+        # An organiser may have left the answers that nobody can find out of the key.
+        reachable = 1 - np.average(self.judged.unreachable[among], weights=self.weights[among])
         best = max(singles, key=lambda name: self._mean(singles[name], among))
-        # The same items are in a single source's way.
-        best_score = (self.score(singles[best], among) or 0) * self.lift(numerators, cleared, among)
+        estimate, low, high, best_score, ceiling = (
+            self._within_range(figure, n_targets)
+            for figure in (
+                factor * score,
+                factor * (score - margin),
+                factor * (score + margin) / max(reachable, 1e-9),
+                lift * (self.score(singles[best], among) or 0),
+                max(self.score(ceilings, among) or 0, factor * score),
+            )
+        )
         return Estimate(
             targets=n_targets,
             judged=int(among.sum()),
-            estimate=score,
-            interval=(
-                max(score - margin, 0),
-                min(score + margin, np.inf if self.metric.is_count else 1),
-            ),
+            estimate=estimate,
+            interval=(low, high),
             best_source=best,
             best_source_score=best_score,
-            ceiling=self.score(ceilings, among),
+            ceiling=ceiling,
         )

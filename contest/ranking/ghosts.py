@@ -1,37 +1,83 @@
-"""Allow for the organiser's own hidden items, which a hold-out mistakes for misses.
+"""Score a hold-out's lists as the real test will, where the organiser hid rows at random.
 
-When a share of every history is hidden, a hold-out user still lacks the items that the real test
-holds. A good ranker finds these ghosts as readily as our answers, and they take up places that
-they will not take in the real test. On dense data that understates the score by a third.
+A hold-out user still lacks the items that the real test holds. These ghosts are ranked as high
+as our answers, count as misses, and take places that they will not take in the real test. The
+split made ghosts and answers alike, so where the answers stand tells where the ghosts do.
 """
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
 
 from algos.candidates import Candidates
 from algos.matrices import row_lengths
+from submissions.metrics import Metric
 
-_NEWTON_STEPS = 8
-
-
-def _answer_odds(ranked: Candidates, answers: csr_array, labels: np.ndarray) -> np.ndarray:
-    """Calibrate the odds that each entry is an answer, by logistic regression."""
-    scores = ranked.scores.astype(np.float64) + 1e-9
-    shares = scores / ranked.spread(ranked.reduce(np.add, scores, 1))
-    sizes = ranked.spread(row_lengths(answers))
-    inputs = np.column_stack([*np.log([shares, ranked.places + 1, sizes]), np.ones(len(sizes))])
-    weights = np.zeros(inputs.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        chances = expit(inputs @ weights)
-        curvature = inputs.T * (chances * (1 - chances)) @ inputs + np.eye(len(weights))
-        weights -= np.linalg.solve(curvature, (chances - labels) @ inputs + weights)
-    return np.exp(inputs @ weights)
+_DRAWS = 8
+_MOST_ENTRIES = 100_000  # to fit on
 
 
-def without_ghosts(ranked: Candidates, answers: csr_array, share: float) -> Candidates:
-    """Drop each miss from lists that are best first, with the chance that it is a ghost."""
-    labels = ranked.among(answers)
-    ghosts_per_answer = 1 / (1 - share)
-    chances = ghosts_per_answer * _answer_odds(ranked, answers, labels)
-    return ranked.take(labels | (np.random.default_rng(0).random(len(labels)) >= chances))
+def _evidence(ranked: Candidates, hits: np.ndarray, n_answers: np.ndarray) -> np.ndarray:
+    """Describe each entry by its score and by its list's other answers, never by its own label."""
+    scores, nearness = ranked.scores.astype(np.float64) + 1e-9, hits / (ranked.places + 2.0)
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return ranked.spread(ranked.reduce(np.add, values, 0))
+
+    columns = np.log(
+        [
+            scores / total(scores),
+            ranked.places + 1,
+            ranked.spread(n_answers) - hits + 1,
+            total(1.0 * hits) - hits + 1,
+            total(nearness) - nearness + 0.1,
+        ]
+    ).T
+    return np.column_stack([columns - columns.mean(axis=0), np.ones(len(hits))])
+
+
+def ghost_chances(ranked: Candidates, answers: csr_array, share: float) -> np.ndarray:
+    """Return the chance that each miss is a ghost, from a logistic model of being either."""
+    hits, n_answers = ranked.among(answers), row_lengths(answers)
+    inputs, answer_share = _evidence(ranked, hits, n_answers), (1 - share) / (2 - share)
+    # Every query has an answer, so a sole answer is no evidence: it could not have been a miss.
+    rows = np.flatnonzero(ranked.spread(n_answers) > hits)
+    rows = rows[:: 1 + len(rows) // _MOST_ENTRIES]
+    known, labels = inputs[rows], hits[rows]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        either = expit(known @ weights)
+        chances = answer_share * either + 1e-12
+        value = weights @ weights / 2 - np.log(np.where(labels, chances, 1 - chances)).sum()
+        return value, weights + ((chances - labels) * (1 - either) / (1 - chances)) @ known
+
+    either = expit(inputs @ minimize(loss, np.zeros(inputs.shape[1]), jac=True).x)
+    return ~hits * (1 - answer_share) * either / (1 - answer_share * either)
+
+
+def as_in_the_test(
+    ranked: Candidates,
+    answers: csr_array,
+    metric: Metric,
+    share: float | None,
+    unreachable: np.ndarray,
+) -> np.ndarray:
+    """Return each query's expected numerator, for long lists that are best first.
+
+    The ghosts of a hidden `share` leave the lists. Each query loses hits with its chance that an
+    answer is `unreachable`: an item whose every row the organiser hid.
+    """
+    hits, random = ranked.among(answers), np.random.default_rng(0)
+    ghosts = ghost_chances(ranked, answers, share) if share and hits.any() else 0
+    total = np.zeros(len(unreachable))
+    for _ in range(_DRAWS):
+        stays, found = random.random((2, len(hits))) >= np.broadcast_arrays(
+            ghosts, ranked.spread(unreachable)
+        )
+        lists = ranked.rescored(1.0 * (hits & found)).take(stays)
+        lists = lists.take(lists.places < metric.k)
+        total += metric.per_user(
+            lists.padded(lists.scores > 0, metric.k, False), row_lengths(answers)
+        )[0]
+    return total / _DRAWS

@@ -18,11 +18,10 @@ from contest.loading import Contest
 from contest.previous_run import Outcomes
 from contest.progress import Progress
 from contest.ranking.audition import audition
-from contest.ranking.blend import PER_QUERY, Blend, Verdict, load_blend, record_key, stored_form
-from contest.ranking.estimate import Judged
+from contest.ranking.blend import Blend, Verdict, load_blend, record_key, stored_form
 from contest.ranking.learning import Learner
 from contest.ranking.listing import target_lists
-from contest.ranking.outcomes import outcomes_of
+from contest.ranking.outcomes import estimator_of, joined, outcomes_of
 from contest.ranking.running import run_all, run_one
 from contest.ranking.setup import set_up
 from contest.ranking.stages import Stages
@@ -104,7 +103,7 @@ class RankingJob(Job[Blend]):
         return target_lists(self.stages, self._recipe(blend), blend)
 
     def _outcomes(self, blend: Blend) -> Outcomes:
-        return outcomes_of(self.stages, list(blend.verdicts.values()))
+        return outcomes_of(self.stages, blend)
 
     def _from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
         from contest.ranking.outside_scores import outside_scores
@@ -119,6 +118,7 @@ class RankingJob(Job[Blend]):
             records=dict.fromkeys(GROUPS, Record(method="scores")),
             verdicts=outside.verdicts,
             models={},
+            correction=outside.correction,
         )
         return blend, outside.lists
 
@@ -128,16 +128,14 @@ class RankingJob(Job[Blend]):
     def _estimates(self, blend: Blend) -> tuple[dict[str, Estimate], list[float]]:
         """Return the estimate by group and for "all", then each hold-out's."""
         verdicts: list[Verdict] = list(blend.verdicts.values())
-        estimator = self.stages.estimator(Judged.stack([each.judged for each in verdicts]))
-
-        def joined(parts: list[np.ndarray]) -> np.ndarray:
-            return np.concatenate(parts or [np.empty(0)])
-
+        estimator = estimator_of(self.stages, blend)
         gains, cleared, ceilings = (
-            joined([getattr(each, name) for each in verdicts]) for name in PER_QUERY
+            joined(blend, name) for name in ("numerators", "cleared", "ceilings")
         )
         names = verdicts[0].singles if verdicts else ()
-        singles = {name: joined([each.singles[name] for each in verdicts]) for name in names}
+        singles = {
+            name: np.concatenate([each.singles[name] for each in verdicts]) for name in names
+        }
         judged_groups = self.setup.groups.of(estimator.judged.lengths)
         sizes = np.bincount(self.setup.groups.of(estimator.target_lengths), minlength=len(GROUPS))
         parts = {group: (judged_groups == at, sizes[at]) for at, group in enumerate(GROUPS)}

@@ -16,7 +16,7 @@ from blending.strengths import learn_strengths
 from blending.table import Block, Table
 from contest.holdouts import Holdout
 from contest.ranking.estimate import Judged
-from contest.ranking.ghosts import without_ghosts
+from contest.ranking.ghosts import as_in_the_test
 from submissions.metrics import Metric
 
 
@@ -33,6 +33,9 @@ def who_was_judged(holdout: Holdout, number: int, queries: np.ndarray, metric: M
         users=holdout.queries.users[queries],
         holdouts=np.full(len(queries), number),
         lengths=holdout.queries.lengths[queries],
+        as_targets=holdout.as_targets[queries],
+        thinned=holdout.thinned[queries],
+        unreachable=holdout.unreachable[queries],
         active_shares=np.full(len(queries), holdout.active_share),
         denominators=metric.per_user(no_hits, row_lengths(holdout.answers)[queries])[1],
     )
@@ -46,6 +49,7 @@ class Trial:
     short: Table
     answers: csr_array
     ceilings: np.ndarray
+    fused: np.ndarray  # the numerators of plain rank fusion
     singles: dict[str, np.ndarray]  # each listed signal's numerators
 
     @classmethod
@@ -56,6 +60,7 @@ class Trial:
             Table.stack([part.short for part in parts]),
             vstack([part.answers for part in parts], "csr"),
             np.concatenate([part.ceilings for part in parts]),
+            np.concatenate([part.fused for part in parts]),
             {name: np.concatenate([p.singles[name] for p in parts]) for name in parts[0].singles},
         )
 
@@ -89,15 +94,19 @@ class Trial:
 
     def cleared(
         self,
+        settled: np.ndarray,
         strengths: Mapping[str, float],
         tags: Mapping[str, np.ndarray],
         metric: Metric,
-        share: float,
+        share: float | None,
     ) -> np.ndarray:
-        """Return each query's numerator had the organiser's hidden `share` not been in the way."""
+        """Move the numerators by what the organiser's own random split does to these lists."""
+        unreachable = self.judged.unreachable
+        if not (share or unreachable.any()) or not len(self.short.candidates.items):
+            return settled
         ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
-        lists = without_ghosts(ranked, self.answers, share)
-        return numerators(lists.take(lists.places < metric.k), self.answers, metric)
+        plain = numerators(ranked.take(ranked.places < metric.k), self.answers, metric)
+        return settled - plain + as_in_the_test(ranked, self.answers, metric, share, unreachable)
 
 
 def single_scores(
@@ -129,7 +138,10 @@ def try_table(
     lists = table.candidates
     perfect = lists.take(lists.among(answers)).best(metric.k)
     short = shortlist(table, record, metric.k)
-    return Trial(judged, short, answers, numerators(perfect, answers, metric), singles)
+    ceilings, fused = (
+        numerators(each, answers, metric) for each in (perfect, lists.best(metric.k))
+    )
+    return Trial(judged, short, answers, ceilings, fused, singles)
 
 
 def try_block(

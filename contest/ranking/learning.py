@@ -14,6 +14,7 @@ from blending.model import Model, Training
 from blending.record import Record
 from blending.sampling import Sample
 from blending.table import Recipe
+from contest.ranking.bias import measure_bias
 from contest.ranking.blend import Blend, Verdict, record_key
 from contest.ranking.judging import Trial
 from contest.ranking.passes import Passes, Samples
@@ -45,7 +46,8 @@ class Learner:
         """Learn every group's record."""
         training = self.passes.gather(GROUPS)
         models: dict[str, Model] = {}
-        if _size(_joined(training)) < _FEWEST_TO_LEARN:
+        learns = _size(_joined(training)) >= _FEWEST_TO_LEARN
+        if not learns:
             records = dict.fromkeys(GROUPS, Record(method="fusion"))
             trials = self.passes.judge(records, everyone=True)[1]
             records, verdicts = self._settle(records, records, trials, learn=False)
@@ -74,6 +76,8 @@ class Learner:
             records=records,
             verdicts=verdicts,
             models=models,
+            control=self.passes.control() if learns else None,
+            correction=measure_bias(self.stages, self.recipe),
         )
 
     def learn_group(self, blend: Blend, group: str) -> Blend | None:
@@ -151,7 +155,7 @@ class Learner:
     ) -> tuple[dict[str, Record], dict[str, Verdict]]:
         """Give the final records the strengths, and the verdicts, that the tried ones earned."""
         tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
-        records, verdicts, share = dict(final), {}, self.stages.setup.design.share
+        records, verdicts, share = dict(final), {}, self.stages.ghost_share
         settled = ordered_map(
             lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
             trials,
@@ -162,8 +166,9 @@ class Learner:
             verdicts[group] = Verdict(
                 judged=trial.judged,
                 numerators=numerators,
-                cleared=trial.cleared(strengths, tags, metric, share) if share else numerators,
+                cleared=trial.cleared(numerators, strengths, tags, metric, share),
                 ceilings=trial.ceilings,
+                fused=trial.fused,
                 singles=trial.singles,
                 record_key=record_key(records[group]),
             )

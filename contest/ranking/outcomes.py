@@ -1,23 +1,35 @@
 """A top-N blend's verdicts, in the form in which runs are compared."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from contest.loading.ids import scramble
 from contest.previous_run import Outcomes, id_hashes
-from contest.ranking.blend import Verdict
-from contest.ranking.estimate import Judged
+from contest.ranking.blend import Blend
+from contest.ranking.estimate import Estimator, Judged
 from contest.ranking.stages import Stages
 
 
-def outcomes_of(stages: Stages, verdicts: Sequence[Verdict]) -> Outcomes:
+def joined(blend: Blend, name: str) -> np.ndarray:
+    """Return one of the verdicts' arrays for all groups together."""
+    return np.concatenate([getattr(each, name) for each in blend.verdicts.values()] or [[]])
+
+
+def estimator_of(stages: Stages, blend: Blend) -> Estimator:
+    """Return the estimator for a blend's verdicts, with all that is known about their bias."""
+    judged = Judged.stack([each.judged for each in blend.verdicts.values()])
+    estimator = replace(stages.estimator(judged), correction=blend.correction)
+    if blend.control is None:
+        return estimator
+    return estimator.controlled(joined(blend, "cleared"), joined(blend, "fused"), blend.control)
+
+
+def outcomes_of(stages: Stages, blend: Blend) -> Outcomes:
     """Join the verdicts of one or more groups."""
-    judged = Judged.stack([each.judged for each in verdicts])
-    estimator = stages.estimator(judged)
-    numerators = np.concatenate([each.numerators for each in verdicts])
-    lift = estimator.lift(numerators, np.concatenate([each.cleared for each in verdicts]))
+    estimator, numerators = estimator_of(stages, blend), joined(blend, "numerators")
+    judged, lift = estimator.judged, estimator.lift(numerators, joined(blend, "cleared"))
     return Outcomes(
         metric=stages.setup.metric.convention(),
         numerators=numerators,

@@ -15,7 +15,9 @@ from contest.blend_store import BlendStore
 from contest.cache import file_digest
 from contest.errors import ContestError
 from contest.ideas.scored_rows import ScoredRows, read_scored_rows, shape_of
+from contest.ranking.bias import measure_bias
 from contest.ranking.blend import Blend, Verdict
+from contest.ranking.estimate import Correction
 from contest.ranking.folds import TARGETS_FOLD, Origin, current_recipe, judged_batches
 from contest.ranking.judging import Trial, try_block, who_was_judged
 from contest.ranking.stages import Stages
@@ -35,6 +37,7 @@ class OutsideScores:
 
     lists: np.ndarray  # for each row of the submission, as `target_lists` gives them
     verdicts: dict[str, Verdict]  # for each group that has judged users
+    correction: Correction
 
 
 def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScores:
@@ -51,7 +54,7 @@ def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScor
     lists = _target_lists(stages, recipe, file)
     if warning := _leak_warning(verdicts, blend):
         stages.progress.note(f"{path}: {warning}")
-    return OutsideScores(lists, verdicts)
+    return OutsideScores(lists, verdicts, measure_bias(stages, recipe))
 
 
 @dataclass(frozen=True)
@@ -149,15 +152,16 @@ def _verdicts(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Verdict]
     for number in range(1, len(stages.holdouts) + 1):
         for trial in _trials(stages, recipe, file, number):
             parts[GROUPS[setup.groups.of(trial.judged.lengths)[0]]].append(trial)
-    verdicts, share = {}, setup.design.share
+    verdicts, share = {}, stages.ghost_share
     for group in filter(parts.__contains__, GROUPS):
         trial = Trial.stack(parts[group])
         numerators = trial.settle(_AS_SCORED, {}, setup.metric, learn=False)[1]
         verdicts[group] = Verdict(
             judged=trial.judged,
             numerators=numerators,
-            cleared=trial.cleared({}, {}, setup.metric, share) if share else numerators,
+            cleared=trial.cleared(numerators, {}, {}, setup.metric, share),
             ceilings=trial.ceilings,
+            fused=trial.fused,
             singles=trial.singles,
             record_key=key,
         )

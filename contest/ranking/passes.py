@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,8 +16,8 @@ from blending.record import Record
 from blending.sampling import Sample
 from blending.table import Block, Recipe, Table
 from contest.holdouts import Holdout
-from contest.ranking.estimate import Judged
-from contest.ranking.judging import Trial, single_scores, try_table, who_was_judged
+from contest.ranking.estimate import Control, Judged
+from contest.ranking.judging import Trial, numerators, single_scores, try_table, who_was_judged
 from contest.ranking.stages import Stages
 from submissions.metrics import Metric
 
@@ -31,6 +31,8 @@ class _Outcome(NamedTuple):
     features: tuple[str, ...]
     sample: Sample
     trial: Trial | None
+    asked: Judged
+    fused: np.ndarray  # the numerators of plain rank fusion
 
 
 def _sample(table: Table, answers: csr_array, method: str, random: np.random.Generator) -> Sample:
@@ -66,6 +68,7 @@ class Passes:
     recipe: Recipe
     method: str
     features: tuple[str, ...] = ()  # the recipe's, known once a block has run
+    _fused: list[tuple[Judged, np.ndarray]] = field(default_factory=list)
 
     def gather(self, groups: Sequence[str]) -> Samples:
         """Return training rows from the users who are not kept for judging."""
@@ -76,6 +79,13 @@ class Passes:
     ) -> tuple[Samples, dict[str, Trial]]:
         """Try the records on their groups' judged users, whose training rows come back too."""
         return self._run(list(records), [True, False] if everyone else [True], records, "Judging")
+
+    def control(self) -> Control | None:
+        """Return how plain rank fusion did on every query so far. A window needs no control."""
+        if not self._fused or self.stages.setup.design.kind == "window":
+            return None
+        asked, fused = zip(*self._fused, strict=True)
+        return self.stages.estimator(Judged.stack(asked)).control(np.concatenate(fused))
 
     def _run(
         self, groups: Sequence[str], sides: list[bool], records: Mapping[str, Record], verb: str
@@ -92,6 +102,7 @@ class Passes:
                 for outcome in chain.from_iterable(self._outcomes(number, own, records, verb)):
                     self.features = outcome.features
                     samples[outcome.group].append(outcome.sample)
+                    self._fused.append((outcome.asked, outcome.fused))
                     if outcome.trial:
                         trials[outcome.group].append(outcome.trial)
         return samples, {group: Trial.stack(trials[group]) for group in groups if trials[group]}
@@ -119,19 +130,26 @@ class Passes:
         def work(block: Block, queries: np.ndarray) -> list[_Outcome]:
             answers, runs = all_answers[queries], dict(runs_by_group(membership[queries]))
             random, trials = np.random.default_rng([seed, 10, number, queries[0]]), {}
+            lists, asked = block.candidates(), everyone.take(queries)
+            fused = numerators(lists.take(lists.places < metric.k), answers, metric)
             if records or method == "anneal":
-                table = block.table_for(answers)
+                table = block.table_for(answers, lists)
                 if records:
-                    trials = _trials(
-                        block, table, answers, everyone.take(queries), runs, records, metric
-                    )
+                    trials = _trials(block, table, answers, asked, runs, records, metric)
                 names, sample = table.names, _sample(table, answers, method, random)
             else:
-                sample = Sample.of_block(block, block.candidates(), answers, random)
+                sample = Sample.of_block(block, lists, answers, random)
                 names = sample.table.names
             sample = replace(sample, worth=worth)
             return [
-                _Outcome(group, names, sample.of_queries(run), trials.get(group))
+                _Outcome(
+                    group,
+                    names,
+                    sample.of_queries(run),
+                    trials.get(group),
+                    asked.take(run),
+                    fused[run],
+                )
                 for group, run in runs.items()
             ]
 

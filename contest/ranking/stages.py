@@ -11,6 +11,7 @@ from algos.histories import Histories
 from algos.sources import Plan
 from contest.cache import Cache, array_digest, digest
 from contest.holdouts import Holdout, draw_holdouts
+from contest.holdouts.matching import answer_chances
 from contest.loading import Contest
 from contest.loading.contest import to_arrays
 from contest.progress import Progress
@@ -126,8 +127,23 @@ class Stages:
         """Fit the first of these hold-outs, if there is one, while the caller does other work."""
         return self.holdouts[numbers[0]][1].fitting_ahead(plan) if numbers else nullcontext()
 
+    @property
+    def ghost_share(self) -> float | None:
+        """The share that the organiser hid, if those items can be among a hold-out's candidates."""
+        return self.setup.design.share if self.contest.dataset.rules.only is None else None
+
+    @cached_property
+    def _answer_chances(self) -> np.ndarray | None:
+        dataset, design = self.contest.dataset, self.setup.design
+        if not design.share or design.others or self.setup.metric.is_count:
+            return None
+        everyone = Histories(dataset, np.arange(dataset.n_users), dataset.events)
+        return answer_chances(everyone.lengths, self.contest.targets.users, design.share)
+
     def estimator(self, judged: Judged) -> Estimator:
         """Return the estimator that lets these queries stand for the targets."""
         design, lengths = self.setup.design, self.real.queries.lengths[self.query_of_row]
         matched = design.kind != "window"
-        return Estimator(self.setup.metric, judged, lengths, matched, design.steps_back)
+        return Estimator(
+            self.setup.metric, judged, lengths, matched, design.steps_back, self._answer_chances
+        )

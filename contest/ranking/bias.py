@@ -1,0 +1,204 @@
+"""Measure how much better or worse the targets will do than a hold-out's queries.
+
+Each test ranks by plain rank fusion of the built-in sources. Nothing in that was trained on the
+hold-out's answers, so every query can take part, and the result holds for any blend.
+"""
+
+from dataclasses import astuple, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from algos.candidates import Candidates
+from algos.histories import Histories
+from algos.matrices import binary, kept, row_lengths, row_numbers
+from algos.sources import SOURCES
+from blending.table import Recipe
+from contest.cache import digest
+from contest.holdouts import Holdout
+from contest.holdouts.hiding import Hider
+from contest.holdouts.matching import matching_weights
+from contest.ranking.estimate import Correction, Judged
+from contest.ranking.judging import who_was_judged
+from contest.ranking.stage import Stage
+from contest.ranking.stages import Stages
+from submissions.metrics import Metric
+
+_QUERIES, _DRIFT_QUERIES, _QUICK_QUERIES = 6000, 12_000, 2000
+_FEWEST_QUERIES = 50
+_MOST_HOLDOUTS = 3
+_DRAWS = 6
+_ENOUGH_QUERIES = 1500
+_NOTABLE_LOSS = 0.02  # the share of the rows whose loss is worth fitting the sources again
+# The standard deviation of carrying a measured ratio over to the test, as a share of its size.
+_NESTED_DOUBT, _DRIFT_DOUBT = 0.2, 0.1
+
+
+def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
+    """Return the factor for the estimate. It is 1 for hold-outs that need none."""
+    design = stages.setup.design
+    plan = {name: planned for name, planned in recipe.plan.items() if name in SOURCES}
+    proposers = {n: w for n, w in (recipe.proposers or {}).items() if n.partition(".")[0] in plan}
+    if not (plan and stages.holdouts):
+        return Correction()
+    if design.kind == "random" or stages.holdouts[0][0].thinned.any():
+        test = _nested
+    elif design.others and design.kind in ("last", "cut"):
+        test = _drift
+    else:
+        return Correction()
+
+    def build() -> dict[str, np.ndarray]:
+        ours = replace(recipe, plan=plan, proposers=proposers or None)
+        return {"figures": np.array(astuple(test(stages, ours)))}
+
+    slot, key = f"bias/{stages.holdouts[0][1].name}", digest(stages.key, proposers)
+    return Correction(*stages.cache.fetch(slot, key, build)["figures"].tolist())
+
+
+def _fused(stages: Stages, stage: Stage, recipe: Recipe, queries: np.ndarray) -> Candidates:
+    """Return some queries' lists, best first, with room for entries to leave."""
+    depth = 3 * stages.setup.metric.k
+    blocks = stage.map(
+        lambda block, _: block.candidates().best(depth), recipe, [queries], "Measuring the bias"
+    )
+    return Candidates.stack(list(blocks))
+
+
+def _outcome(lists: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
+    """Return the queries' numerators and denominators; both are 0 without an answer."""
+    top, sizes = lists.take(lists.places < metric.k), row_lengths(answers)
+    return (sizes > 0) * np.array(
+        metric.per_user(top.padded(top.among(answers), metric.k, False), sizes)
+    )
+
+
+def _sample(wanted: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
+    return np.sort(random.permutation(np.flatnonzero(wanted))[:size])
+
+
+def _influence(outcome: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return the log of a score, and how far each query moves it."""
+    above, below = outcome @ weights
+    return float(np.log(above / below)), weights * (outcome[0] / above - outcome[1] / below)
+
+
+def _nested(stages: Stages, recipe: Recipe) -> Correction:
+    """Play the organiser on the hold-outs: hide as much again, and see what that costs.
+
+    The step from the real contest to a hold-out is taken to cost the same.
+    """
+    setup, metric, parts, outcomes = stages.setup, stages.setup.metric, [], []
+    for number, (holdout, stage) in enumerate(stages.holdouts[:_MOST_HOLDOUTS]):
+        random = np.random.default_rng([stage.seed, 12, number])
+        size = _QUICK_QUERIES if setup.quick else _QUERIES
+        queries = _sample(holdout.queries.lengths > 0, size, random)
+        if len(queries) < _FEWEST_QUERIES:
+            continue
+        (nested, taken), answers = (
+            _hidden_again(stages, holdout, stage, random),
+            holdout.answers[queries],
+        )
+        before, after = (_fused(stages, each, recipe, queries) for each in (stage, nested))
+        parts.append(who_was_judged(holdout, number, queries, metric))
+        later = _outcome(after, answers, metric)
+        if share := setup.design.share:
+            after = after.take(~after.among(taken[queries]))
+            later = np.mean(
+                [_thinned(after, answers, share, metric, random) for _ in range(_DRAWS)], axis=0
+            )
+        outcomes.append(np.vstack([_outcome(before, answers, metric), later]))
+        if sum(len(part.users) for part in parts) >= _ENOUGH_QUERIES:
+            break
+    if not parts or np.count_nonzero(np.hstack(outcomes), axis=1).min() < _FEWEST_QUERIES:
+        return Correction()
+    judged, both = Judged.stack(parts), np.hstack(outcomes)
+    weights = stages.estimator(judged).weights
+    (high, up), (low, down) = _influence(both[:2], weights), _influence(both[2:], weights)
+    by_user = np.bincount(judged.users, up - down)
+    return Correction(
+        float(np.exp(high - low)), by_user @ by_user + (_NESTED_DOUBT * (high - low)) ** 2
+    )
+
+
+def _thinned(
+    lists: Candidates, answers: csr_array, share: float, metric: Metric, random: np.random.Generator
+) -> np.ndarray:
+    """Hide a share of the answers too. They leave the lists, since `ghosts` allows for those."""
+    stays = random.random(answers.nnz) >= share
+    return _outcome(lists.take(~lists.among(kept(answers, ~stays))), kept(answers, stays), metric)
+
+
+def _hidden_again(
+    stages: Stages, holdout: Holdout, stage: Stage, random: np.random.Generator
+) -> tuple[Stage, csr_array]:
+    """Return the stage with more of its queries' histories hidden, and what was taken."""
+    design, queries = stages.setup.design, holdout.queries
+    hider, items = (
+        _hider_of(stages, queries),
+        design.items or round(row_lengths(holdout.answers).mean()),
+    )
+    rows, owner = hider.at_random(items, design.share, random).rows, queries.events.user
+    rows &= (hider.per_user(~rows) > 0)[owner]
+    taken, shown = queries.matrix(1, rows), ~(rows & holdout.thinned[owner])
+    nested = replace(stage, queries=replace(stage.queries, events=queries.events.take(shown)))
+    loss = 1 - holdout.visible.sum() / stage.dataset.events.learnable.sum()
+    if loss > _NOTABLE_LOSS and not design.quick:
+        nested = _without(nested, queries.users, taken)
+    return nested, taken
+
+
+def _hider_of(stages: Stages, histories: Histories) -> Hider:
+    """Return a hider whose users are these histories."""
+    design, events = stages.setup.design, replace(histories.events, fit=None)
+    own = replace(histories.dataset, events=events, n_users=len(histories), anonymous=range(0))
+    return Hider(own, design.repeats, design.answer_kinds)
+
+
+def _without(stage: Stage, users: np.ndarray, items: csr_array) -> Stage:
+    """Keep each user's row of `items` from the sources. If they never saw those, the fit stays."""
+    assert stage.visible is not None
+    n_items = stage.dataset.n_items
+    pairs = users[row_numbers(items)].astype(np.int64) * n_items + items.indices
+    lost = stage.visible & np.isin(stage.dataset.events.pair_codes(n_items), pairs)
+    if not lost.any():
+        return stage
+    return replace(stage, name=f"{stage.name}-again", visible=stage.visible & ~lost)
+
+
+def _drift(stages: Stages, recipe: Recipe) -> Correction:
+    """Hide the last visible item of the targets and of a hold-out's queries, and compare the two.
+
+    The targets' own rows are the only sample of the test's period and tastes.
+    """
+    holdout, stage = stages.holdouts[0]
+    size = _QUICK_QUERIES if stages.setup.quick else _DRIFT_QUERIES
+    random, sides = np.random.default_rng([stage.seed, 13]), []
+    for histories in (stages.real.queries, holdout.queries):
+        hider = _hider_of(stages, histories)
+        hidden = hider.last(1, 0)
+        hidden = hider.whole_steps(hidden) if stages.setup.design.whole_steps else hidden
+        answers = binary(histories.matrix(1, hidden.answers))
+        shown = replace(
+            histories, events=histories.events.take(~hidden.rows), now=stage.queries.now
+        )
+        queries = _sample((shown.lengths > 0) & (row_lengths(answers) > 0), size, random)
+        stage = _without(stage, histories.users[queries], answers[queries])
+        sides.append((shown, queries, answers))
+    lengths, logs, variance = sides[0][0].lengths[sides[0][1]], [], 0.0
+    for shown, queries, answers in sides:
+        if len(queries) < _FEWEST_QUERIES:
+            return Correction()
+        lists = _fused(stages, replace(stage, queries=shown, only=None), recipe, queries)
+        outcome = _outcome(lists, answers[queries], stages.setup.metric)
+        if not outcome[0].any():
+            return Correction()
+        log, moves = _influence(outcome, matching_weights(shown.lengths[queries], lengths))
+        logs.append(log)
+        variance += moves @ moves
+    # Most tests do not drift, so a difference counts only as far as noise cannot explain it.
+    difference = logs[0] - logs[1]
+    trust = difference**2 / (difference**2 + variance + 1e-12)
+    return Correction(
+        float(np.exp(trust * difference)), trust * variance + (_DRIFT_DOUBT * difference) ** 2
+    )

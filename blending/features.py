@@ -171,3 +171,8 @@ def context_features(
     yield from _tag_features(candidates, histories, catalogue)
     if repeats:
         yield from _repeat_features(candidates, histories)
+
+
+def source_of(name: str) -> str:
+    """Return the source behind a signal or a feature, if there is one."""
+    return name.removeprefix("item:").partition(":")[0].partition(".")[0]

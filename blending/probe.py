@@ -44,6 +44,7 @@ class Probe:
             weights = min(tried, key=value)
         self._weights, self._covariance = weights, np.linalg.inv(curvature)
         self._total = float(loss.worth.sum())
+        self.loss = value(weights) / self._total  # in nats an answer
 
     def _rise(self, features: Sequence[int]) -> float:
         """How much the loss would rise without these features: Wald's test, less its bias."""

@@ -12,12 +12,12 @@ from algos.arrays import Arrays
 from contest.blend_request import USUAL_PUBLIC_SHARE, BlendRequest
 from contest.blend_store import BlendStore, Stored
 from contest.errors import ContestError
-from contest.history import History
+from contest.history import ESTIMATOR_VERSION, History
 from contest.loading import Contest
 from contest.output import check_submission_settings, write_predictions, write_submission
 from contest.previous_run import Outcomes, PreviousRun
 from contest.progress import Progress
-from contest.results import BlendResult, SourcesResult
+from contest.results import BlendResult, Shifted, SourcesResult
 from contest.run_options import RunOptions
 from contest.workspace import Workspace
 
@@ -52,6 +52,7 @@ class Job[Blend](ABC):
         path = check_submission_settings(self.contest, self.workspace)
         if not request.estimate_only:
             self.history.entries()  # a damaged one is better found before the learning than after
+        self._refuse_leaks()
         answers = None
         if request.scores:
             if request.scores.resolve() == path.resolve():
@@ -71,6 +72,7 @@ class Job[Blend](ABC):
             result = replace(self._submit(answers, result, outcomes, request), submission=path)
         if outcomes is None or estimate is None:
             return result
+        result = replace(result, shifted=self._shifted(result.estimate or estimate))
         previous = PreviousRun(self.workspace, self.options.quick)
         change = previous.compare_and_replace(outcomes, estimate, self.progress)
         return replace(result, previous=change)
@@ -78,6 +80,7 @@ class Job[Blend](ABC):
     def summary(self) -> BlendResult:
         """Return the stored blend's estimate. Neither it nor the submission is written."""
         path = self.workspace.out / self.contest.config.submission.file
+        self._refuse_leaks()
         blend = self._with_edits_judged(self._stored())
         self._note_limits(blend)
         result = self._result(blend)
@@ -116,6 +119,7 @@ class Job[Blend](ABC):
             estimate=result.estimate,
             interval=result.interval,
             judged=result.judged,
+            estimator=ESTIMATOR_VERSION,
             holdout=outcomes and outcomes.holdout,
             seed=self.options.seed,
             quick=self.options.quick,
@@ -123,6 +127,28 @@ class Job[Blend](ABC):
             config=config.text,
         )
         return replace(result, entry=entry.id)
+
+    def _shifted(self, estimate: float) -> Shifted | None:
+        """Move the estimate by the mean gap between past estimates and their leaderboard scores."""
+        config, gaps = self.contest.config, {}
+        for each in self.history.entries():
+            # A mix's estimate has already leant on the leaderboard.
+            is_own = (each.metric, each.file) == (config.metric, config.submission.file)
+            is_comparable = each.origin != "feedback" and each.estimator == ESTIMATOR_VERSION
+            if (
+                is_own
+                and is_comparable
+                and each.leaderboard is not None
+                and each.estimate is not None
+            ):
+                gaps[each.content] = each.leaderboard - each.estimate
+        if not gaps:
+            return None
+        gap = float(np.mean(list(gaps.values())))
+        highest = np.inf if config.is_rating else config.measure.highest(len(self.contest.targets))
+        return Shifted(
+            estimate=float(np.clip(estimate + gap, 0, highest)), gap=gap, scores=len(gaps)
+        )
 
     def _stored(self) -> Blend:
         stored = self.store.load()
@@ -239,6 +265,10 @@ class Job[Blend](ABC):
     @abstractmethod
     def _outcomes(self, blend: Blend) -> Outcomes:
         """Return how a blend that has an estimate did on each judged query."""
+
+    @abstractmethod
+    def _refuse_leaks(self) -> None:
+        """Stop if an idea of the user's looks as if it saw the rows that hold-outs hide."""
 
     @abstractmethod
     def _note_limits(self, blend: Blend) -> None:

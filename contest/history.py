@@ -21,6 +21,8 @@ lazy from contest.config import Config, load_config
 lazy from contest.loading.files import input_paths
 
 FORMAT_VERSION = 1
+# Goes up when estimates change in kind, since old gaps to the leaderboard then no longer hold.
+ESTIMATOR_VERSION = 2
 
 
 @with_config(ConfigDict(allow_inf_nan=False, extra="forbid"))
@@ -37,6 +39,7 @@ class Entry:
     estimate: float | None = None
     interval: tuple[float, float] | None = None
     judged: int = 0
+    estimator: int = 1
     holdout: str | None = None  # a hash of who was judged
     leaderboard: float | None = None
     seed: int | None = None

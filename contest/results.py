@@ -82,6 +82,15 @@ class Share:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Shifted:
+    """The estimate, moved by how far the leaderboard has been from past estimates."""
+
+    estimate: float
+    gap: float  # leaderboard minus estimate, on average
+    scores: int  # how many submissions that rests on
+
+
+@dataclass(frozen=True, kw_only=True)
 class BlendResult(Estimate):
     """The outcome of `blend`, with the estimate over all targets."""
 
@@ -90,6 +99,7 @@ class BlendResult(Estimate):
     holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
     quick: bool = False
     previous: Change | None = None
+    shifted: Shifted | None = None
     feedback: list[Share] = field(default_factory=list)
     submission: Path | None = None
     entry: int | None = None  # the submission's id in the history

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.results import BlendResult, Change, Estimate, SourcesResult
 from contest.run_options import RunOptions
+lazy from submissions.text import counted
 
 if TYPE_CHECKING:
     from contest.blend_flow import Job
@@ -117,6 +118,12 @@ def _print_blend(result: BlendResult) -> None:
     if len(result.holdouts) > 1:
         spread = ", ".join(figure(each, result.metric) for each in result.holdouts)
         echo(f"By hold-out: {spread}")
+    if shifted := result.shifted:
+        echo(
+            f"Shifted by the leaderboard: {figure(shifted.estimate, result.metric)}, from its "
+            f"gap of {shifted.gap:+.4g} to the estimates of "
+            f"{counted(shifted.scores, 'past submission')}."
+        )
     weighted = {name: each.weights for name, each in result.groups.items() if each.weights}
     if weighted:
         signals = dict.fromkeys(name for own in weighted.values() for name in own if own[name])

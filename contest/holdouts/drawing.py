@@ -25,6 +25,8 @@ _MOST_STEPS_BACK = {"last": 3, "window": 6}
 _JUDGED_SHARE = 0.2
 # Users of a length that no target has are worth less to learn from, but not nothing.
 _UNMATCHED_WEIGHT = 0.05
+# In the estimate: a user who lost rows to the organiser, and a stand-in for distinct targets.
+_THINNED_FITNESS, _STAND_IN_FITNESS = 0.1, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +62,12 @@ class Holdout:
     visible: np.ndarray  # a mask over the dataset's events
     queries: Histories
     answers: csr_array  # queries x items; every query has at least one
+    drawn: csr_array  # the answers, and the items that are none only for want of being liked
     judged: np.ndarray  # the queries that nothing may be fitted on until the estimate is made
     active_share: float  # of the users who could have had an answer, the share who do
     as_targets: np.ndarray  # for each query, the length of the targets whom it stands for
     thinned: np.ndarray  # whether the organiser has hidden some of that user's rows at random too
+    fitness: np.ndarray  # how well it stands for the targets, beside others of that length
     unreachable: np.ndarray  # the chance that its real answer is an item with no row left
     only: csr_array | None = None  # each query's own candidates
     possible: np.ndarray | None = None  # the items that existed at the time; None: all
@@ -103,13 +107,22 @@ class _Drawer:
         return binary(self.hider.everyone.matrix(1, self.hider.learnable))
 
     @cached_property
+    def _likeness(self) -> np.ndarray | None:
+        return None if self.apart else chances_of_being_kept(self.seen, self.targets.users)
+
+    @cached_property
     def alike(self) -> np.ndarray:
         """The users who may stand for the targets."""
-        n_users, targets = self.dataset.n_users, self.targets.users
-        chances = None if self.apart else chances_of_being_kept(self.seen, targets)
-        return (
-            np.ones(n_users, bool) if chances is None else self.random(7).random(n_users) < chances
-        )
+        chances = 1 if self._likeness is None else self._likeness
+        return self.random(7).random(self.dataset.n_users) < chances
+
+    @cached_property
+    def fitness(self) -> np.ndarray:
+        """Distinct targets stand best for themselves; otherwise whole histories do."""
+        if self._likeness is None:
+            return np.where(self.thinned, _THINNED_FITNESS, 1)
+        is_target = np.isin(np.arange(self.dataset.n_users), self.targets.users)
+        return np.where(is_target, 1, _STAND_IN_FITNESS)
 
     @cached_property
     def thinned(self) -> np.ndarray:
@@ -270,6 +283,12 @@ class _Drawer:
         return Holdout(
             as_targets=np.where(thinned, row_lengths(self.seen)[users], queries.lengths),
             thinned=thinned,
+            fitness=self.fitness[users],
+            drawn=(
+                answers
+                if design.liked is None
+                else binary(answers + hider.everyone.matrix(1, hidden.answers))
+            )[users],
             unreachable=self.unreachable[users],
             visible=visible,
             queries=queries,

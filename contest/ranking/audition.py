@@ -11,6 +11,7 @@ from algos.kernels.sparse import values_at
 from algos.parallel import ordered_map
 from algos.sources import Plan, with_foundations
 from algos.sources.base import Source
+from blending.features import source_of
 from blending.fusion import mixture_weights
 from blending.probe import Probe
 from blending.sampling import Sample
@@ -49,11 +50,6 @@ class _Heard:
     block: Block
     queries: np.ndarray
     proposals: dict[str, Candidates]
-
-
-def _source_of(name: str) -> str:
-    """Return the source behind a signal or a feature, if there is one."""
-    return name.removeprefix("item:").partition(":")[0].partition(".")[0]
 
 
 @dataclass(frozen=True)
@@ -105,13 +101,13 @@ class _Proposals:
 
     def weights(self, sources: list[str], spare: float = 0) -> dict[str, float]:
         """Weight the sources' signals, leaving out those without which only `spare` is lost."""
-        names = [name for name in self._evidence if _source_of(name) in sources]
+        names = [name for name in self._evidence if source_of(name) in sources]
         if spare and np.count_nonzero(found := self._found(names)) >= _FEWEST_FOUND:
             shares = self._mixture(names)[0]
             for name in sorted(names, key=shares.__getitem__):
                 rest = [other for other in names if other != name]
                 # The charts are all that a user with no history has.
-                needed = _source_of(name) == "popular" or shares[name] > _LARGEST_SPARE_SHARE
+                needed = source_of(name) == "popular" or shares[name] > _LARGEST_SPARE_SHARE
                 if not needed and self._found(rest).sum() >= (1 - spare) * found.sum():
                     names = rest
         return self._mixture(names)[1]
@@ -138,7 +134,7 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
         return {}
     probe = Probe(samples, stages.threads)
     dropped: dict[str, str] = {}
-    owners = [_source_of(name) for name in samples[0].table.names]
+    owners = [source_of(name) for name in samples[0].table.names]
 
     def features(*sources: str) -> list[int]:
         return [place for place, owner in enumerate(owners) if owner in sources]

@@ -19,6 +19,7 @@ from contest.holdouts import Holdout
 from contest.holdouts.hiding import Hider
 from contest.holdouts.matching import matching_weights
 from contest.ranking.estimate import Correction, Judged
+from contest.ranking.ghosts import Ghosts
 from contest.ranking.judging import who_was_judged
 from contest.ranking.stage import Stage
 from contest.ranking.stages import Stages
@@ -103,9 +104,12 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
         parts.append(who_was_judged(holdout, number, queries, metric))
         later = _outcome(after, answers, metric)
         if share := setup.design.share:
-            after = after.take(~after.among(taken[queries]))
+            after, ghosts = (
+                after.take(~after.among(taken[queries])),
+                Ghosts(share, holdout.drawn[queries]),
+            )
             later = np.mean(
-                [_thinned(after, answers, share, metric, random) for _ in range(_DRAWS)], axis=0
+                [_thinned(after, answers, ghosts, metric, random) for _ in range(_DRAWS)], axis=0
             )
         outcomes.append(np.vstack([_outcome(before, answers, metric), later]))
         if sum(len(part.users) for part in parts) >= _ENOUGH_QUERIES:
@@ -122,11 +126,16 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
 
 
 def _thinned(
-    lists: Candidates, answers: csr_array, share: float, metric: Metric, random: np.random.Generator
+    lists: Candidates,
+    answers: csr_array,
+    ghosts: Ghosts,
+    metric: Metric,
+    random: np.random.Generator,
 ) -> np.ndarray:
-    """Hide a share of the answers too. They leave the lists, since `ghosts` allows for those."""
-    stays = random.random(answers.nnz) >= share
-    return _outcome(lists.take(~lists.among(kept(answers, ~stays))), kept(answers, stays), metric)
+    """Hide a share of the answers too. They leave the lists, as the real ghosts are made to."""
+    gone = kept(ghosts.drawn, random.random(ghosts.drawn.nnz) < ghosts.share)
+    left = kept(answers, ~Candidates.from_sparse(answers).among(gone))
+    return _outcome(lists.take(~lists.among(gone)), left, metric)
 
 
 def _hidden_again(

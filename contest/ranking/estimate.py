@@ -13,7 +13,7 @@ from submissions.metrics import Metric
 
 _NORMAL_QUANTILE = 1.96
 _PER_STEP_BACK = 0.3
-_THINNED_WEIGHT = 0.1  # against a query of the same length that the organiser took nothing from
+_LEAST_DRIFT = 0.05  # a few steps that happen to agree do not promise that the next one will
 _DOUBT = 0.12  # the standard deviation of the allowance for ghosts, as a share of it
 _FEW_HITS = 20
 _USERS_PER_STRATUM, _MOST_STRATA = 25, 10
@@ -43,7 +43,7 @@ class Judged:
     holdouts: np.ndarray  # numbered from 0, the newest
     lengths: np.ndarray  # of the visible history
     as_targets: np.ndarray  # the length of the targets whom it stands for
-    thinned: np.ndarray  # whether the organiser has hidden some of its user's rows too
+    fitness: np.ndarray  # its weight among the queries of that length
     unreachable: np.ndarray  # the chance that a real answer is an item with no row left
     active_shares: np.ndarray  # of its hold-out's users, the share with an answer
     denominators: np.ndarray
@@ -83,8 +83,8 @@ class Estimator:
         """Each query's weight; their mean is 1."""
         # Each step further back is a worse guide to the step ahead.
         weights = (_PER_STEP_BACK if self.drifts else 1.0) ** self.judged.holdouts
+        weights = weights * self.judged.fitness
         if self.matched:
-            weights = weights * np.where(self.judged.thinned, _THINNED_WEIGHT, 1)
             lengths = self.judged.as_targets, self.target_lengths
             weights = matching_weights(*lengths, weights, self.answer_chances) + 1e-9
         elif self.target_lengths.all():  # a window's newcomers stand for nobody
@@ -186,6 +186,7 @@ class Estimator:
         rounds = [
             among & (judged.holdouts == number) for number in np.unique(judged.holdouts[among])
         ]
+        variance += self.drifts * (_LEAST_DRIFT * self._mean(numerators, among)) ** 2
         if self.drifts and len(rounds) > 1:
             seen = np.var([self._mean(numerators, each) for each in rounds], ddof=1)
             by_chance = np.mean([spread / each.sum() for each in rounds])

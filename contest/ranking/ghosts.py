@@ -5,6 +5,8 @@ as our answers, count as misses, and take places that they will not take in the 
 split made ghosts and answers alike, so where the answers stand tells where the ghosts do.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
@@ -16,6 +18,13 @@ from submissions.metrics import Metric
 
 _DRAWS = 8
 _MOST_ENTRIES = 100_000  # to fit on
+
+
+class Ghosts(NamedTuple):
+    """The share that the organiser hid, and what we hid in the same way from some queries."""
+
+    share: float
+    drawn: csr_array
 
 
 def _evidence(ranked: Candidates, hits: np.ndarray, n_answers: np.ndarray) -> np.ndarray:
@@ -53,28 +62,37 @@ def ghost_chances(ranked: Candidates, answers: csr_array, share: float) -> np.nd
         return value, weights + ((chances - labels) * (1 - either) / (1 - chances)) @ known
 
     either = expit(inputs @ minimize(loss, np.zeros(inputs.shape[1]), jac=True).x)
-    return ~hits * (1 - answer_share) * either / (1 - answer_share * either)
+    chances = ~hits * (1 - answer_share) * either / (1 - answer_share * either)
+    # Above an answer stand exactly 1 / (1 - share) ghosts for each other answer, on average.
+    counted, modelled = (_above_hits(ranked, hits, each) for each in (hits / (1 - share), chances))
+    return np.minimum(chances * counted / max(modelled, 1e-9), 1)
+
+
+def _above_hits(ranked: Candidates, hits: np.ndarray, values: np.ndarray) -> float:
+    """Add up the values that stand above each hit, counting a hit less the lower it is."""
+    running = np.append(0, np.cumsum(values))
+    above = running[:-1] - ranked.spread(running[ranked.indptr[:-1]])
+    return float((hits / (ranked.places + 1)) @ above)
 
 
 def as_in_the_test(
     ranked: Candidates,
     answers: csr_array,
     metric: Metric,
-    share: float | None,
+    ghosts: Ghosts | None,
     unreachable: np.ndarray,
 ) -> np.ndarray:
     """Return each query's expected numerator, for long lists that are best first.
 
-    The ghosts of a hidden `share` leave the lists. Each query loses hits with its chance that an
+    Ghosts leave the lists. Each query loses hits with its chance that an
     answer is `unreachable`: an item whose every row the organiser hid.
     """
     hits, random = ranked.among(answers), np.random.default_rng(0)
-    ghosts = ghost_chances(ranked, answers, share) if share and hits.any() else 0
+    leaving = ghost_chances(ranked, ghosts.drawn, ghosts.share) if ghosts and hits.any() else 0
     total = np.zeros(len(unreachable))
     for _ in range(_DRAWS):
-        stays, found = random.random((2, len(hits))) >= np.broadcast_arrays(
-            ghosts, ranked.spread(unreachable)
-        )
+        stays = random.random(len(hits)) >= leaving
+        found = random.random(len(hits)) >= ranked.spread(unreachable)
         lists = ranked.rescored(1.0 * (hits & found)).take(stays)
         lists = lists.take(lists.places < metric.k)
         total += metric.per_user(

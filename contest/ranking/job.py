@@ -13,7 +13,7 @@ from blending.record import Record, editable
 from blending.table import Recipe
 from contest.blend_flow import Job
 from contest.cache import Cache
-from contest.ideas.leaks import warn_of_leaky_lists
+from contest.ideas.leaks import refuse_leaky_sources
 from contest.loading import Contest
 from contest.previous_run import Outcomes
 from contest.progress import Progress
@@ -46,7 +46,7 @@ class RankingJob(Job[Blend]):
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the lists of every source that the data supports."""
-        warn_of_leaky_lists(self.stages)
+        self._refuse_leaks()
         return run_all(self.stages, self.workspace, all_users)
 
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
@@ -94,8 +94,10 @@ class RankingJob(Job[Blend]):
         method = method or (blend.method if stored == "fusion" else stored)
         return Learner(self.stages, self._recipe(blend), method).learn_group(blend, group)
 
+    def _refuse_leaks(self) -> None:
+        refuse_leaky_sources(self.stages)
+
     def _note_limits(self, blend: Blend) -> None:
-        warn_of_leaky_lists(self.stages)
         if self._methods(blend) == {"fusion"}:
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
 

@@ -16,7 +16,7 @@ from blending.strengths import learn_strengths
 from blending.table import Block, Table
 from contest.holdouts import Holdout
 from contest.ranking.estimate import Judged
-from contest.ranking.ghosts import as_in_the_test
+from contest.ranking.ghosts import Ghosts, as_in_the_test
 from submissions.metrics import Metric
 
 
@@ -34,7 +34,7 @@ def who_was_judged(holdout: Holdout, number: int, queries: np.ndarray, metric: M
         holdouts=np.full(len(queries), number),
         lengths=holdout.queries.lengths[queries],
         as_targets=holdout.as_targets[queries],
-        thinned=holdout.thinned[queries],
+        fitness=holdout.fitness[queries],
         unreachable=holdout.unreachable[queries],
         active_shares=np.full(len(queries), holdout.active_share),
         denominators=metric.per_user(no_hits, row_lengths(holdout.answers)[queries])[1],
@@ -98,15 +98,15 @@ class Trial:
         strengths: Mapping[str, float],
         tags: Mapping[str, np.ndarray],
         metric: Metric,
-        share: float | None,
+        ghosts: Ghosts | None,
     ) -> np.ndarray:
         """Move the numerators by what the organiser's own random split does to these lists."""
         unreachable = self.judged.unreachable
-        if not (share or unreachable.any()) or not len(self.short.candidates.items):
+        if not (ghosts or unreachable.any()) or not len(self.short.candidates.items):
             return settled
         ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
         plain = numerators(ranked.take(ranked.places < metric.k), self.answers, metric)
-        return settled - plain + as_in_the_test(ranked, self.answers, metric, share, unreachable)
+        return settled - plain + as_in_the_test(ranked, self.answers, metric, ghosts, unreachable)
 
 
 def single_scores(

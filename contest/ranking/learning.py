@@ -155,7 +155,7 @@ class Learner:
     ) -> tuple[dict[str, Record], dict[str, Verdict]]:
         """Give the final records the strengths, and the verdicts, that the tried ones earned."""
         tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
-        records, verdicts, share = dict(final), {}, self.stages.ghost_share
+        records, verdicts = dict(final), {}
         settled = ordered_map(
             lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
             trials,
@@ -166,7 +166,9 @@ class Learner:
             verdicts[group] = Verdict(
                 judged=trial.judged,
                 numerators=numerators,
-                cleared=trial.cleared(numerators, strengths, tags, metric, share),
+                cleared=trial.cleared(
+                    numerators, strengths, tags, metric, self.stages.ghosts(trial.judged)
+                ),
                 ceilings=trial.ceilings,
                 fused=trial.fused,
                 singles=trial.singles,

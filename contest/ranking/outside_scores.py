@@ -52,8 +52,8 @@ def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScor
     file.check_folds()
     verdicts = _verdicts(stages, recipe, file)
     lists = _target_lists(stages, recipe, file)
-    if warning := _leak_warning(verdicts, blend):
-        stages.progress.note(f"{path}: {warning}")
+    if "scores" not in stages.contest.config.allow_leaks and (leak := _leak(verdicts, blend)):
+        raise ContestError(f'{path}: {leak} If they were not, set allow_leaks = ["scores"].')
     return OutsideScores(lists, verdicts, measure_bias(stages, recipe))
 
 
@@ -152,14 +152,14 @@ def _verdicts(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Verdict]
     for number in range(1, len(stages.holdouts) + 1):
         for trial in _trials(stages, recipe, file, number):
             parts[GROUPS[setup.groups.of(trial.judged.lengths)[0]]].append(trial)
-    verdicts, share = {}, stages.ghost_share
+    verdicts = {}
     for group in filter(parts.__contains__, GROUPS):
         trial = Trial.stack(parts[group])
         numerators = trial.settle(_AS_SCORED, {}, setup.metric, learn=False)[1]
         verdicts[group] = Verdict(
             judged=trial.judged,
             numerators=numerators,
-            cleared=trial.cleared(numerators, {}, {}, setup.metric, share),
+            cleared=trial.cleared(numerators, {}, {}, setup.metric, stages.ghosts(trial.judged)),
             ceilings=trial.ceilings,
             fused=trial.fused,
             singles=trial.singles,
@@ -185,7 +185,7 @@ def _target_lists(stages: Stages, recipe: Recipe, file: _File) -> np.ndarray:
     return np.concatenate(parts)[stages.query_of_row]
 
 
-def _leak_warning(verdicts: Mapping[str, Verdict], blend: Blend | None) -> str | None:
+def _leak(verdicts: Mapping[str, Verdict], blend: Blend | None) -> str | None:
     """Compare with the stored blend, which had the same features, or else with the best source."""
     if not verdicts:
         return None

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import vstack
 
 from algos.histories import Histories
 from algos.sources import Plan
@@ -16,6 +17,7 @@ from contest.loading import Contest
 from contest.loading.contest import to_arrays
 from contest.progress import Progress
 from contest.ranking.estimate import Estimator, Judged
+from contest.ranking.ghosts import Ghosts
 from contest.ranking.setup import Setup
 from contest.ranking.stage import Stage
 from contest.run_options import RunOptions
@@ -127,10 +129,18 @@ class Stages:
         """Fit the first of these hold-outs, if there is one, while the caller does other work."""
         return self.holdouts[numbers[0]][1].fitting_ahead(plan) if numbers else nullcontext()
 
-    @property
-    def ghost_share(self) -> float | None:
-        """The share that the organiser hid, if those items can be among a hold-out's candidates."""
-        return self.setup.design.share if self.contest.dataset.rules.only is None else None
+    def ghosts(self, judged: Judged) -> Ghosts | None:
+        """Describe the organiser's hidden share, if its items can be among these queries' lists."""
+        if not self.setup.design.share or self.contest.dataset.rules.only is not None:
+            return None
+        holdouts, n_users = [each for each, _ in self.holdouts], self.contest.dataset.n_users
+        asked = np.concatenate(
+            [at * n_users + each.queries.users.astype(int) for at, each in enumerate(holdouts)]
+        )
+        rows = np.searchsorted(asked, judged.holdouts * n_users + judged.users)
+        return Ghosts(
+            self.setup.design.share, vstack([each.drawn for each in holdouts], "csr")[rows]
+        )
 
     @cached_property
     def _answer_chances(self) -> np.ndarray | None:

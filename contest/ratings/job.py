@@ -17,7 +17,7 @@ from contest.blend_flow import Job
 from contest.cache import Cache, digest
 from contest.config.tables import Holdout
 from contest.errors import ContestError
-from contest.ideas.leaks import warn_of_leaky_predictions
+from contest.ideas.leaks import refuse_leaky_predictions
 from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.previous_run import Outcomes, id_hashes
@@ -61,7 +61,7 @@ class RatingJob(Job[Blend]):
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         """Write and measure the predictions of every model that the data supports."""
-        warn_of_leaky_predictions(self.contest.config, self.predictions)
+        self._refuse_leaks()
         return self._run(list(self.setup.models), self.setup.skipped)
 
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
@@ -221,8 +221,10 @@ class RatingJob(Job[Blend]):
         members = self._held_out.groups == GROUPS.index(group)
         return self.estimator.score(self.judged(blend), members) or 0.0
 
+    def _refuse_leaks(self) -> None:
+        refuse_leaky_predictions(self.contest.config, self.predictions)
+
     def _note_limits(self, blend: Blend) -> None:
-        warn_of_leaky_predictions(self.contest.config, self.predictions)
         if not len(self._held_out):
             return
         dataset = self.setup.dataset

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-from algos.kernels.sparse import pruned_product
+lazy from algos.kernels.sparse import pruned_product
 
 
 def summed(

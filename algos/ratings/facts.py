@@ -5,6 +5,7 @@ from scipy.sparse import csr_array
 
 from algos.dataset import Facts
 from algos.matrices import binary, column_lengths, unit_rows
+from algos.ranks import ranked
 
 _FARTHEST = 4.0  # Spreads; one wild number must not swamp a regression.
 
@@ -18,13 +19,6 @@ def centred(columns: list[np.ndarray], size: int) -> np.ndarray:
         if len(known) and np.ptp(known) > 0:
             table[present, position] = (known - known.mean()) / known.std()
     return np.clip(table, -_FARTHEST, _FARTHEST)
-
-
-def ranked(values: np.ndarray) -> np.ndarray:
-    """Return each value's rank among the known ones, keeping NaN; equal values share a rank."""
-    known = np.sort(values[np.isfinite(values)])
-    middle = (np.searchsorted(known, values) + np.searchsorted(known, values, "right")) / 2
-    return np.where(np.isfinite(values), middle, np.nan)
 
 
 def number_table(facts: Facts, size: int) -> np.ndarray:

@@ -12,11 +12,11 @@ from scipy.sparse import csr_array
 
 from algos.candidates import Candidates
 from algos.histories import Histories
+from algos.kernels.sparse import pruned_product
 from algos.matrices import (
     binary,
     column_lengths,
     kept,
-    pruned_product,
     row_lengths,
     row_numbers,
     summed,

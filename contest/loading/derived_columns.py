@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
 from algos.matrices import row_lengths, summed
-from algos.ratings.facts import ranked
+from algos.ranks import ranked
 from contest.config import Config
 from contest.progress import Progress
 

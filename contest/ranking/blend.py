@@ -14,7 +14,7 @@ from blending.model import Model
 from blending.record import Record
 from contest.blend_store import BlendStore
 from contest.cache import array_digest, digest
-from contest.ranking.estimate import Control, Correction, Judged
+from contest.ranking.estimate import Correction, Judged
 
 PER_QUERY = ("numerators", "cleared", "ceilings", "fused")
 
@@ -47,7 +47,6 @@ class Blend:
     # with its own model has the judged form of that under its name.
     models: dict[str, Model]
     correction: Correction
-    control: Control | None = None
 
     def as_judged(self, group: str) -> Record:
         """A final model has seen the judged users, so its earlier self stands in for it."""
@@ -84,7 +83,6 @@ class _StoredBlend(BaseModel):
     features: tuple[str, ...]
     models: dict[str, str]
     correction: Correction
-    control: Control | None
 
 
 def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
@@ -124,7 +122,6 @@ def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
         **plain,
         "models": models,
         "correction": asdict(blend.correction),
-        "control": blend.control and asdict(blend.control),
     }, arrays
 
 
@@ -165,12 +162,11 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
         raise store.damaged(failure) from None
     except (KeyError, TypeError) as error:
         raise store.damaged(f"a part is missing ({error})") from None
-    plain = stored.model_dump(exclude={"groups", "models", "correction", "control"})
+    plain = stored.model_dump(exclude={"groups", "models", "correction"})
     return Blend(
         **plain,
         records=records,
         verdicts=verdicts,
         models=models,
         correction=stored.correction,
-        control=stored.control,
     )

@@ -1,7 +1,7 @@
 """From judged hold-out queries to an estimate of the targets' score, with its interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -25,14 +25,7 @@ class Correction:
 
     factor: float = 1.0
     variance: float = 0.0  # of its logarithm
-
-
-@dataclass(frozen=True)
-class Control:
-    """Plain rank fusion's score on all the hold-out queries, of which only a fifth are judged."""
-
-    mean: float
-    variance: float
+    slope: float = 0.0  # of the judged queries' numerators on those of plain rank fusion
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +69,7 @@ class Estimator:
     drifts: bool
     answer_chances: np.ndarray | None = None  # for each target, of having an answer at all
     correction: Correction = Correction()
-    explained: np.ndarray | None = None  # the part of each query's luck that a control accounts for
+    fused: np.ndarray | None = None  # the numerators of plain rank fusion
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -108,24 +101,21 @@ class Estimator:
         among = np.ones(len(numerators), bool) if among is None else among
         return self._mean(numerators, among) * self._scale(among) if among.any() else None
 
-    def control(self, fused: np.ndarray) -> Control:
-        """Summarise the numerators of plain rank fusion, for an estimator over all queries."""
-        everyone = np.ones(len(fused), bool)
-        return Control(
-            self._mean(fused, everyone), self._variance(self._errors(fused, everyone), everyone)
-        )
+    def controlled(self, numerators: np.ndarray, wider: Estimator) -> Correction:
+        """Add to the correction that the judged users may be easier or harder than the rest.
 
-    def controlled(self, numerators: np.ndarray, fused: np.ndarray, control: Control) -> Estimator:
-        """Allow for the judged users' being easier or harder than the rest: a control variate."""
-        everyone = np.ones(len(fused), bool)
-        if np.count_nonzero(fused) < _FEW_HITS or not (mean := self._mean(numerators, everyone)):
-            return self
-        own, luck = (self._errors(each, everyone) for each in (numerators, fused))
-        slope = np.clip((self.weights * own) @ luck / (self.weights @ luck**2 + 1e-12), 0, None)
-        factor = max(1 + slope * (control.mean - self._mean(fused, everyone)) / mean, 0)
-        variance = self.correction.variance + control.variance * (slope / mean) ** 2
-        correction = Correction(self.correction.factor * factor, variance)
-        return replace(self, correction=correction, explained=slope * luck)
+        Plain rank fusion is the control variate: `wider` has its score on every query.
+        """
+        assert self.fused is not None and wider.fused is not None
+        judged, asked = (np.ones(len(each), bool) for each in (self.fused, wider.fused))
+        if np.count_nonzero(self.fused) < _FEW_HITS or not (mean := self._mean(numerators, judged)):
+            return self.correction
+        own, luck = (self._errors(each, judged) for each in (numerators, self.fused))
+        slope = max(float((self.weights * own) @ luck / (self.weights @ luck**2 + 1e-12)), 0)
+        shift = slope * (wider._mean(wider.fused, asked) - self._mean(self.fused, judged))
+        noise = wider._variance(wider._errors(wider.fused, asked), asked) * (slope / mean) ** 2
+        factor = self.correction.factor * max(1 + shift / mean, 0)
+        return Correction(factor, self.correction.variance + noise, slope)
 
     def lift(
         self, numerators: np.ndarray, cleared: np.ndarray, among: np.ndarray | None = None
@@ -178,8 +168,8 @@ class Estimator:
         """Add up the noise of the judged users, that of the targets, and the drift in time."""
         judged, errors = self.judged, self._errors(numerators, among)
         spread = np.average(errors**2, weights=self.weights[among])
-        if self.explained is not None and among.all():
-            errors = errors - self.explained
+        if self.fused is not None and among.all():
+            errors = errors - self.correction.slope * self._errors(self.fused, among)
         n_users = len(np.unique(judged.users[among]))
         scored = max(n_targets * judged.active_shares[among].mean(), 1)
         variance = self._variance(errors, among) + spread / scored

@@ -8,9 +8,9 @@ split made ghosts and answers alike, so where the answers stand tells where the 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
+lazy from scipy.optimize import minimize
 
 from algos.candidates import Candidates
 from algos.matrices import row_lengths

@@ -17,6 +17,7 @@ from blending.table import Recipe
 from contest.ranking.bias import measure_bias
 from contest.ranking.blend import Blend, Verdict, record_key
 from contest.ranking.judging import Trial
+from contest.ranking.outcomes import estimator_of, joined
 from contest.ranking.passes import Passes, Samples
 from contest.ranking.stages import Stages
 
@@ -67,7 +68,7 @@ class Learner:
             refitted = dict.fromkeys(GROUPS, self._with_model(final))
             records, verdicts = self._settle(tried, refitted, trials)
             models = {"judged": judged, "final": final}
-        return Blend(
+        blend = Blend(
             key=self.stages.key,
             method=self.method,
             sources=tuple(self.recipe.plan),
@@ -76,9 +77,13 @@ class Learner:
             records=records,
             verdicts=verdicts,
             models=models,
-            control=self.passes.control() if learns else None,
             correction=measure_bias(self.stages, self.recipe),
         )
+        # The newest window is judged whole, so there is no sample of its users to correct.
+        if not (learns and verdicts) or self.stages.setup.design.kind == "window":
+            return blend
+        estimator, wider = estimator_of(self.stages, blend), self.passes.fusion_so_far()
+        return replace(blend, correction=estimator.controlled(joined(blend, "cleared"), wider))
 
     def learn_group(self, blend: Blend, group: str) -> Blend | None:
         """Return the blend with a longer search for one group; None if that has too few users."""

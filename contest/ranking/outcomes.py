@@ -20,10 +20,9 @@ def joined(blend: Blend, name: str) -> np.ndarray:
 def estimator_of(stages: Stages, blend: Blend) -> Estimator:
     """Return the estimator for a blend's verdicts, with all that is known about their bias."""
     judged = Judged.stack([each.judged for each in blend.verdicts.values()])
-    estimator = replace(stages.estimator(judged), correction=blend.correction)
-    if blend.control is None:
-        return estimator
-    return estimator.controlled(joined(blend, "cleared"), joined(blend, "fused"), blend.control)
+    return replace(
+        stages.estimator(judged), correction=blend.correction, fused=joined(blend, "fused")
+    )
 
 
 def outcomes_of(stages: Stages, blend: Blend) -> Outcomes:

@@ -16,7 +16,7 @@ from blending.record import Record
 from blending.sampling import Sample
 from blending.table import Block, Recipe, Table
 from contest.holdouts import Holdout
-from contest.ranking.estimate import Control, Judged
+from contest.ranking.estimate import Estimator, Judged
 from contest.ranking.judging import Trial, numerators, single_scores, try_table, who_was_judged
 from contest.ranking.stages import Stages
 from submissions.metrics import Metric
@@ -80,12 +80,10 @@ class Passes:
         """Try the records on their groups' judged users, whose training rows come back too."""
         return self._run(list(records), [True, False] if everyone else [True], records, "Judging")
 
-    def control(self) -> Control | None:
-        """Return how plain rank fusion did on every query so far. A window needs no control."""
-        if not self._fused or self.stages.setup.design.kind == "window":
-            return None
+    def fusion_so_far(self) -> Estimator:
+        """Return an estimator over every query that was asked, with plain rank fusion's score."""
         asked, fused = zip(*self._fused, strict=True)
-        return self.stages.estimator(Judged.stack(asked)).control(np.concatenate(fused))
+        return replace(self.stages.estimator(Judged.stack(asked)), fused=np.concatenate(fused))
 
     def _run(
         self, groups: Sequence[str], sides: list[bool], records: Mapping[str, Record], verb: str

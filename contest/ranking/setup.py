@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from algos.eligibility import Repeats
 from algos.histories import Histories
+from algos.matrices import kept, row_lengths
 from algos.sources import Plan
 from blending.groups import Groups
 from blending.table import Recipe
@@ -41,6 +42,7 @@ class BlendSettings(BaseModel):
 _QUICK = {"queries": 10_000, "epochs": 6, "trees": 10}
 _QUICK_CANDIDATES = 50
 _MANY_NEW_CANDIDATES = 0.1
+_ENOUGH_BY_CHANCE = 10
 
 
 @dataclass(frozen=True)
@@ -98,13 +100,17 @@ def _hides_whole_steps(contest: Contest) -> bool:
 
 
 def _has_new_answers(contest: Contest) -> bool:
-    """The data cannot tell whether new items are answers or padding, so the config must."""
+    """The data can seldom tell whether new items are answers or padding, so the config must."""
     candidates, lists = contest.config.candidates, contest.dataset.rules.only
     if candidates is None or lists is None or not lists.nnz:
         return False
     events = contest.dataset.events
-    new = np.isin(lists.indices, events.item[events.learnable], invert=True).mean()
-    if candidates.new_answers is None and _MANY_NEW_CANDIDATES < new < 1:
+    is_new = np.isin(lists.indices, events.item[events.learnable], invert=True)
+    new, sizes = is_new.mean(), row_lengths(lists)
+    # If chance would fill many lists with new items alone, and none is, each has an old answer.
+    all_new = np.count_nonzero((sizes > 0) & (row_lengths(kept(lists, ~is_new)) == 0))
+    is_padding = not all_new and (new ** sizes[sizes > 0]).sum() > _ENOUGH_BY_CHANCE
+    if candidates.new_answers is None and _MANY_NEW_CANDIDATES < new < 1 and not is_padding:
         raise contest.config.error(
             f"{new:.0%} of the users' candidates are new items, with no interaction. Set "
             "`new_answers = true` in [candidates] if they can be answers, or `false` if they only "

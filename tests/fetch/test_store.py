@@ -208,7 +208,7 @@ def test_a_table_that_has_lost_its_store_is_kept(hub, fetch, rows, out, store_pa
     store_path.unlink()
     fetch(limit=1)
     assert list(rows()) == ["a/one"]
-    assert [copy.read_bytes() for copy in out.glob("github-*.csv")] == [full]
+    assert [copy.read_bytes() for copy in out.glob(".contest/kept/*/github.csv")] == [full]
 
 
 def test_a_token_finds_a_repo_that_was_missing_without_one(hub, fetch, rows):

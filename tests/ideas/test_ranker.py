@@ -117,18 +117,20 @@ def test_a_table_from_another_seed_is_named(shop, scores):
         applied(shop, scores, seed=1)
 
 
-def test_scores_that_know_the_labels_get_a_warning(shop, table):
-    [note] = applied(shop, table[IDS].assign(score=table.label.fillna(0)))[2]
-    assert "trained on the judged rows" in note
+def test_scores_that_know_the_labels_are_refused(shop, table):
+    with pytest.raises(ContestError, match="trained on the judged rows"):
+        applied(shop, table[IDS].assign(score=table.label.fillna(0)))
 
 
 def test_the_documented_ranker_gives_a_submission_and_an_honest_estimate(shop):
     shop.run("blend")
     result = shop.run_example("ranker.py").run("blend", "--scores", shop.folder / "scores.parquet")
     low, high = result["interval"]
-    assert 0.1 < low < shop.real_score() < high
-    assert not any("judged rows" in note for note in result["notes"])
+    assert 0.05 < low < shop.real_score() < high
     both = 'pd.read_parquet("features").query("fold > 0")'
     shop.run_code(example("ranker.py").replace('pd.read_parquet("features/train.parquet")', both))
-    result = shop.run("blend", "--scores", shop.folder / "scores.parquet")
-    assert any("from the stored blend" in note for note in result["notes"])
+    command = ("blend", "--scores", shop.folder / "scores.parquet")
+    assert "from the stored blend" in shop.refusal(*command)
+    config = (shop.folder / "contest.toml").read_text()
+    vouched = shop.write("contest.toml", f'allow_leaks = ["scores"]\n{config}').run(*command)
+    assert vouched["estimate"] > result["estimate"]

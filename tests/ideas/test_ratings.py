@@ -63,7 +63,7 @@ def test_imported_predictions(shop, leaks):
     path = shop.folder / "split/targets/mine.csv"
     np.testing.assert_allclose(predicted(shop).score, pd.read_csv(path).rating[::-1], rtol=1e-6)
     for command in ("run-all", "blend"):
-        assert any("saw the hidden rows" in note for note in shop.run(command)["notes"]) == leaks
+        assert ("saw the hidden rows" in shop.invoke(command, status=2 * leaks).stderr) == leaks
     assert "was made with --seed 0" in shop.refusal("blend", "--seed", 1)
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
     assert "has no prediction for 2 of the" in shop.refusal("blend")

@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contest.ideas.leaks import warn_of_leaky_lists
 from contest.ideas.manifest import RowHasher
-from tests.ideas.conftest import CONFIG, Notes, Shop, example
+from tests.ideas.conftest import CONFIG, Shop, example
 
 MINE = example("mine.toml")
 
@@ -42,12 +41,6 @@ def listed(shop):
     return pd.read_parquet(shop.folder / "candidates" / "mine.parquet")
 
 
-def warnings(shop):
-    with shop.open(notes := Notes()) as job:
-        warn_of_leaky_lists(job.stages)
-    return notes.notes
-
-
 def test_a_folder_holds_all_but_its_answers(original):
     log = pairs(pd.read_csv(original.folder / "log.csv", dtype=str))
     with original.open() as job:
@@ -72,7 +65,7 @@ def test_the_documented_lists_are_a_source_and_honest(shop):
     alone = shop.configure(sources=["popular"]).run("blend")["estimate"]
     result = shop.configure(MINE, sources=["popular"]).run("blend")
     assert result["best_source"] == "mine" and result["estimate"] > alone + 0.1
-    assert not warnings(shop.configure(MINE))
+    assert "mine" in [each["name"] for each in shop.configure(MINE).run("run-all")["sources"]]
 
 
 def test_negative_scores_and_plain_lists_keep_their_order(shop):
@@ -87,7 +80,7 @@ def test_negative_scores_and_plain_lists_keep_their_order(shop):
 
 
 @pytest.mark.parametrize(("drops_seen", "words"), [(False, "best built-in"), (True, "hold 0 ans")])
-def test_a_model_trained_on_everything_gets_a_warning(shop, drops_seen, words):
+def test_a_model_trained_on_everything_is_refused(shop, drops_seen, words):
     everything = "pd.read_parquet('split/targets/train.parquet')"
     code = example("elsewhere.py").replace('pd.read_parquet(folder / "train.parquet")', everything)
     code = code.replace(".size().rename", ".size().pow(0.1).rename")
@@ -95,9 +88,10 @@ def test_a_model_trained_on_everything_gets_a_warning(shop, drops_seen, words):
     if drops_seen:
         log = pairs(pd.read_csv(shop.folder / "log.csv", dtype=str))
         rewrite(shop, lambda lists: lists[~lists.set_index(["user", "item"]).index.isin(log)])
-    [note] = warnings(shop)
+    note = shop.refusal("blend")
     assert "`mine` for holdout-1 look as if they saw the hidden rows" in note and words in note
-    assert note in shop.run("run-all")["notes"] and note in shop.run("blend")["notes"]
+    assert words in shop.refusal("run-all") and not (shop.folder / "results.txt").exists()
+    assert shop.configure(MINE, base=f'allow_leaks = ["mine"]\n{CONFIG}').run("blend")["estimate"]
 
 
 def test_lists_for_other_holdouts_are_refused(shop):

@@ -13,7 +13,7 @@ from algos.histories import Histories
 from contest.holdouts import HoldoutDesign, draw_holdouts
 from contest.holdouts.matching import matching_weights
 from contest.ranking.estimate import Estimator, Judged
-from contest.ranking.ghosts import without_ghosts
+from contest.ranking.ghosts import Ghosts, as_in_the_test
 from submissions.metrics import Metric
 from tests.ranking.made_up import from_lists, with_everything
 
@@ -149,7 +149,7 @@ def test_the_organisers_own_lists_hold_the_answer_in_hold_outs_too():
     only = csr_array((np.random.default_rng(0).random((150, 400)) < 0.05).astype(np.float32))
     for holdout in draw(replace(with_everything(), rules=Rules(only=only)), kind="last", items=1):
         assert Candidates.from_sparse(holdout.answers).among(holdout.only).all()
-        assert np.diff(holdout.only.indptr).mean() == pytest.approx(21, abs=2)
+        assert np.diff(holdout.only.indptr).mean() == pytest.approx(20, abs=1)
 
 
 def test_answers_obey_the_organisers_limits():
@@ -170,6 +170,9 @@ def estimate(metric, numerators, target_lengths, active=1.0):
         users=np.arange(size),
         holdouts=np.zeros(size),
         lengths=1 + np.arange(size) % 2,
+        as_targets=1 + np.arange(size) % 2,
+        fitness=np.ones(size),
+        unreachable=np.zeros(size),
         active_shares=np.full(size, active),
         denominators=np.ones(size),
     )
@@ -210,11 +213,14 @@ def test_without_ghosts_a_hold_out_scores_what_the_real_test_does():
     answers, ghosts, chances = (each[answers.any(axis=1)] for each in (answers, ghosts, chances))
     ranked = Candidates.from_sparse(csr_array(chances))
 
+    metric, answers = Metric.parse("precision@3"), csr_array(answers)
+
     def precision(lists):
-        return lists.take(lists.places < 3).among(csr_array(answers)).mean()
+        return lists.take(lists.places < 3).among(answers).mean()
 
     real = precision(ranked.take(~ghosts.ravel()))
     assert precision(ranked) < 0.8 * real
-    assert precision(without_ghosts(ranked, csr_array(answers), 0.2)) == pytest.approx(
-        real, rel=0.08
-    )
+    found = as_in_the_test(ranked, answers, metric, Ghosts(0.2, answers), np.zeros(len(chances)))
+    assert found.mean() == pytest.approx(real, rel=0.04)
+    halved = as_in_the_test(ranked, answers, metric, None, np.full(len(chances), 0.5))
+    assert halved.mean() == pytest.approx(precision(ranked) / 2, rel=0.04)

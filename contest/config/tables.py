@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PrivateAttr,
     StrictBool,
     field_validator,
     model_validator,
@@ -215,12 +214,10 @@ class Holdout(Pairs):
     users: Literal["same", "others"] = "same"
     answers: Annotated[Names, AfterValidator(as_labels)] = ()
 
-    _sized: bool = PrivateAttr(True)
-
     @property
     def sized(self) -> bool:
         """Whether the config says how much is hidden."""
-        return self._sized
+        return bool({"items", "share", "baskets"} & self.model_fields_set)
 
     @model_validator(mode="wrap")
     @classmethod
@@ -229,7 +226,7 @@ class Holdout(Pairs):
         if not counts_items or {"items", "share", "baskets"} & set(values):
             return validate(values)
         holdout = validate({"items": 1, **values})
-        holdout._sized = False
+        holdout.model_fields_set.discard("items")
         return holdout
 
     @model_validator(mode="after")

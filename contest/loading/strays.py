@@ -16,6 +16,7 @@ _GROUP_SHARE = 0.05
 _WIDE_GAP = 10  # against the widest gap among the neighbouring times
 _NEIGHBOURS = 100
 _FAR_OFF_SCALE = 3  # against the range of the other ratings
+_PLACEHOLDERS = [10**digits - 1 for digits in range(2, 8)]
 _OVERRIDE = "If that is wrong, set `keep_outliers = true` in [interactions]."
 
 Note = Callable[[str], None]
@@ -95,7 +96,9 @@ def off_the_scale(table: Table, name: str, ratings: np.ndarray, note: Note) -> n
     off = (ratings < values[low]) | (ratings > values[high])
     inner = np.quantile(ratings[~off], [0.005, 0.995])
     is_bounded = np.ptp(inner) >= (values[high] - values[low]) / 2
-    is_odd = len(values) - (high - low + 1) <= _FEW or off.mean() <= _FEW_SHARE
+    # A value that many rows share is part of an uneven scale, unless it is like -1 or 999.
+    is_code = (values < 0) & (values[low] >= 0) | np.isin(np.abs(values), _PLACEHOLDERS)
+    is_odd = np.isin(ratings[off], values[~is_code]).sum() <= max(_FEW, _FEW_SHARE * len(off))
     if not (off.any() and is_bounded and is_odd):
         return np.zeros(len(ratings), bool)
     scale = f"{values[low]:g} to {values[high]:g}"

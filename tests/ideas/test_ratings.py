@@ -64,6 +64,7 @@ def test_imported_predictions(shop, leaks):
     np.testing.assert_allclose(predicted(shop).score, pd.read_csv(path).rating[::-1], rtol=1e-6)
     for command in ("run-all", "blend"):
         assert ("saw the hidden rows" in shop.invoke(command, status=2 * leaks).stderr) == leaks
+    shop.write("contest.toml", f'allow_leaks = ["mine"]\n{CONFIG}{example("mine.toml")}')
     assert "was made with --seed 0" in shop.refusal("blend", "--seed", 1)
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-2]))
     assert "has no prediction for 2 of the" in shop.refusal("blend")

@@ -29,6 +29,7 @@ _QUERIES, _DRIFT_QUERIES, _QUICK_QUERIES = 6000, 12_000, 2000
 _FEWEST_QUERIES = 50
 _MOST_HOLDOUTS = 3
 _DRAWS = 6
+_MOST_STRETCH = 3
 _ENOUGH_QUERIES = 1500
 _NOTABLE_LOSS = 0.02  # the share of the rows whose loss is worth fitting the sources again
 # The standard deviation of carrying a measured ratio over to the test, as a share of its size.
@@ -89,40 +90,67 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
 
     The step from the real contest to a hold-out is taken to cost the same.
     """
-    setup, metric, parts, outcomes = stages.setup, stages.setup.metric, [], []
-    for number, (holdout, stage) in enumerate(stages.holdouts[:_MOST_HOLDOUTS]):
-        random = np.random.default_rng([stage.seed, 12, number])
-        size = _QUICK_QUERIES if setup.quick else _QUERIES
-        queries = _sample(holdout.queries.lengths > 0, size, random)
-        if len(queries) < _FEWEST_QUERIES:
-            continue
-        (nested, taken), answers = (
-            _hidden_again(stages, holdout, stage, random),
-            holdout.answers[queries],
-        )
-        before, after = (_fused(stages, each, recipe, queries) for each in (stage, nested))
-        parts.append(who_was_judged(holdout, number, queries, metric))
-        later = _outcome(after, answers, metric)
-        if share := setup.design.share:
-            after, ghosts = (
-                after.take(~after.among(taken[queries])),
-                Ghosts(share, holdout.drawn[queries]),
-            )
-            later = np.mean(
-                [_thinned(after, answers, ghosts, metric, random) for _ in range(_DRAWS)], axis=0
-            )
-        outcomes.append(np.vstack([_outcome(before, answers, metric), later]))
-        if sum(len(part.users) for part in parts) >= _ENOUGH_QUERIES:
-            break
-    if not parts or np.count_nonzero(np.hstack(outcomes), axis=1).min() < _FEWEST_QUERIES:
+    parts: list[tuple[Judged, np.ndarray]] = []
+    for number in range(min(len(stages.holdouts), _MOST_HOLDOUTS)):
+        if sum(len(judged.users) for judged, _ in parts) < _ENOUGH_QUERIES:
+            parts += filter(None, [_before_and_after(stages, recipe, number)])
+    if not parts:
         return Correction()
-    judged, both = Judged.stack(parts), np.hstack(outcomes)
-    weights = stages.estimator(judged).weights
-    (high, up), (low, down) = _influence(both[:2], weights), _influence(both[2:], weights)
-    by_user = np.bincount(judged.users, up - down)
-    return Correction(
-        float(np.exp(high - low)), by_user @ by_user + (_NESTED_DOUBT * (high - low)) ** 2
+    judged, outcomes = (
+        Judged.stack([each for each, _ in parts]),
+        np.dstack([each for _, each in parts]),
     )
+    if np.count_nonzero(outcomes, axis=2).min() < _FEWEST_QUERIES:
+        return Correction()
+    weights, stretch = stages.estimator(judged).weights, 0.0
+    if share := stages.setup.design.share:
+        holdout = stages.holdouts[0][0]
+        expected = share * judged.as_targets * holdout.answers.nnz / holdout.drawn.nnz
+        stretch = _stretch(expected, share, weights)
+    # What the shorter histories cost, plus what having fewer answers does.
+    signs = np.array([1, stretch - 1, -stretch])
+    logs, moves = zip(*(_influence(each, weights) for each in outcomes), strict=True)
+    cost, by_user = signs @ logs, np.bincount(judged.users, signs @ moves)
+    return Correction(float(np.exp(cost)), by_user @ by_user + (_NESTED_DOUBT * cost) ** 2)
+
+
+def _before_and_after(
+    stages: Stages, recipe: Recipe, number: int
+) -> tuple[Judged, np.ndarray] | None:
+    """Return outcomes on a hold-out: as it is, with less history, and with fewer answers too."""
+    (holdout, stage), setup = stages.holdouts[number], stages.setup
+    random, metric = np.random.default_rng([stage.seed, 12, number]), setup.metric
+    queries = _sample(
+        holdout.queries.lengths > 0, _QUICK_QUERIES if setup.quick else _QUERIES, random
+    )
+    if len(queries) < _FEWEST_QUERIES:
+        return None
+    (nested, taken), answers = (
+        _hidden_again(stages, holdout, stage, random),
+        holdout.answers[queries],
+    )
+    before, after = (_fused(stages, each, recipe, queries) for each in (stage, nested))
+    if setup.design.share:
+        after = after.take(~after.among(taken[queries]))
+    outcomes = [_outcome(each, answers, metric) for each in (before, after, after)]
+    if setup.design.share:
+        ghosts = Ghosts(setup.design.share, holdout.drawn[queries])
+        draws = [_thinned(after, answers, ghosts, metric, random) for _ in range(_DRAWS)]
+        outcomes[2] = np.mean(draws, axis=0)
+    return who_was_judged(holdout, number, queries, metric), np.array(outcomes)
+
+
+def _stretch(expected: np.ndarray, share: float, weights: np.ndarray) -> float:
+    """Return the real step in the log of the number of answers, as a multiple of the nested one.
+
+    They differ because only users with an answer count, and none of those can go below one.
+    """
+    held_out, real = np.maximum(expected, 1), expected / (1 - share)
+    nested = held_out * (1 - share) / (1 - share**held_out)
+    up, down = (
+        weights @ np.log(each) for each in (real / -np.expm1(-real) / held_out, held_out / nested)
+    )
+    return float(min(up / max(down, 1e-9), _MOST_STRETCH))
 
 
 def _thinned(

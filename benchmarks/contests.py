@@ -45,6 +45,11 @@ CASES = {
     "retail": Case("retail/contest.toml", {"map@12": 0.205}, has_peer=True),
     "diginetica": Case("diginetica/contest.toml", {"mrr@20": 0.212, "hitrate@20": 0.560}),
     "top10": Case("movielens/top10.toml", {"ndcg@10": 0.31}, key="top10-key.txt"),
+    "polimi": Case("polimi/contest.toml", {"map@10": 0.091}),
+    "pooled": Case("xmrec/pooled.toml", {"ndcg@10": 0.705}),
+    "tafeng": Case("tafeng/contest.toml", {"recall@10": 0.16}),
+    "ml-1m": Case("ml-1m/contest.toml", {"ndcg@10": 0.175}),
+    "zimnat": Case("zimnat/contest.toml", {"mrr@5": 0.91}),
 }
 
 

@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 from algos.candidates import Candidates
 from algos.histories import Histories
 from algos.matrices import binary, kept, row_lengths, row_numbers
-from algos.sources import SOURCES
+from algos.sources import SOURCES, with_foundations
+from blending.features import source_of
 from blending.table import Recipe
 from contest.cache import digest
 from contest.holdouts import Holdout
@@ -30,6 +31,7 @@ _FEWEST_QUERIES = 50
 _MOST_HOLDOUTS = 3
 _DRAWS = 6
 _MOST_STRETCH = 3
+_LEAST_TRUST = 0.5  # a drift too small to measure may still be there
 _ENOUGH_QUERIES = 1500
 _NOTABLE_LOSS = 0.02  # the share of the rows whose loss is worth fitting the sources again
 # The standard deviation of carrying a measured ratio over to the test, as a share of its size.
@@ -40,7 +42,7 @@ def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
     """Return the factor for the estimate. It is 1 for hold-outs that need none."""
     design = stages.setup.design
     plan = {name: planned for name, planned in recipe.plan.items() if name in SOURCES}
-    proposers = {n: w for n, w in (recipe.proposers or {}).items() if n.partition(".")[0] in plan}
+    proposers = {n: w for n, w in (recipe.proposers or {}).items() if source_of(n) in plan}
     if not (plan and stages.holdouts):
         return Correction()
     if design.kind == "random" or stages.holdouts[0][0].thinned.any():
@@ -51,7 +53,8 @@ def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
         return Correction()
 
     def build() -> dict[str, np.ndarray]:
-        ours = replace(recipe, plan=plan, proposers=proposers or None)
+        needed = with_foundations(plan, map(source_of, proposers)) if proposers else plan
+        ours = replace(recipe, plan=needed, proposers=proposers or None)
         return {"figures": np.array(astuple(test(stages, ours)))}
 
     slot, key = f"bias/{stages.holdouts[0][1].name}", digest(stages.key, proposers)
@@ -237,5 +240,6 @@ def _drift(stages: Stages, recipe: Recipe) -> Correction:
     difference = logs[0] - logs[1]
     trust = difference**2 / (difference**2 + variance + 1e-12)
     return Correction(
-        float(np.exp(trust * difference)), trust * variance + (_DRIFT_DOUBT * difference) ** 2
+        float(np.exp(trust * difference)),
+        max(trust, _LEAST_TRUST) * variance + (_DRIFT_DOUBT * difference) ** 2,
     )

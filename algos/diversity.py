@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from algos.candidates import Candidates
-from algos.dataset import Facts
+from algos.data.candidates import Candidates
+from algos.data.dataset import Facts
+from algos.data.matrices import pruned, row_lengths, scaled
+from algos.data.tags import rarity
 from algos.kernels import kernel
-from algos.matrices import pruned, row_lengths, scaled
-from algos.tags import rarity
 
 # The 2009 entry's factors, for use where none has been learned.
 _STRENGTHS = {"owner": 0.7}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.candidates import NO_ITEM, Candidates
-from algos.histories import Histories
-from algos.matrices import row_lengths
+from algos.data.candidates import NO_ITEM, Candidates
+from algos.data.histories import Histories
+from algos.data.matrices import row_lengths
 from algos.sources.base import Scorer
 from algos.sources.popular import Chart
 

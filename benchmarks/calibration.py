@@ -23,7 +23,7 @@ from benchmarks.processes import contest
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 LEAST_COVERAGE = 0.9
 REPEATS, LIKED = "repeats = true", "liked = 4.0"

@@ -25,9 +25,9 @@ from tempfile import TemporaryDirectory
 from click.testing import CliRunner, Result
 
 from contest.cli import main as contest
-from contest.demo import demo_files
-from contest.history import History
-from contest.workspace import Workspace
+from contest.commands.demo import demo_files
+from contest.storage.history import History
+from contest.storage.workspace import Workspace
 from tests.fetch.hub import FakeClock, Hub
 
 COMMANDS = ("run-all", "blend", "fetch")

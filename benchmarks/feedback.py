@@ -14,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from blending.feedback import Evidence, fuse_lists, list_weights, rating_weights
-from submissions.metrics import Metric
+from blending.ensemble.leaderboard import Evidence, fuse_lists, list_weights, rating_weights
+from submissions.evaluation.metrics import Metric
 
 METRIC = Metric.parse("hitrate@5")
 TRUE_WEIGHTS = np.array([0.8, 0.6, 0.5, 0.4, 0.3, 0.2, 0, 0])

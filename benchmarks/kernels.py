@@ -20,15 +20,15 @@ import numpy as np
 from scipy.sparse import csr_array, save_npz
 from threadpoolctl import threadpool_limits
 
-from algos.corpus import Corpus
-from algos.matrices import row_lengths, summed
+from algos.data.corpus import Corpus
+from algos.data.matrices import row_lengths, summed
 from algos.parallel import blocks, ordered_map
 from algos.sources import SOURCES, Planned, ask_sources
 from benchmarks.processes import peer_python, run
 from contest.config import load_config
 from contest.loading import Contest, load_contest
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 PEER_PACKAGES = ("implicit", "similaripy", "sparse_dot_topn")
 THREADS, K = os.cpu_count() or 1, 20

@@ -19,16 +19,16 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from algos.corpus import Corpus
+from algos.data.corpus import Corpus
 from algos.ratings import MODELS
 from algos.sources import SOURCES, Planned, ask_sources
 from benchmarks.processes import contest, peer_python, run
 from contest.config import load_config
 from contest.loading import load_contest
+from contest.pipeline.ratings.setup import set_up
 from contest.progress import Progress
-from contest.ratings.setup import set_up
-from contest.workspace import Workspace
-from submissions.rating_metrics import rmse
+from contest.storage.workspace import Workspace
+from submissions.evaluation.rating_metrics import rmse
 
 PEERS = ("scikit-surprise==1.1.5", "myfm==0.4.0", "pandas")
 RIVALS = {"svdpp": "surprise", "bayesian_fm": "myfm"}

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from submissions.arrow import glue, take, texts, to_bytes
+from submissions.tables.arrow import glue, take, texts, to_bytes
 
 PURCHASES, CUSTOMERS, ARTICLES = 31_000_000, 1_370_000, 105_000
 WEEKS, DEPARTMENTS, BASKET = 104, 250, 3.3

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from algos.ratings.model import Scale
-from blending.forest import Forest
 from blending.groups import GROUPS
+from blending.rankers.forest import Forest
 
 INTERCEPT = "intercept"
 

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from blending.validation.result import Estimate
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -34,19 +36,6 @@ class SourcesResult:
 
         frame = pd.DataFrame(map(asdict, self.sources)).set_index("name")
         return frame.astype(dict.fromkeys(("score", "recall", "added_recall"), float))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """What some targets are expected to score. Figures are None where nobody could be judged."""
-
-    targets: int
-    judged: int
-    estimate: float | None = None
-    interval: tuple[float, float] | None = None  # 95%
-    best_source: str | None = None
-    best_source_score: float | None = None
-    ceiling: float | None = None  # the score if every candidate were ranked perfectly
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Imports between the five packages run one way, and light commands stay light."""
+"""Imports between packages, and between the rooms inside them, run one way, and light commands stay light."""
 
 import ast
 import subprocess
@@ -8,24 +8,70 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+# Lowest first. A module imports only from its own line and those above it.
+LAYERS = """
+algos.errors algos.parallel
+algos.data algos.kernels
+algos.diversity algos.filters algos.ratings
+algos.sources
+algos.eligibility
+algos.splits
+submissions.errors
+submissions.tables
+submissions.formats
+submissions.evaluation
+blending.groups
+blending.features
+blending.retrieval
+blending.rankers
+blending.attribution blending.ensemble blending.ratings blending.validation
+extra_data
+contest.errors contest.escapes contest.progress contest.results contest.run_options
+contest.config
+contest.storage
+contest.loading
+contest.evaluation
+contest.plugins
+contest.pipeline
+contest.commands
+contest.api contest.cli
+"""
+LAYER_OF = {name: at for at, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 MAY_IMPORT = {
     "algos": (),
     "submissions": (),
     "extra_data": (),
-    "blending": ("algos", "submissions.metrics", "submissions.rating_metrics"),
+    "blending": (
+        "algos",
+        "submissions.evaluation.metrics",
+        "submissions.evaluation.rating_metrics",
+    ),
+    "contest": ("algos", "blending", "submissions", "extra_data"),
 }
 
 
-@pytest.mark.parametrize("package", MAY_IMPORT)
-def test_a_lower_package_imports_only_what_it_may(package):
-    paths = list((ROOT / package).rglob("*.py"))
-    assert paths
-    for path in paths:
+def room(module):
+    return "extra_data" if module.startswith("extra_data") else ".".join(module.split(".")[:2])
+
+
+def imports(package):
+    """Yield each module's name with each module of ours that it imports."""
+    for path in (ROOT / package).rglob("*.py"):
+        own = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
-                if name.partition(".")[0] in (*MAY_IMPORT, "contest"):
-                    assert name.startswith((package, *MAY_IMPORT[package])), f"{path}: {name}"
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                names = (start + each.name for each in node.names)
+                yield from ((own, name) for name in names if name.split(".")[0] in MAY_IMPORT)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_run_one_way(package):
+    found = [pair for pair in imports(package) if not room(pair[0]).endswith("__")]
+    assert found
+    for own, name in found:
+        assert name.startswith((package, *MAY_IMPORT[package])), f"{own}: {name}"
+        assert LAYER_OF[room(name)] <= LAYER_OF[room(own)], f"{own}: {name}"
 
 
 def test_help_loads_no_numerical_library():

@@ -1,6 +1,6 @@
 """The registry of filters. Each takes scored candidate lists and returns them rescored."""
 
-from algos.dataset import Dataset
+from algos.data.dataset import Dataset
 from algos.filters import date_window, exhausted, popularity_ceiling
 from algos.filters.base import Filter
 

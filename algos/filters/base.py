@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algos.candidates import Candidates
-from algos.dataset import Dataset
-from algos.histories import Histories
+from algos.data.candidates import Candidates
+from algos.data.dataset import Dataset
+from algos.data.histories import Histories
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from algos.candidates import Candidates
-from algos.dataset import Dataset
+from algos.data.candidates import Candidates
+from algos.data.dataset import Dataset
+from algos.data.histories import Histories
 from algos.filters.base import Filter, history_extreme
-from algos.histories import Histories
 
 
 def lacks(dataset: Dataset) -> str | None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from algos.candidates import Candidates
+from algos.data.candidates import Candidates
+from algos.data.histories import Histories
 from algos.filters.base import Filter, history_extreme
-from algos.histories import Histories
 
 
 def marks(candidates: Candidates, histories: Histories, counts: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates, PairScores
+from algos.data.candidates import Candidates, PairScores
 from algos.kernels import Rows, kernel, rows_of, unsigned, vector_kernel
 from algos.kernels.instructions import prefetch
 from algos.kernels.product import in_lanes, set_product

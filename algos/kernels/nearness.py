@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates, PairScores
+from algos.data.candidates import Candidates, PairScores
 from algos.kernels import Rows, rows_of, vector_kernel
 from algos.kernels.dense import DenseProduct, fetch_row, multiply, positions_among
 from algos.kernels.product import LANES, set_product

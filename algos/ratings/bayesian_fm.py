@@ -9,13 +9,13 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 from scipy.sparse import csr_array, eye_array
 
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
+from algos.data.matrices import row_lengths, summed, transposed
+from algos.data.tags import tag_columns
 from algos.kernels.dense import positions_among
-from algos.matrices import row_lengths, summed, transposed
 from algos.ratings.facts import number_table, shared_tags
 from algos.ratings.gibbs import Block, Sampler
 from algos.ratings.model import RatingModel, positions, ratings_of, user_periods
-from algos.tags import tag_columns
 
 
 class BayesianFm(RatingModel):

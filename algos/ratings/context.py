@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.ratings.facts import number_table
 from algos.ratings.model import group_means, ratings_of, row_starts, standardised
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import Field
 
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events
 from algos.errors import AlgorithmError
 from algos.parallel import blocks
 from algos.ratings.model import RatingModel, group_means, positions, user_periods

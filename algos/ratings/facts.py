@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.dataset import Facts
-from algos.matrices import binary, column_lengths, unit_rows
-from algos.ranks import ranked
+from algos.data.dataset import Facts
+from algos.data.matrices import binary, column_lengths, unit_rows
+from algos.data.ranks import ranked
 
 _FARTHEST = 4.0  # Spreads; one wild number must not swamp a regression.
 

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates
-from algos.dataset import Facts
+from algos.data.candidates import Candidates
+from algos.data.dataset import Facts
+from algos.data.matrices import row_lengths
+from algos.data.tags import joined
 from algos.errors import AlgorithmError
 from algos.kernels import kernel, unsigned
-from algos.matrices import row_lengths
-from algos.tags import joined
 
 # By default the tag columns share this much of the weight, and the number columns the rest.
 _TAGS_SHARE = 0.9

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.histories import Histories
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.histories import Histories
+from algos.data.matrices import inverse_power, pruned, scaled, summed, transposed, unit_rows
+from algos.data.tags import joined
 from algos.kernels.dense import multiply, positions_among
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import inverse_power, pruned, scaled, summed, transposed, unit_rows
 from algos.ratings.model import Scale, ratings_of
-from algos.tags import joined
 
 _PEER_PENALTY = 6.0
 _ITEMS_PER_PEER = 1000

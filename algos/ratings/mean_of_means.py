@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from algos.dataset import Dataset, Events
+from algos.data.dataset import Dataset, Events
 from algos.ratings.model import RatingModel, group_means, ratings_of
 
 

@@ -7,8 +7,8 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from algos.candidates import starts_of
-from algos.dataset import Dataset, Events
+from algos.data.candidates import starts_of
+from algos.data.dataset import Dataset, Events
 from algos.errors import AlgorithmError
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from algos.dataset import Dataset, Events
+from algos.data.dataset import Dataset, Events
 from algos.kernels import vector_kernel
 from algos.parallel import blocks
 from algos.ratings.factors import ITEM_BIAS, USER_BIAS, FactorModel, Parameters

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveInt
 
-from algos.candidates import Candidates
-from algos.dataset import Dataset, Events
-from algos.matrices import summed
+from algos.data.candidates import Candidates
+from algos.data.dataset import Dataset, Events
+from algos.data.matrices import summed
 from algos.ratings.facts import centred
 from algos.ratings.likeness import Likeness
 from algos.ratings.model import RatingModel, Scale, ratings_of, row_starts

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat
 from scipy.sparse import csr_array
 
-from algos.dataset import Dataset
+from algos.data.dataset import Dataset
 from algos.kernels import vector_kernel
 from algos.ratings.factors import (
     DAY_BIAS,

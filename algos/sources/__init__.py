@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.histories import Histories
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.histories import Histories
 from algos.sources import (
     again,
     als,

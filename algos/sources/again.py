@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.matrices import identity
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import identity
 from algos.sources.base import Question, Settings, Signal, Source
 
 

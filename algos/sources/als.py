@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import row_lengths, transposed
 from algos.kernels import Rows, rows_of, vector_kernel
 from algos.kernels.dense import DenseProduct, fetch_row
 from algos.kernels.product import gram, product, tall_product
-from algos.matrices import row_lengths, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 

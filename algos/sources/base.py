@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates, PairScores
-from algos.corpus import Corpus
-from algos.dataset import Dataset
-from algos.histories import Histories
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates, PairScores
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.histories import Histories
 from algos.kernels.sparse import SparseProduct
 
 

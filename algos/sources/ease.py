@@ -4,10 +4,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.linalg import inv
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import summed, transposed
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
 MOST_ITEMS = 20_000

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
 from algos.kernels.product import gram, tall_product
-from algos.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 

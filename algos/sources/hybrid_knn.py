@@ -2,11 +2,11 @@
 
 from pydantic import PositiveInt
 
-from algos.arrays import Arrays
+from algos.data.arrays import Arrays
+from algos.data.matrices import row_shares
+from algos.data.tags import lacks_tags
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import row_shares
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import lacks_tags
 
 
 class HybridKnnSettings(Settings):

@@ -3,10 +3,10 @@
 import numpy as np
 from pydantic import PositiveInt
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import inverse_power, row_sums, scaled, transposed
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import inverse_power, row_sums, scaled, transposed
 from algos.parallel import ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 

@@ -4,14 +4,14 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import SECONDS_PER_DAY
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import SECONDS_PER_DAY
+from algos.data.tags import joined, lacks_tags, tag_columns, tag_vectors
 from algos.kernels.sparse import SparseProduct, row_dots
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import joined, lacks_tags, tag_columns, tag_vectors
 
 
 class ItemKnnAllSettings(Settings):

@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import hstack, vstack
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.matrices import identity, pruned, row_shares, scaled, summed, transposed
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import identity, pruned, row_shares, scaled, summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
 

@@ -10,11 +10,10 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
-from algos.kernels.sparse import SparseProduct
-from algos.matrices import (
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.matrices import (
     binary,
     pruned,
     row_lengths,
@@ -25,8 +24,9 @@ from algos.matrices import (
     summed,
     transposed,
 )
+from algos.data.tags import joined
+from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import joined
 
 # Widths of the bins of log(amount): for an item's total under its set of tags, and for each tag.
 _TOTAL_BINS = (0.002, 0.006, 0.02, 0.05, 0.12, 0.3, 0.8)

@@ -4,12 +4,11 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
-from algos.histories import FAST_DECAY
-from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import (
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.histories import FAST_DECAY
+from algos.data.matrices import (
     binary,
     identity,
     inverse_power,
@@ -21,6 +20,7 @@ from algos.matrices import (
     unit_rows,
     with_values,
 )
+from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.sources.base import Question, Settings, Signal, Source
 
 _CONTEXT_STEPS = 4

@@ -6,13 +6,21 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates, PairScores
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates, PairScores
+from algos.data.corpus import Corpus
+from algos.data.matrices import (
+    identity,
+    row_lengths,
+    row_shares,
+    row_sums,
+    scaled,
+    summed,
+    transposed,
+)
+from algos.data.tags import tag_columns
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import identity, row_lengths, row_shares, row_sums, scaled, summed, transposed
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import tag_columns
 
 # Half-lives as shares of the data's span. On a year of sales: about a day, a week and a month.
 _HALF_LIVES = {"newest": 1 / 300, "recent": 1 / 50, "season": 1 / 12}

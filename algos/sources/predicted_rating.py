@@ -8,10 +8,10 @@ from dataclasses import astuple, replace
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
-from algos.histories import Histories
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.histories import Histories
 from algos.kernels.dense import DenseProduct
 from algos.kernels.sparse import SparseProduct
 from algos.ratings.factors import ITEM_BIAS

@@ -2,10 +2,10 @@
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import inverse_power, row_shares, scaled, transposed
 from algos.kernels.sparse import SparseProduct, pruned_product
-from algos.matrices import inverse_power, row_shares, scaled, transposed
 from algos.sources.base import Question, Settings, Signal, Source
 
 

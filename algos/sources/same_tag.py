@@ -4,12 +4,12 @@ import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.matrices import pruned, scaled, transposed
+from algos.data.tags import joined, lacks_tags, rarity, tag_columns, tag_vectors
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import pruned, scaled, transposed
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import joined, lacks_tags, rarity, tag_columns, tag_vectors
 
 
 class SameTagSettings(Settings):

@@ -5,10 +5,10 @@ from dataclasses import astuple, dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates, PairScores, spans, starts_of
-from algos.corpus import Corpus
-from algos.dataset import Dataset
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates, PairScores, spans, starts_of
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
 from algos.kernels.dense import DenseProduct
 from algos.parallel import blocks
 from algos.ratings.likeness import Likeness

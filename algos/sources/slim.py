@@ -3,12 +3,12 @@
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates
-from algos.corpus import Corpus
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.matrices import kept, pruned, row_sums, transposed
 from algos.kernels import Rows, kernel, rows_of
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import kept, pruned, row_sums, transposed
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
 

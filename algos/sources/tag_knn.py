@@ -7,11 +7,10 @@ import numpy as np
 from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.dataset import Dataset
-from algos.kernels.sparse import SparseProduct
-from algos.matrices import (
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.dataset import Dataset
+from algos.data.matrices import (
     column_lengths,
     inverse_power,
     pruned,
@@ -21,9 +20,10 @@ from algos.matrices import (
     unit_rows,
     with_values,
 )
+from algos.data.tags import is_narrow, joined
+from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 from algos.sources.user_knn import nearest_users
-from algos.tags import is_narrow, joined
 
 
 class TagKnnSettings(Settings):

@@ -4,11 +4,11 @@ import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.corpus import Corpus
-from algos.histories import Histories
+from algos.data.arrays import Arrays
+from algos.data.corpus import Corpus
+from algos.data.histories import Histories
+from algos.data.matrices import inverse_power, scaled, summed, unit_rows, with_values
 from algos.kernels.sparse import SparseProduct
-from algos.matrices import inverse_power, scaled, summed, unit_rows, with_values
 from algos.sources.base import Question, Settings, Signal, Source
 
 

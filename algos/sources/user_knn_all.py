@@ -3,14 +3,14 @@
 from pydantic import NonNegativeFloat
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import Facts
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import Facts
+from algos.data.matrices import unit_rows, with_values
+from algos.data.tags import joined, lacks_tags, tag_columns
 from algos.kernels.sparse import SparseProduct, row_dots
-from algos.matrices import unit_rows, with_values
 from algos.sources.base import Question, Settings, Signal, Source
-from algos.tags import joined, lacks_tags, tag_columns
 
 
 class UserKnnAllSettings(Settings):

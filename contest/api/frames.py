@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from contest.api.columns import Ids, with_index, write_frame
-from contest.cache import digest, file_digest
 from contest.errors import ContestError
-from contest.workspace import replacing, scratch
+from contest.storage.cache import digest, file_digest
+from contest.storage.workspace import replacing, scratch
 
 # The keys of a table that name its columns.
 _EVENT_ROLES = ("user", "item", "time", "weight", "rating", "basket", "event")

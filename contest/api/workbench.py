@@ -13,28 +13,29 @@ import pandas as pd
 from algos.errors import AlgorithmError
 from contest.api.columns import Ids, id_text, with_index, write_frame
 from contest.api.frames import FrameWriter, Table
-from contest.blend_flow import Job
-from contest.blend_request import BlendRequest
+from contest.commands.explain import ListExplanation, RatingExplanation, explain
+from contest.commands.fuse.fuse import fuse
+from contest.commands.fuse.result import FuseResult
 from contest.config import load_config
 from contest.errors import ContestError
 from contest.escapes import printable
-from contest.explaining import ListExplanation, RatingExplanation, explain
-from contest.fusing.fuse import fuse
-from contest.fusing.result import FuseResult
-from contest.history import Entry, History
-from contest.job import open_job
-from contest.judging.check import check_submission
-from contest.judging.compare import Comparison, compare_predictions, compare_rankings
-from contest.judging.inputs import choose_metric
-from contest.judging.score import score_predictions, score_ranking
+from contest.evaluation.check import check_submission
+from contest.evaluation.compare import Comparison, compare_predictions, compare_rankings
+from contest.evaluation.inputs import choose_metric
+from contest.evaluation.score import score_predictions, score_ranking
 from contest.loading import load_contest
-from contest.past_answers import read_answers, unpacked
+from contest.loading.files import inputs_if_readable
+from contest.pipeline.blend_request import BlendRequest
+from contest.pipeline.job import Job
+from contest.pipeline.opening import open_job
+from contest.pipeline.past_answers import read_answers, unpacked
 from contest.progress import Progress
 from contest.results import BlendResult, SourcesResult
 from contest.run_options import RunOptions
-from contest.workspace import Workspace, scratch
-from submissions.arrow import take
+from contest.storage.history import Entry, History
+from contest.storage.workspace import Workspace, scratch
 from submissions.errors import FileError
+from submissions.tables.arrow import take
 
 AnyPath = Path | str
 Data = Table | pd.DataFrame | Mapping[str, Any]  # a mapping is a table of contest.toml
@@ -223,7 +224,7 @@ class Workbench:
 
     def features(self, output: AnyPath | None = None, *, negatives: float = 1.0) -> pd.DataFrame:
         """Export the feature table, by default to `features` under `out`, and return all of it."""
-        from contest.ideas.features import export_features
+        from contest.commands.export.features import export_features
 
         with self._job() as job:
             done = export_features(job, Path(output or self.out / "features"), negatives=negatives)
@@ -232,7 +233,7 @@ class Workbench:
 
     def split(self, output: AnyPath | None = None) -> Path:
         """Export the hold-outs, by default to `split` under `out`, and return that folder."""
-        from contest.ideas.split import export_split
+        from contest.commands.export.split import export_split
 
         with self._job() as job:
             return export_split(job, Path(output or self.out / "split")).folder
@@ -244,7 +245,7 @@ class Workbench:
 
     def report(self, *, users: int | None = None) -> Path:
         """Write report.html, whose explorer holds at most `users`, and return its path."""
-        from contest.report import build_report, write_report
+        from contest.commands.report import build_report, write_report
 
         with self._job(self._submitted_quick()) as job:
             return write_report(job, build_report(job, users), [])
@@ -267,7 +268,10 @@ class Workbench:
     def restore(self, entry: int) -> Path:
         """Put a past submission back in place, keeping the file that it replaces."""
         with _own_errors():
-            return self.out / self._history.restore(entry, self.progress, self.config).file
+            return (
+                self.out
+                / self._history.restore(entry, self.progress, inputs_if_readable(self.config)).file
+            )
 
     @property
     def _workspace(self) -> Workspace:

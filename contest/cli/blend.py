@@ -51,8 +51,8 @@ def command(
     **job_options: Any,
 ) -> None:
     """Learn the blend, write the submission and estimate its score."""
-    from contest.blend_request import BlendRequest
     from contest.cli.jobs import run_job
+    from contest.pipeline.blend_request import BlendRequest
 
     request = BlendRequest(group, method, estimate_only, scores, use_feedback, public_share)
     run_job(lambda job: job.blend(request), **job_options)

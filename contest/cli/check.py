@@ -8,10 +8,10 @@ import click
 
 from contest.cli import judging, options
 from contest.cli.terminal import TerminalProgress, echo, print_json
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from submissions.rules import Fault
+    from submissions.evaluation.rules import Fault
 
 _EXAMPLES = 5
 _RUNS_OF_LINES = 100
@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Test a submission against the contest's rules. The status is 1 if it breaks any."""
     from contest.config import load_config
-    from contest.judging.check import check_submission
+    from contest.evaluation.check import check_submission
     from contest.loading import load_contest
 
     contest = load_contest(load_config(config_path), Workspace(out), TerminalProgress(), threads)

@@ -9,10 +9,10 @@ import click
 from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from contest.judging.compare import Comparison
+    from contest.evaluation.compare import Comparison
 
 
 @click.command("compare")
@@ -44,8 +44,8 @@ def command(
 
     With --metric no config is needed. If there is one, each user group is compared too.
     """
-    from contest.judging.compare import compare_predictions, compare_rankings
-    from contest.judging.inputs import choose_metric
+    from contest.evaluation.compare import compare_predictions, compare_rankings
+    from contest.evaluation.inputs import choose_metric
 
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = choose_metric(metric, config, **conventions)

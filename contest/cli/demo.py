@@ -18,12 +18,12 @@ def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
     """Run the whole job on a small synthetic contest, written to FOLDER."""
     from contest.cli.jobs import figure, print_result
     from contest.cli.terminal import TerminalProgress, print_json
+    from contest.commands.demo import write_demo
     from contest.config import load_config
-    from contest.demo import write_demo
-    from contest.job import open_job
-    from contest.judging.score import score_ranking
+    from contest.evaluation.score import score_ranking
+    from contest.pipeline.opening import open_job
     from contest.run_options import RunOptions
-    from contest.workspace import Workspace
+    from contest.storage.workspace import Workspace
 
     progress, config_path = TerminalProgress(), write_demo(folder)
     progress.note(f"The contest in {folder} is synthetic. The first run also compiles the kernels.")

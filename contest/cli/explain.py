@@ -11,7 +11,7 @@ from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.escapes import printable
 
 if TYPE_CHECKING:
-    from contest.explaining.display import Section
+    from contest.commands.explain.display import Section
 
 
 def _lines(section: Section) -> Iterator[str]:
@@ -30,8 +30,8 @@ def _lines(section: Section) -> Iterator[str]:
 @for_stored_blends
 def command(user: str, as_json: bool, **job_options: Any) -> None:
     """Show USER's history, and why they got their list or ratings."""
-    from contest.explaining import explain
-    from contest.explaining.display import headline, sections
+    from contest.commands.explain import explain
+    from contest.commands.explain.display import headline, sections
 
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:

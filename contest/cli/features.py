@@ -25,7 +25,7 @@ from contest.cli import options
 def command(output: Path | None, negatives: float, **job_options: Any) -> None:
     """Export the feature table with labels and folds, for a ranker of your own."""
     from contest.cli.jobs import run_job
-    from contest.ideas.features import export_features
+    from contest.commands.export.features import export_features
 
     folder = output or job_options["out"] / "features"
     run_job(lambda job: export_features(job, folder, negatives=negatives), **job_options)

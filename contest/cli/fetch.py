@@ -15,7 +15,7 @@ from extra_data.observer import Observer
 if TYPE_CHECKING:
     from rich.progress import Progress as Bars
 
-    from contest.fetching import Fetched
+    from contest.commands.fetch import Fetched
     from extra_data.limits import Quota
     from extra_data.plan import Estimate
 
@@ -61,9 +61,9 @@ def command(
     Writes github.csv, which run-all and blend use by themselves. A token in GITHUB_TOKEN makes
     it far quicker. Stop it at any time: the next run goes on from there.
     """
+    from contest.commands.fetch import fetch_facts, named_repos
     from contest.config import load_config
-    from contest.fetching import fetch_facts, named_repos
-    from contest.workspace import Workspace
+    from contest.storage.workspace import Workspace
     from extra_data.limits import Clock
     from extra_data.server import server_at
 
@@ -123,7 +123,7 @@ class Display(Observer):
         self._console.print(message)
 
     def planned(self, estimate: Estimate, has_token: bool) -> None:
-        from submissions.text import counted
+        from submissions.tables.text import counted
 
         if not estimate.requests:
             self.say("Nothing to ask for: 0 requests.")

@@ -10,10 +10,10 @@ from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.run_options import RunOptions
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 if TYPE_CHECKING:
-    from contest.fusing.result import FuseResult
+    from contest.commands.fuse.result import FuseResult
 
 
 @click.command("fuse")
@@ -44,8 +44,8 @@ def command(
 
     No config is needed. If there is one, its format, rules and features are used.
     """
-    from contest.fusing.fuse import fuse
-    from contest.judging.inputs import choose_metric
+    from contest.commands.fuse.fuse import fuse
+    from contest.evaluation.inputs import choose_metric
 
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = None
@@ -62,7 +62,7 @@ def command(
 
 
 def _show(result: FuseResult) -> None:
-    from submissions.text import counted
+    from submissions.tables.text import counted
 
     found = result.validation
     print_table(

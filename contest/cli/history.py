@@ -7,10 +7,11 @@ import click
 
 from contest.cli import options
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
+lazy from contest.loading.files import inputs_if_readable
 
 if TYPE_CHECKING:
-    from contest.history import Entry
+    from contest.storage.history import Entry
 
 
 @click.command("history")
@@ -28,13 +29,13 @@ def command(
     show: int | None, restore: int | None, config_path: Path, out: Path, as_json: bool
 ) -> None:
     """List past submissions with their estimates and leaderboard scores."""
-    from contest import history as store
+    from contest.storage import history as store
 
     if show is not None and restore is not None:
         raise click.UsageError("Give --show or --restore, not both.")
     history, progress = store.History(Workspace(out)), TerminalProgress()
     if restore is not None:
-        entry = history.restore(restore, progress, config_path)
+        entry = history.restore(restore, progress, inputs_if_readable(config_path))
         if as_json:
             print_json({"entry": entry.id, "submission": out / entry.file, "notes": progress.notes})
         else:

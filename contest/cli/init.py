@@ -24,7 +24,7 @@ def _known(context: click.Context, option: click.Parameter, encoding: str) -> st
 @options.as_json
 def command(folder: Path, encoding: str, out: Path, as_json: bool) -> None:
     """Look at a folder of contest files and write a commented contest.toml."""
-    from contest.init import write_config
+    from contest.commands.init import write_config
 
     path, draft = write_config(folder, out, encoding)
     if as_json:

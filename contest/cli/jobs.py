@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.results import BlendResult, Change, Estimate, SourcesResult
 from contest.run_options import RunOptions
-lazy from submissions.text import counted
+lazy from submissions.tables.text import counted
 
 if TYPE_CHECKING:
-    from contest.blend_flow import Job
-    from contest.ideas.export import Exported
+    from contest.commands.export.folder import Exported
+    from contest.pipeline.job import Job
 
 type Result = SourcesResult | BlendResult | Exported
 
@@ -26,7 +26,7 @@ def run_job(
     **options: Any,
 ) -> None:
     """Do `action` on the open contest and print its result."""
-    from contest.job import open_job
+    from contest.pipeline.opening import open_job
 
     progress = TerminalProgress()
     with open_job(config_path, out, RunOptions(**options), progress) as job:

@@ -19,7 +19,7 @@ from contest.cli.terminal import echo
 def command(users: int | None, as_json: bool, **job_options: Any) -> None:
     """Write report.html, one offline page about the stored blend."""
     from contest.cli.terminal import TerminalProgress, print_json
-    from contest.report import build_report, write_report
+    from contest.commands.report import build_report, write_report
 
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:

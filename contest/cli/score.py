@@ -8,7 +8,7 @@ import click
 from contest.cli import judging, options
 from contest.cli.judging import figure
 from contest.cli.terminal import TerminalProgress, echo, print_json
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 
 @click.command("score")
@@ -36,8 +36,8 @@ def command(
 
     With --metric no config is needed. If there is one, its conventions and layout are used.
     """
-    from contest.judging.inputs import choose_metric
-    from contest.judging.score import score_predictions, score_ranking
+    from contest.evaluation.inputs import choose_metric
+    from contest.evaluation.score import score_predictions, score_ranking
 
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = choose_metric(metric, config, **conventions)

@@ -19,7 +19,7 @@ from contest.cli import options
 def command(output: Path | None, **job_options: Any) -> None:
     """Export each hold-out's visible data and users, for a model trained elsewhere."""
     from contest.cli.jobs import run_job
-    from contest.ideas.split import export_split
+    from contest.commands.export.split import export_split
 
     folder = output or job_options["out"] / "split"
     run_job(lambda job: export_split(job, folder), **job_options)

@@ -12,7 +12,7 @@ from contest.errors import ContestError
 from contest.progress import Progress
 
 if TYPE_CHECKING:
-    from contest.blend_flow import Job
+    from contest.pipeline.job import Job
 
 _seed = click.option(
     "--seed",
@@ -44,10 +44,10 @@ def open_stored(
 ) -> Iterator[Job]:
     """Open the job as the submission in place was made or, failing that, the last one."""
     from contest.config import load_config
-    from contest.history import History
-    from contest.job import open_job
+    from contest.pipeline.opening import open_job
     from contest.run_options import RunOptions
-    from contest.workspace import Workspace
+    from contest.storage.history import History
+    from contest.storage.workspace import Workspace
 
     config, workspace = load_config(config_path), Workspace(out)
     if not workspace.state.exists():

@@ -11,7 +11,7 @@ from contest.cli.judging import FILE
 from contest.cli.terminal import TerminalProgress, echo, print_json
 
 if TYPE_CHECKING:
-    from contest.trial.outcomes import Comparison
+    from contest.commands.trial.outcomes import Comparison
 
 
 @click.command("trial")
@@ -36,7 +36,7 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
         raise click.UsageError("--share must be between 0 and 1, such as 0.1 for a tenth.")
     if not settings["output"] and not settings["outcomes"]:
         raise click.UsageError("Give --output to start a trial, or --outcomes to judge one.")
-    from contest.trial import run_trial
+    from contest.commands.trial import run_trial
 
     progress = TerminalProgress()
     trial = run_trial(old, new, progress=progress, **settings)

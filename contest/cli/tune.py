@@ -15,7 +15,7 @@ from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.errors import ContestError
 
 if TYPE_CHECKING:
-    from contest.tuning.tuner import TuneResult
+    from contest.commands.tune.tuner import TuneResult
 
 USUAL_MINUTES = 10.0
 
@@ -47,13 +47,13 @@ def command(
     Those that also win on users they were not tuned on are stored, and later commands use them.
     Stop it at any time: the next run goes on from there.
     """
-    from contest.tuning.budget import Budget
+    from contest.commands.tune.budget import Budget
 
     budget = Budget(minutes or (None if trials else USUAL_MINUTES), trials)
 
     from contest.config import load_config
-    from contest.tuning import store
-    from contest.workspace import Workspace
+    from contest.storage import tuned as store
+    from contest.storage.workspace import Workspace
 
     if minutes and isnan(minutes):
         raise click.UsageError("--minutes must be a number.")
@@ -68,9 +68,9 @@ def command(
     elif not show:
         if not find_spec("optuna"):
             raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
-        from contest.job import open_job
+        from contest.commands.tune.tuner import tune
+        from contest.pipeline.opening import open_job
         from contest.run_options import RunOptions
-        from contest.tuning.tuner import tune
 
         run_options = RunOptions(**job_options)
         with (

@@ -31,7 +31,7 @@ from contest.config.tables import (
 )
 from contest.config.unused import refuse_unused
 from contest.errors import ContestError
-from submissions.metrics import Metric
+from submissions.evaluation.metrics import Metric
 
 _MAX_BYTES = 1_000_000
 

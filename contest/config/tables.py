@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from contest.config.document import BadSetting
-from submissions.arrow import folded, texts
+from submissions.tables.arrow import folded, texts
 
 
 def listed(value: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from algos.dataset import Dataset, Rules
+from algos.data.dataset import Dataset, Rules
 from contest.config.tables import Pairs
 from contest.errors import ContestError
 from contest.loading import github
@@ -19,9 +19,9 @@ from contest.loading.files import Reader, pair_names
 from contest.loading.ids import numbered, require_overlap
 from contest.loading.layout import layout_of, read_item_map
 from contest.loading.targets import read_targets
-from submissions.arrow import concat, is_empty, positions, take, text, texts
-from submissions.table import Column
-from submissions.text import counted, shown
+from submissions.tables.arrow import concat, is_empty, positions, take, text, texts
+from submissions.tables.table import Column
+from submissions.tables.text import counted, shown
 lazy from contest.loading.derived_columns import without_derived_columns
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)

@@ -3,15 +3,15 @@
 import hashlib
 from pathlib import Path
 
-from algos.arrays import Arrays
+from algos.data.arrays import Arrays
 from algos.parallel import ordered_map
-from contest.cache import Cache, digest
 from contest.config import Config
 from contest.loading.build import build
 from contest.loading.contest import Contest, from_arrays, to_arrays
 from contest.loading.files import Reader, input_paths
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.cache import Cache, digest
+from contest.storage.workspace import Workspace
 
 _NOT_READ = {"groups", "sources", "blend", "scoring"}
 _PIECE_BYTES = 4_000_000

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from algos.arrays import Arrays
-from algos.dataset import Dataset, Events, Facts, Rules
+from algos.data.arrays import Arrays
+from algos.data.dataset import Dataset, Events, Facts, Rules
 from contest.config import Config
 from contest.errors import ContestError
-from submissions.arrow import from_bytes, to_bytes
-from submissions.text import shown
+from submissions.tables.arrow import from_bytes, to_bytes
+from submissions.tables.text import shown
 
 _MAX_ID_BYTES = 2_000_000_000  # Arrow's plain text has 32-bit offsets
 

@@ -15,9 +15,9 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.sparse import csr_array
 
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
-from algos.matrices import row_lengths, summed
-from algos.ranks import ranked
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
+from algos.data.matrices import row_lengths, summed
+from algos.data.ranks import ranked
 from contest.config import Config
 from contest.progress import Progress
 

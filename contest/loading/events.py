@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from algos.dataset import Events
+from algos.data.dataset import Events
 from algos.parallel import ordered_map
 from contest.config import Config
 from contest.config.tables import Interactions
@@ -15,11 +15,11 @@ from contest.errors import ContestError
 from contest.loading.files import Place, Reader, pair_names
 from contest.loading.ids import numbered, scramble
 from contest.loading.strays import off_the_scale, without_stray_times
-from submissions.arrow import as_arrow, as_numpy, concat, folded, texts
-from submissions.numbers import parse_numbers
-from submissions.table import Column
-from submissions.text import counted
-from submissions.times import parse_times
+from submissions.tables.arrow import as_arrow, as_numpy, concat, folded, texts
+from submissions.tables.numbers import parse_numbers
+from submissions.tables.table import Column
+from submissions.tables.text import counted
+from submissions.tables.times import parse_times
 
 _MAX_KINDS = 1_000
 _ROWS_PER_SORT = 16_000

@@ -7,17 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
-from algos.dataset import Facts
+from algos.data.dataset import Facts
 from contest.config.tables import FactTable
 from contest.loading.files import Place, Reader
 from contest.loading.ids import numbered
 from contest.progress import Progress
-from submissions.arrow import concat, flatten, folded, glue, positions, take, texts
-from submissions.header import plain_name
-from submissions.numbers import parse_numbers
-from submissions.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
-from submissions.text import counted
-from submissions.times import parse_times
+from submissions.tables.arrow import concat, flatten, folded, glue, positions, take, texts
+from submissions.tables.header import plain_name
+from submissions.tables.numbers import parse_numbers
+from submissions.tables.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
+from submissions.tables.text import counted
+from submissions.tables.times import parse_times
 
 
 @dataclass(frozen=True)

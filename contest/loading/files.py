@@ -4,21 +4,23 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from contest.config import Config
+from contest.config import Config, load_config
 from contest.config.document import Key
 from contest.config.tables import Pairs, Source
+from contest.errors import ContestError
 from contest.progress import Progress
-from submissions.delimited import read_delimited
-from submissions.header import Header, find_header, locate
-from submissions.lists import header_lines, read_lists, skipped_note
-from submissions.recognition import recognise_header
-from submissions.structured import format_of, read_structured
-from submissions.table import Batch, Table
-from submissions.text import first_lines
+from submissions.formats.lists import header_lines, read_lists, skipped_note
+from submissions.formats.recognition import recognise_header
+from submissions.tables.delimited import read_delimited
+from submissions.tables.header import Header, find_header, locate
+from submissions.tables.structured import format_of, read_structured
+from submissions.tables.table import Batch, Table
+from submissions.tables.text import first_lines
 
 Place = tuple[Key, ...]
 
@@ -128,3 +130,11 @@ def _form(source: Source, path: Path) -> str:
 def pair_names(source: Pairs) -> tuple[str, str]:
     """Return the names of the user and item columns; one that the table lacks is empty."""
     return ("user", "item") if source.is_lists else (source.user or "", source.item or "")
+
+
+def inputs_if_readable(config_path: Path) -> list[Path]:
+    """Return the files that a config names, or none if it is absent or broken."""
+    with suppress(ContestError):
+        config = load_config(config_path)
+        return [*input_paths(config), *config.idea_paths]
+    return []

@@ -11,12 +11,12 @@ from contest.config.tables import FactTable
 from contest.loading.facts import Statements, Tags, split_tags, split_words
 from contest.loading.files import Place, Reader
 from extra_data.cells import LIST_SEPARATOR, SIZE_SEPARATOR, unguard
-from submissions.arrow import as_numpy, matches, take, texts
 from submissions.errors import FileError
-from submissions.numbers import parse_numbers
-from submissions.table import Batch, Column, Table
-from submissions.text import read_blocks, shown
-from submissions.times import parse_times
+from submissions.tables.arrow import as_numpy, matches, take, texts
+from submissions.tables.numbers import parse_numbers
+from submissions.tables.table import Batch, Column, Table
+from submissions.tables.text import read_blocks, shown
+from submissions.tables.times import parse_times
 
 REPO_LINE = (
     r"^(?P<id>[^:]+):(?P<owner>[^/,]+)/(?P<name>[^,]+),(?P<created>[^,]*),?(?P<parent>[^,]*),*$"

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from contest.errors import ContestError
-from submissions.arrow import concat, is_empty, positions, take, to_bytes
-from submissions.table import Column
-from submissions.text import shown
+from submissions.tables.arrow import concat, is_empty, positions, take, to_bytes
+from submissions.tables.table import Column
+from submissions.tables.text import shown
 
 _IDS_PER_BLOCK = 2_000
 

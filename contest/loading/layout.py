@@ -4,13 +4,13 @@ import pyarrow as pa
 
 from contest.config import Config
 from contest.loading.files import Reader, pair_names, paths_of
-from submissions.arrow import texts
-from submissions.header import split_line
-from submissions.layout import Layout
-from submissions.roles import find_role
-from submissions.sample import Sample, read_sample
-from submissions.table import first_rows, pair_codes
-from submissions.text import shown, suffix
+from submissions.formats.layout import Layout
+from submissions.formats.roles import find_role
+from submissions.formats.sample import Sample, read_sample
+from submissions.tables.arrow import texts
+from submissions.tables.header import split_line
+from submissions.tables.table import first_rows, pair_codes
+from submissions.tables.text import shown, suffix
 
 
 def sample_of(config: Config) -> Sample | None:

@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from contest.config.tables import Source
 from contest.loading.files import Place, Reader, as_text
-from contest.workspace import scratch
-from submissions.header import find_header, locate
-from submissions.recognition import recognise_header
-from submissions.structured import connect, format_of, typed_batches
-from submissions.table import Batch
-from submissions.text import first_lines
+from contest.storage.workspace import scratch
+from submissions.formats.recognition import recognise_header
+from submissions.tables.header import find_header, locate
+from submissions.tables.structured import connect, format_of, typed_batches
+from submissions.tables.table import Batch
+from submissions.tables.text import first_lines
 
 _MAX_JSON_OBJECT = 256_000_000
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from submissions.table import Table
-from submissions.text import counted, shown
+from submissions.tables.table import Table
+from submissions.tables.text import counted, shown
 
 _FEWEST_ROWS = 50  # below this, nothing shows what is usual
 _FEW, _FEW_SHARE = 3, 0.002  # so many rows can be slips

@@ -11,11 +11,11 @@ from contest.errors import ContestError
 from contest.loading.files import Reader, pair_names
 from contest.loading.ids import require_overlap
 from contest.loading.layout import sample_of
-from submissions.arrow import positions, take
-from submissions.layout import fill_template
-from submissions.table import Column
-from submissions.text import counted, shown
-from submissions.times import parse_times
+from submissions.formats.layout import fill_template
+from submissions.tables.arrow import positions, take
+from submissions.tables.table import Column
+from submissions.tables.text import counted, shown
+from submissions.tables.times import parse_times
 
 
 @dataclass(frozen=True)

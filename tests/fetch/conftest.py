@@ -4,9 +4,9 @@ import csv
 
 import pytest
 
-from contest.fetching import fetch_facts
+from contest.commands.fetch import fetch_facts
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 from extra_data.facts import Repo
 from extra_data.observer import Observer
 from extra_data.server import server_at

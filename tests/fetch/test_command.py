@@ -15,7 +15,7 @@ from contest.cli.fetch import command
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 from extra_data import limits
 from extra_data.server import server_at
 from tests.fetch.contests import host_2009, write_contest

@@ -9,7 +9,7 @@ from contest.cli import main
 from contest.cli.terminal import TerminalProgress
 from contest.config import load_config
 from contest.loading import load_contest
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 TABLE = 'metric = "map@3"\n[interactions]\npath = "log.csv"\nuser = "user"\nitem = "item"\n'
 LISTS = 'metric = "map@3"\n[interactions]\npath = "log.txt"\nformat = "lists"\n'

@@ -12,8 +12,8 @@ import pytest
 
 from contest.errors import ContestError
 from contest.loading import contest as stored
-from submissions import table
 from submissions.errors import FileError
+from submissions.tables import table
 from tests.files.conftest import LISTS, TABLE
 from tests.files.test_tables import parquet
 

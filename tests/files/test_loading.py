@@ -4,12 +4,12 @@ import random
 import numpy as np
 import pytest
 
-from contest.cache import array_digest
 from contest.config import load_config
 from contest.errors import ContestError
 from contest.loading import cached, events, load_contest
 from contest.loading.contest import to_arrays
 from contest.progress import Progress
+from contest.storage.cache import array_digest
 from submissions.errors import FileError
 from tests.files.conftest import LISTS, TABLE, by_item, pairs
 

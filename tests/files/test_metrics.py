@@ -7,7 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from submissions.metrics import Metric
+from submissions.evaluation.metrics import Metric
 
 COLUMNS = [
     *[("map", "capped"), ("map", "all"), ("precision", "all"), ("recall", "all")],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from contest.errors import ContestError
-from contest.output import write_predictions, write_submission
+from contest.pipeline.output import write_predictions, write_submission
 from submissions.errors import FileError
 from tests.files.conftest import LISTS, TABLE, by_item
 

@@ -9,17 +9,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from contest.commands.init import write_config
 from contest.errors import ContestError
-from contest.init import write_config
-from submissions.arrow import as_arrow, take, texts
 from submissions.errors import FileError
-from submissions.layout import Layout
-from submissions.metrics import Metric
-from submissions.predictions import read_ratings
-from submissions.reading import read_key, read_submission
-from submissions.sample import read_sample
-from submissions.scoring import score_lists
-from submissions.shape import find_shape
+from submissions.evaluation.metrics import Metric
+from submissions.evaluation.scoring import score_lists
+from submissions.formats.layout import Layout
+from submissions.formats.predictions import read_ratings
+from submissions.formats.reading import read_key, read_submission
+from submissions.formats.sample import read_sample
+from submissions.formats.shape import find_shape
+from submissions.tables.arrow import as_arrow, take, texts
 from tests.files.conftest import LISTS, TABLE, Folder
 
 EXAMPLES = settings(max_examples=60, deadline=None, derandomize=True, database=None)

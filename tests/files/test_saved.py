@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from contest.cache import array_digest
+from contest.commands.trial.outcomes import read_outcomes
 from contest.loading.contest import to_arrays
-from contest.trial.outcomes import read_outcomes
+from contest.storage.cache import array_digest
 from submissions.errors import FileError
-from submissions.predictions import read_ratings
-from submissions.reading import read_key, read_submission
-from submissions.shape import find_shape
+from submissions.formats.predictions import read_ratings
+from submissions.formats.reading import read_key, read_submission
+from submissions.formats.shape import find_shape
 from tests.files.conftest import LISTS, TABLE
 from tests.files.test_tables import parquet
 

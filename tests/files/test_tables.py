@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from contest.errors import ContestError
-from submissions import table, text
 from submissions.errors import FileError
+from submissions.tables import table, text
 from tests.files.conftest import LISTS, TABLE, pairs
 
 ROWS = [("ann", "1"), ("ann", "2"), ("bö", "1")]

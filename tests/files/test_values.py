@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from submissions.arrow import texts
 from submissions.errors import FileError
-from submissions.numbers import parse_numbers
-from submissions.table import Batch, Table
-from submissions.times import parse_times
+from submissions.tables.arrow import texts
+from submissions.tables.numbers import parse_numbers
+from submissions.tables.table import Batch, Table
+from submissions.tables.times import parse_times
 
 MOMENTS = [datetime(2011, 2, 3, 16, 5, tzinfo=UTC), datetime(2011, 11, 25, 0, 30, tzinfo=UTC)]
 SECONDS = [moment.timestamp() for moment in MOMENTS]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from algos.sources import SOURCES
-from contest.job import open_job
+from contest.pipeline.opening import open_job
 from contest.progress import Progress
 from contest.run_options import RunOptions
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from algos.sources import Planned
-from contest.ideas import sources
+from contest.plugins import sources
 from tests.ideas.conftest import Shop, example
 
 COLUMNS = example("columns.toml")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from contest.errors import ContestError
-from contest.ranking.outside_scores import outside_scores
+from contest.pipeline.ranking.outside_scores import outside_scores
 from submissions.errors import FileError
 from tests.ideas.conftest import Notes, Shop, example
 

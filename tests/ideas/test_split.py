@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from contest.ideas.manifest import RowHasher
+from contest.plugins.manifest import RowHasher
 from tests.ideas.conftest import CONFIG, Shop, example
 
 MINE = example("mine.toml")

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
-from algos.histories import Histories
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
+from algos.data.histories import Histories
 from algos.sources import SOURCES, Planned, ask_sources, with_foundations
 
 

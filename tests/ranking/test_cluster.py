@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from contest.cluster import cluster_map
 from contest.errors import ContestError
-from contest.job import open_job
+from contest.pipeline.cluster import cluster_map
+from contest.pipeline.opening import open_job
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests.ranking.test_commands import FILES, run, write
@@ -76,7 +76,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("contest.ranking.stage._ENTRIES_PER_BLOCK", 15_000)
+    monkeypatch.setattr("contest.pipeline.ranking.stage._ENTRIES_PER_BLOCK", 15_000)
 
 
 def outputs(folder):
@@ -143,13 +143,13 @@ def test_rating_models_are_fitted_on_the_cluster_too(cli, cluster, tmp_path):
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("contest.cluster.code_digest", lambda: "another")
+    monkeypatch.setattr("contest.pipeline.cluster.code_digest", lambda: "another")
     with pytest.raises(ContestError, match="another version"):
         list(cluster_map(abs, [1], cluster.address))
 
 
 def test_an_address_with_no_scheduler_is_named(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("contest.cluster._SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr("contest.pipeline.cluster._SECONDS_TO_CONNECT", 0.3)
     folder = write(tmp_path, FILES)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))

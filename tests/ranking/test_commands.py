@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from filelock import FileLock
 
-from contest.demo import demo_files
+from contest.commands.demo import demo_files
 
 QUICK = "\n[blend]\nqueries = 1500\nanneal_steps = 200\ntrees = 10\n"
 FILES = demo_files(n_users=1500, n_repos=600)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from contest.job import open_job
+from contest.pipeline.opening import open_job
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests.ranking.test_commands import lists_in

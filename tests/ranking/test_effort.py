@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from algos.dataset import Events
+from algos.data.dataset import Events
 from benchmarks.synthetic import write_contest
-from contest.job import open_job
+from contest.pipeline.opening import open_job
+from contest.pipeline.ranking.audition import audition
 from contest.progress import Progress
-from contest.ranking.audition import audition
 from contest.run_options import RunOptions
 from tests.ranking.test_commands import FILES, hits, refusal, results, run, write
 

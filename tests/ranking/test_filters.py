@@ -7,10 +7,10 @@ import pytest
 from scipy.sparse import csr_array
 
 from algos import diversity
-from algos.dataset import Facts, Rules
+from algos.data.dataset import Facts, Rules
+from algos.data.histories import Histories
 from algos.eligibility import Eligibility
 from algos.filters import FILTERS
-from algos.histories import Histories
 from tests.ranking.made_up import as_lists, from_lists, one_tag_each, scored
 
 COUNTS = np.float32([5, 3, 6, 5, 1])

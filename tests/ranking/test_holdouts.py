@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import SECONDS_PER_DAY, Rules
-from algos.histories import Histories
-from contest.holdouts import HoldoutDesign, draw_holdouts
-from contest.holdouts.matching import matching_weights
-from contest.ranking.estimate import Estimator, Judged
-from contest.ranking.ghosts import Ghosts, as_in_the_test
-from submissions.metrics import Metric
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import SECONDS_PER_DAY, Rules
+from algos.data.histories import Histories
+from algos.splits.holdouts import HoldoutDesign, draw_holdouts
+from algos.splits.matching import matching_weights
+from blending.validation.estimate import Estimator, Judged
+from blending.validation.unobserved_positives import Ghosts, as_in_the_test
+from submissions.evaluation.metrics import Metric
 from tests.ranking.made_up import from_lists, with_everything
 
 DESIGNS = {

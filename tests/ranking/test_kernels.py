@@ -5,8 +5,8 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from algos.candidates import Candidates
-from algos.corpus import Corpus
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
 from algos.kernels.product import gram, product, tall_product

@@ -5,22 +5,22 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 
-from algos.candidates import Candidates
-from blending.anneal import anneal
-from blending.forest import Forest
-from blending.fusion import fused, mixture_weights, reciprocal_ranks
+from algos.data.candidates import Candidates
 from blending.groups import Groups
-from blending.loss import Softmax
-from blending.model import Model, Training
-from blending.network import Network, standardised
-from blending.probe import Probe
-from blending.sampling import Sample
-from blending.strengths import learn_strengths
-from blending.table import UNKNOWN, Table
-from blending.trainer import Trainer, flattened
-from contest.cache import array_digest
+from blending.rankers.ablation import Probe
+from blending.rankers.anneal import anneal
+from blending.rankers.forest import Forest
+from blending.rankers.loss import Softmax
+from blending.rankers.model import Model, Training
+from blending.rankers.network import Network, standardised
+from blending.rankers.sampling import Sample
+from blending.rankers.strengths import learn_strengths
+from blending.rankers.trainer import Trainer, flattened
+from blending.retrieval.block import UNKNOWN, Table
+from blending.retrieval.fusion import fused, mixture_weights, reciprocal_ranks
 from contest.progress import Progress
-from submissions.metrics import Metric
+from contest.storage.cache import array_digest
+from submissions.evaluation.metrics import Metric
 from tests.ranking.made_up import as_lists, scored
 
 WIDTH = 30

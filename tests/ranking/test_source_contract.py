@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from algos.arrays import flatten, unflatten
-from algos.corpus import Corpus
-from algos.histories import Histories
+from algos.data.arrays import flatten, unflatten
+from algos.data.corpus import Corpus
+from algos.data.histories import Histories
 from algos.sources import SOURCES, ask_sources
-from contest.cache import array_digest
+from contest.storage.cache import array_digest
 from tests.ranking.made_up import as_lists, every_pair, fitted_source, from_lists, with_everything
 
 DATASET = with_everything()

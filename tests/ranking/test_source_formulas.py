@@ -7,8 +7,8 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.linear_model import ElasticNet
 
-from algos.corpus import Corpus
-from algos.dataset import SECONDS_PER_DAY, Facts
+from algos.data.corpus import Corpus
+from algos.data.dataset import SECONDS_PER_DAY, Facts
 from tests.ranking.made_up import all_scores, fitted_source, from_lists, one_tag_each
 
 X = np.random.default_rng(0).random((40, 12)) < 0.3

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from algos.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
 
 CONFIG = """metric = "rmse"
 [interactions]

@@ -8,7 +8,7 @@ import pytest
 from algos.ratings.bayesian_fm import BayesianFm
 from algos.ratings.gibbs import Sampler
 from algos.ratings.model import standardised
-from submissions.rating_metrics import rmse
+from submissions.evaluation.rating_metrics import rmse
 from tests.ratings.conftest import made_up, split
 
 

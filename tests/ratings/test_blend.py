@@ -8,9 +8,9 @@ import pytest
 from algos.ratings.model import Scale
 from blending.groups import GROUPS
 from blending.ratings import RatingBlender, Rows
+from contest.pipeline.ratings.blend import learn_blend
 from contest.progress import Progress
-from contest.ratings.blend import learn_blend
-from submissions.rating_metrics import rmse
+from submissions.evaluation.rating_metrics import rmse
 
 SIZE = 4000
 LIGHT, HEAVY = GROUPS.index("light"), GROUPS.index("heavy")

@@ -13,10 +13,10 @@ from algos.ratings import MODELS
 from algos.ratings.model import RatingModel
 from contest.config import load_config
 from contest.loading import load_contest
+from contest.pipeline.ratings.folds import draw_folds
 from contest.progress import Progress
-from contest.ratings.folds import draw_folds
-from contest.workspace import Workspace
-from submissions.rating_metrics import rmse
+from contest.storage.workspace import Workspace
+from submissions.evaluation.rating_metrics import rmse
 from tests.ratings.conftest import CONFIG, made_up, write_contest
 
 QUICK = CONFIG + "".join(

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
 
-from algos.dataset import SECONDS_PER_DAY
+from algos.data.dataset import SECONDS_PER_DAY
 from algos.errors import AlgorithmError
 from algos.ratings import MODELS
 from algos.ratings.factors import DAY_BIAS, DAY_SCALE, FREQUENCY, ITEM_BIAS, USER_BIAS, Slots
 from algos.ratings.model import standardised
 from algos.ratings.ridge import AdaptivePmf, ExplicitAls, fit_users
 from algos.ratings.sgd import BiasedPmf, Pmf, SvdPlusPlus, TimeBaseline, TimeSvdPlusPlus
-from submissions.rating_metrics import rmse
+from submissions.evaluation.rating_metrics import rmse
 from tests.ratings.conftest import dataset_of
 
 

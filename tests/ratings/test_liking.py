@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from algos.corpus import Corpus
+from algos.data.corpus import Corpus
 from algos.ratings.liking import fit_alongside, fit_peers, liked, peers_likes
 from algos.ratings.model import Scale
 from algos.sources import SOURCES, Planned, ask_sources

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
-from submissions.rating_metrics import default_threshold, mae, rmse, score_ratings
+from submissions.evaluation.rating_metrics import default_threshold, mae, rmse, score_ratings
 
 
 def test_errors_agree_with_scikit_learn():

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from algos.dataset import Events
+from algos.data.dataset import Events
 from algos.errors import AlgorithmError
 from algos.ratings import MODELS
 from algos.ratings.context import context
-from submissions.rating_metrics import rmse
+from submissions.evaluation.rating_metrics import rmse
 from tests.ratings.conftest import dataset_of
 
 

@@ -10,10 +10,10 @@ import pytest
 from algos.ratings import MODELS
 from contest.config import load_config
 from contest.loading import load_contest
+from contest.pipeline.ratings.setup import set_up
 from contest.progress import Progress
-from contest.ratings.setup import set_up
-from contest.workspace import Workspace
-from submissions.rating_metrics import rmse, score_ratings
+from contest.storage.workspace import Workspace
+from submissions.evaluation.rating_metrics import rmse, score_ratings
 
 
 @pytest.fixture(scope="module")

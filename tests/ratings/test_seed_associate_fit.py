@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import Facts
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import Facts
 from algos.errors import AlgorithmError
 from algos.ratings.likeness import Likeness
 from algos.ratings.model import Scale

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from submissions.significance import clustered_margin, difference_interval, paired_bootstrap
+from submissions.evaluation.significance import (
+    clustered_margin,
+    difference_interval,
+    paired_bootstrap,
+)
 
 
 def events(ones, size):

@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from contest.trial import in_new_arm
+from contest.commands.trial import in_new_arm
 
 USERS = [f"u{number}" for number in range(400)]
 

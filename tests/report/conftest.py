@@ -7,8 +7,8 @@ import shutil
 import numpy as np
 import pytest
 
-from contest.demo import demo_files
-from contest.job import open_job
+from contest.commands.demo import demo_files
+from contest.pipeline.opening import open_job
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests.ratings.conftest import write_contest

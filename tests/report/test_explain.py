@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from contest.explaining.lists import explain_lists
-from contest.explaining.naming import find_user
+from contest.commands.explain.lists import explain_lists
+from contest.commands.explain.naming import find_user
 from tests.report.conftest import (
     NAMES,
     OWNER,

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from selenium.webdriver.common.by import By
 
-from contest.report import charts
+from contest.commands.report import charts
 from tests.report.browser import CHROMIUM, DRIVER, open_page, start_browser
 from tests.report.conftest import NAMES, OWNER, USER, WORDS, at, grouped
 

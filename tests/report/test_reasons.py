@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from blending.reasons import shapley, typical
-from blending.table import Table
+from blending.attribution import shapley, typical
+from blending.retrieval.block import Table
+from contest.commands.explain.topics import Topic, topic_of
 from contest.escapes import printable
-from contest.explaining.topics import Topic, topic_of
 from tests.ranking.made_up import scored
 
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from algos.corpus import Corpus
-from algos.histories import Histories
-from algos.matrices import summed
-from blending.catalogue import CATALOGUE, describe
-from blending.record import Record
-from blending.table import Block, Recipe
-from contest.ranking.estimate import Judged
-from contest.report import build_report
-from contest.report.holdout import FATES, Tracer
-from submissions.metrics import Metric
+from algos.data.corpus import Corpus
+from algos.data.histories import Histories
+from algos.data.matrices import summed
+from blending.features.items import CATALOGUE, describe
+from blending.rankers.group_ranker import Record
+from blending.retrieval.block import Block, Recipe
+from blending.validation.estimate import Judged
+from contest.commands.report import build_report
+from contest.commands.report.holdout import FATES, Tracer
+from submissions.evaluation.metrics import Metric
 from tests.ranking.made_up import fitted_source, from_lists
 from tests.report.conftest import OWNER, at, edit_records, opened
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from algos.arrays import flatten
-from contest.cache import Cache, array_digest
+from algos.data.arrays import flatten
+from contest.storage.cache import Cache, array_digest
 
 ARRAYS = {
     "by column": np.asfortranarray(np.arange(6, dtype=np.float32).reshape(2, 3)),

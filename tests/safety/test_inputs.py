@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from algos.sources import SOURCES
-from contest.demo import demo_files
+from contest.commands.demo import demo_files
 from tests.fetch.hub import FakeClock, Hub
 
 QUICK = '[blend]\nqueries = 400\nmethod = "anneal"\nanneal_steps = 5\n' + "".join(

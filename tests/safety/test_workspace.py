@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from contest.workspace import Workspace, replacing, scratch
+from contest.storage.workspace import Workspace, replacing, scratch
 
 DIES_WRITING = """
 import os, sys
 from pathlib import Path
 from contextlib import ExitStack
-from contest.workspace import replacing
+from contest.storage.workspace import replacing
 with ExitStack() as stack:
     for path in sys.argv[1:]:
         stack.enter_context(replacing(Path(path))).write_text("half")

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from algos.candidates import Candidates
-from blending.entries.ratings import learn_weights, rating_standing
-from blending.entries.votes import Entry, Pool, standing
-from contest.fusing.order import sorted_by_id
-from submissions.arrow import texts
+from algos.data.candidates import Candidates
+from blending.ensemble.ratings import learn_weights, rating_standing
+from blending.ensemble.votes import Entry, Pool, standing
+from submissions.formats.order import sorted_by_id
+from submissions.tables.arrow import texts
 
 USERS, ITEMS, K = 600, 200, 10
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from algos.splits.matching import answer_chances
 from benchmarks import organiser
 from benchmarks.calibration import drifting
-from contest.holdouts.matching import answer_chances
-from submissions.metrics import Metric
+from submissions.evaluation.metrics import Metric
 from tests.files.conftest import TABLE
 from tests.ranking.test_holdouts import estimate
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from algos.candidates import Candidates
-from algos.corpus import Corpus
-from algos.dataset import Rules
-from algos.histories import Histories
-from contest.holdouts.likeness import chances_of_being_kept
-from contest.holdouts.steps import cuts_between_steps
-from contest.ratings.folds import draw_folds
+from algos.data.candidates import Candidates
+from algos.data.corpus import Corpus
+from algos.data.dataset import Rules
+from algos.data.histories import Histories
+from algos.splits.baskets import cuts_between_steps
+from algos.splits.similar_users import chances_of_being_kept
+from contest.pipeline.ratings.folds import draw_folds
 from tests.files.conftest import TABLE
 from tests.ranking.made_up import from_lists
 from tests.ranking.test_holdouts import DESIGNS, asked, draw, pairs

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from contest.blend_edits import Edits
+from contest.storage.blend_edits import Edits
 from tests.workbench.conftest import Bench
 
 LEARNED = {"method": "anneal", "weights": {"a": 1, "b": 2, "c": 3}, "strengths": {"f": 0.5}}
@@ -56,7 +56,7 @@ def test_another_method_leaves_the_edits_in_the_history(bench):
 
 
 def test_a_blend_from_other_code_is_learned_again(bench, first, monkeypatch):
-    monkeypatch.setattr("contest.blend_store.code_digest", lambda: "changed")
+    monkeypatch.setattr("contest.storage.blend_store.code_digest", lambda: "changed")
     result = bench.run("blend")
     assert "another release" in " ".join(result["notes"])
     assert result["estimate"] == first["estimate"]

@@ -8,15 +8,15 @@ import pytest
 
 from algos.ratings import MODELS
 from algos.sources import SOURCES
+from contest.commands.tune.bench import SEARCH, VERDICT, Bench
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.ranking import RankingBench
 from contest.config import load_config
-from contest.job import open_job
+from contest.pipeline.opening import open_job
 from contest.progress import Progress
 from contest.run_options import RunOptions
-from contest.tuning.bench import SEARCH, VERDICT, Bench
-from contest.tuning.budget import Budget
-from contest.tuning.ranking import RankingBench
-from contest.tuning.store import Trials, Tuned, task_of, with_tuned_settings
-from contest.workspace import Workspace
+from contest.storage.tuned import Trials, Tuned, task_of, with_tuned_settings
+from contest.storage.workspace import Workspace
 from tests.ratings.conftest import CONFIG, made_up, write_contest
 
 LISTS = """metric = "ndcg@5"

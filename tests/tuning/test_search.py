@@ -6,14 +6,14 @@ from pydantic import BaseModel
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from algos.candidates import Candidates
+from algos.data.candidates import Candidates
 from algos.errors import AlgorithmError
+from blending.rankers.linear import Choices
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.search import Search, Study
+from contest.commands.tune.space import Space
 from contest.progress import Progress
-from contest.tuning.budget import Budget
-from contest.tuning.search import Search, Study
-from contest.tuning.softmax import Choices
-from contest.tuning.space import Space
-from contest.tuning.store import Trial
+from contest.storage.tuned import Trial
 
 
 def test_the_ranker_reaches_the_minimum_that_scipy_finds():

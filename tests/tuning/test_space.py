@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validat
 
 from algos.ratings import MODELS
 from algos.sources import SOURCES
-from contest.tuning.space import Space
-from contest.tuning.store import Trial
+from contest.commands.tune.space import Space
+from contest.storage.tuned import Trial
 
 
 class Knobs(BaseModel):

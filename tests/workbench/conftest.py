@@ -10,7 +10,7 @@ import pytest
 
 from algos.ratings import MODELS
 from algos.sources import SOURCES
-from contest.demo import demo_files
+from contest.commands.demo import demo_files
 from tests.ratings.conftest import CONFIG, made_up, write_contest
 
 

@@ -15,7 +15,7 @@ from contest import ContestError, RunOptions, Table, Workbench
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 LOG = pd.DataFrame({"user": [1, 1, 2, 2, 3], "item": [10, 20, 10, 30, 20]})

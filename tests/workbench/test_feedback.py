@@ -7,9 +7,15 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from benchmarks.feedback import Lists, Ratings, simulate
-from blending import feedback
-from blending.feedback import Evidence, expected_scores, fuse_lists, list_weights, rating_weights
-from submissions.metrics import Metric
+from blending.ensemble import leaderboard as feedback
+from blending.ensemble.leaderboard import (
+    Evidence,
+    expected_scores,
+    fuse_lists,
+    list_weights,
+    rating_weights,
+)
+from submissions.evaluation.metrics import Metric
 
 
 def evidence(estimates, leaderboard, public=100, judged=300):

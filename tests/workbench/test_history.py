@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from contest.errors import ContestError
-from contest.history import History
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.history import History
+from contest.storage.workspace import Workspace
 
 ratings_only = pytest.mark.parametrize("kind", ["ratings"])
 

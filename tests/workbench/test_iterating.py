@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from contest.previous_run import Outcomes, PreviousRun, id_hashes
+from contest.pipeline.previous_run import Outcomes, PreviousRun, id_hashes
 from contest.progress import Progress
-from contest.workspace import Workspace
+from contest.storage.workspace import Workspace
 
 
 def test_a_weaker_set_of_sources_is_worse_beyond_noise(bench, first):

@@ -1,0 +1,1 @@
+"""The shapes that data takes: the dataset, histories, matrices and scored lists."""

@@ -1,0 +1,85 @@
+"""Share a candidate's score out among the features that made it."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from algos.kernels.sparse import values_at
+from blending.features.pairs import SHARE_SUFFIX
+from blending.rankers.group_ranker import Record
+from blending.retrieval.block import Block, Table
+
+# Scores each column of a features x entries array.
+Predict = Callable[[np.ndarray], np.ndarray]
+
+_ORDERS = 2
+
+
+def typical(table: Table, entries: np.ndarray) -> np.ndarray:
+    """Return features x entries: each feature's lower median among the same query's candidates."""
+    lists = table.candidates
+    medians = np.zeros((len(table.names), len(lists)), np.float32)
+    for query in np.unique(lists.queries[entries]):
+        start, stop = lists.indptr[query : query + 2]
+        medians[:, query] = np.sort(table.features[:, start:stop])[:, (stop - start - 1) // 2]
+    return medians.take(lists.queries[entries], axis=1)
+
+
+def shapley(
+    predict: Predict, actual: np.ndarray, usual: np.ndarray, families: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Return families x entries: Shapley values, sampled over a few orders and their reverses.
+
+    `families` partitions the rows. An entry's values add up to predict(actual) - predict(usual),
+    and are exact where families interact only in pairs. The orders are the same in every call.
+    """
+    random = np.random.default_rng(0)
+    values, start = np.zeros((len(families), actual.shape[1])), predict(usual)
+    for order in (random.permutation(len(families)) for _ in range(_ORDERS)):
+        for direction in (order, order[::-1]):
+            mixed, before = usual.copy(), start
+            for family in direction:
+                mixed[families[family]] = actual[families[family]]
+                after = predict(mixed)
+                values[family] += after - before
+                before = after
+    return values / (2 * _ORDERS)
+
+
+def _predictor(record: Record, table: Table) -> Predict:
+    model, rows = record.model, table.rows_of(record.features)
+    assert model is not None
+    return lambda features: model.predict(features, rows)
+
+
+def parts(
+    block: Block, table: Table, record: Record, entries: np.ndarray, families: Sequence[np.ndarray]
+) -> np.ndarray:
+    """Return families x entries: what each family of the table's rows adds to an entry's score.
+
+    A model's parts are log-odds above the query's typical candidate. The parts of weights and of
+    rank fusion add up to the score itself.
+    """
+    actual = table.features.take(entries, axis=1)
+    if record.model is not None:
+        return shapley(_predictor(record, table), actual, typical(table, entries), families)
+    terms, fusing = np.zeros(actual.shape), record.method == "fusion"
+    weights = block.proposers if fusing else record.weights
+    rows = table.rows_of([name + SHARE_SUFFIX for name in weights])
+    wanted, n_items = table.candidates.take(entries), block.histories.dataset.n_items
+    for row, (name, weight) in zip(rows, weights.items(), strict=True):
+        own = values_at(block.proposal(name).as_sparse(n_items), wanted) if fusing else actual[row]
+        terms[row] = weight * own
+    return np.array([terms[family].sum(axis=0) for family in families])
+
+
+def importances(table: Table, record: Record, entries: np.ndarray) -> np.ndarray:
+    """Return features x entries: how far a model's score moves when one feature is made typical."""
+    predict, usual = _predictor(record, table), typical(table, entries)
+    mixed = table.features.take(entries, axis=1)
+    whole, moves = predict(mixed), np.zeros(mixed.shape, np.float32)
+    for row, own in enumerate(mixed.copy()):
+        mixed[row] = usual[row]
+        moves[row] = np.abs(predict(mixed) - whole)
+        mixed[row] = own
+    return moves

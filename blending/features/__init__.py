@@ -1,0 +1,1 @@
+"""The features of items, and of a query's candidates."""

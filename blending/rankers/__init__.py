@@ -1,0 +1,1 @@
+"""The models that order candidates, their losses and their training rows."""

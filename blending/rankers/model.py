@@ -1,0 +1,156 @@
+"""The default ranker: a small network, and LightGBM trees that fit what it leaves."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import chain
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from algos.data.arrays import Arrays
+from algos.parallel import ordered_map
+from blending.rankers.boosting import Booster
+from blending.rankers.forest import Forest
+from blending.rankers.network import Network
+from blending.rankers.sampling import Sample
+from blending.rankers.trainer import Trainer
+from blending.retrieval.block import Table
+
+_NETWORK_RATE = 7e-3
+_TREE_RATE = 0.16
+_TREE_FEATURES = 56
+_MOST_TREE_ROWS = 1_200_000
+_PLENTY_OF_ROWS = 900_000
+_MOST_NETWORKS = 3
+# Training that goes on from a trained model takes smaller steps, so as not to undo it.
+_CARRYING_ON = 0.3
+_MOST_DOUBT, _HALF_DOUBT_QUERIES = 0.55, 1200
+
+
+@dataclass(frozen=True)
+class Model:
+    """Its score is the sum of the two parts' scores: a log-odds, up to a constant per query."""
+
+    network: Network
+    forest: Forest
+    trust: float = 1.0  # below 1, the rest of the score is the log of the first feature
+
+    def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Score each column of `table`, in which the model's feature f is row rows[f]."""
+        learned = self.network.predict(table, rows) + self.forest.predict(table, rows)
+        if self.trust == 1:
+            return learned
+        fused = np.log(np.maximum(table[rows[0]], np.float32(1e-6)))
+        return np.float32(self.trust) * learned + np.float32(1.2 * (1 - self.trust)) * fused
+
+    def tempered(self, n_queries: int) -> Model:
+        """Lean on the first feature, the fused score, as far as the queries were too few."""
+        return replace(self, trust=1 - _MOST_DOUBT / (1 + n_queries / _HALF_DOUBT_QUERIES))
+
+    def arrays(self) -> Arrays:
+        """Return everything about the model as named arrays."""
+        return asdict(self.network) | asdict(self.forest) | {"trust": np.array(self.trust)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Model:
+        """Undo `arrays`."""
+        network, forest = (
+            [arrays[each.name] for each in fields(part)] for part in (Network, Forest)
+        )
+        return cls(Network(*network), Forest(*forest), float(arrays["trust"]))
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows to learn from. `track` passes steps through, given a label and their number."""
+
+    samples: Sequence[Sample]
+    seed: int
+    threads: int
+    track: Callable[[Iterable[Any], str, int], Iterable[Any]]
+    lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows the samples hold."""
+        return sum(len(sample.labels) for sample in self.samples)
+
+    @property
+    def n_queries(self) -> int:
+        """How many queries have rows."""
+        return sum(sample.n_queries for sample in self.samples)
+
+    @property
+    def n_networks(self) -> int:
+        """A network's luck matters on few rows, where it is also cheap to average several."""
+        return min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
+
+    @property
+    def usual_epochs(self) -> int:
+        """More queries bear longer training before the network learns them by heart."""
+        return min(max(self.n_queries // 4500, 8), 16)
+
+    def _scores(self, part: Network | Forest | Model) -> np.ndarray:
+        rows = np.arange(len(self.samples[0].table.names))
+        scores = ordered_map(
+            lambda sample: part.predict(sample.table.features, rows), self.samples, self.threads
+        )
+        return np.concatenate(list(scores))
+
+    def _trained(
+        self, networks: Sequence[Network], beside: np.ndarray | float, epochs: int, pace: float
+    ) -> Network:
+        """Train each network, and return their mean."""
+        trainer = Trainer(networks[0], self.samples, beside, self.threads)
+        random, rate = np.random.default_rng([self.seed, 1]), pace * _NETWORK_RATE
+        rounds = (trainer.train(each, epochs, rate, random, self.threads) for each in networks)
+        stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
+        return Network.merged(list(stages)[epochs - 1 :: epochs])
+
+    def _forest(self, model: Network | Model, network: Network, trees: int, pace: float) -> Forest:
+        """Grow trees on what a model leaves, from the features that its network leans on."""
+        features = network.strongest_features(_TREE_FEATURES)
+        rows = np.arange(len(self.samples[0].table.names))
+
+        def narrowed(number: int) -> tuple[Sample, np.ndarray]:
+            sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
+            table, scores = sample.table, model.predict(sample.table.features, rows)
+            entries, chances = sample.contenders(scores, random)
+            names, values = tuple(table.names[at] for at in features), table.features[features]
+            table = Table(table.candidates, names, values).take(entries)
+            narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
+            return narrow, scores[entries]
+
+        some = range(0, len(self.samples), ceil(self.n_rows / _MOST_TREE_ROWS))
+        samples, scores = zip(*ordered_map(narrowed, some, self.threads), strict=True)
+        settings = {"learning_rate": _TREE_RATE, "seed": self.seed, **self.lightgbm}
+        settings |= {"learning_rate": pace * settings["learning_rate"], "num_threads": self.threads}
+        booster = Booster(samples, np.concatenate(scores), settings)
+        list(self.track(booster.grow(trees), "Growing trees", trees))
+        forest = booster.forest()
+        return replace(forest, features=features[forest.features].astype(np.int32))
+
+    def new_model(self, epochs: int, trees: int) -> Model:
+        """Train the network, then grow trees on its errors."""
+        random = np.random.default_rng([self.seed, 0])
+        first = Network.untrained(self.samples, random)
+        untrained = [first, *(first.redrawn(random) for _ in range(self.n_networks - 1))]
+        network = self._trained(untrained, 0.0, epochs, 1)
+        return Model(network, self._forest(network, network, trees, 1))
+
+    def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:
+        """Train a model's network further beside its trees, then add trees if asked."""
+        network = self._trained([model.network], self._scores(model.forest), epochs, _CARRYING_ON)
+        model = Model(network, model.forest)
+        if not trees:
+            return model
+        return replace(
+            model, forest=model.forest + self._forest(model, network, trees, _CARRYING_ON)
+        )
+
+    def refitted(self, model: Model, epochs: int, trees: int) -> Model:
+        """Bring in rows that a model has not seen: from nothing if that is cheap."""
+        if self.n_networks > 1:
+            return self.new_model(epochs, trees)
+        return self.continued(model, ceil(epochs / 4))

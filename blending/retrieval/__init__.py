@@ -1,0 +1,1 @@
+"""Retrieve candidates from every source, and fuse them into one list a query."""

@@ -1,0 +1,1 @@
+"""Score a ranker on held-out users, and estimate the targets' score from that."""

@@ -1,0 +1,1 @@
+"""The other commands, as a library."""

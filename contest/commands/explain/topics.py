@@ -1,0 +1,100 @@
+"""Sort the blend's features into topics: the kinds of reason that a person tells apart."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from algos.data.dataset import Dataset
+from algos.data.tags import tag_columns
+from algos.sources import SOURCES
+
+_TITLES = {
+    "together": "items that go together",
+    "users": "similar users",
+    "taste": "overall taste",
+    "links": "links",
+    "copies": "look-alikes",
+    "next": "what comes next",
+    "again": "the user's own past",
+    "liking": "predicted rating",
+    "popular": "popularity",
+    "segment": "popularity by {}",
+    "tags": "all tag columns together",
+    "tag": "shared {}",
+    "fact": "the item's {}",
+    "true_count": "true count",
+    "record": "how others use the item",
+    "agreement": "sources' agreement",
+    "user": "the user",
+    "own": "{} (your own)",
+}
+_KINDS_OF_SOURCES = {
+    **dict.fromkeys(("item_knn", "item_knn_all", "rp3beta", "slim", "ease"), "together"),
+    **dict.fromkeys(("user_knn", "user_knn_all", "hybrid_knn", "tag_knn"), "users"),
+    **dict.fromkeys(("als", "graph_filter"), "taste"),
+    **dict.fromkeys(("predicted_rating", "seed_associate_fit"), "liking"),
+    **dict.fromkeys(("again", "repeat"), "again"),
+    "linked": "links",
+    "look_alike": "copies",
+    "next_item": "next",
+    "popular": "popular",
+    "same_tag": "tags",
+    "fusion": "agreement",
+    "user": "user",
+}
+
+
+class Topic(NamedTuple):
+    """A kind of reason, and the column or the user's own source that it is about."""
+
+    kind: str
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return _TITLES[self.kind].format(self.subject)
+
+
+_ITEM_FEATURES = {
+    **dict.fromkeys(("popularity", "popularity_ceiling"), Topic("popular")),
+    **dict.fromkeys(("created", "date_window"), Topic("fact", "creation date")),
+    **dict.fromkeys(("unseen_count", "unseen_share", "exhausted"), Topic("true_count")),
+}
+
+
+def _about_the_item(name: str, columns: Sequence[str]) -> Topic:
+    role, _, column = name.partition(".")
+    if name.startswith("catalogue:"):
+        name = name.removeprefix("catalogue:")
+        if (tag := name.rpartition(".")[0]) in columns:
+            return Topic("tag", tag)
+    elif role in ("number", "public", "event"):
+        return Topic("fact", column)
+    elif ":" in role and (source := role.partition(":")[0]) not in SOURCES:
+        return Topic("own", source)
+    return _ITEM_FEATURES.get(name, Topic("record"))
+
+
+def topic_of(feature: str, columns: Sequence[str]) -> Topic:
+    """Return a feature's topic, given the items' tag and text columns."""
+    head, _, rest = feature.partition(":")
+    if head in ("item", "against_history", "against_last", "filter"):
+        return _about_the_item(rest, columns)
+    if head == "tags":
+        return Topic("tag", rest.rpartition(":")[0])
+    source, variant = head.partition(".")[0], feature.rpartition(":")[0].partition(".")[2]
+    if source == "same_tag" and (variant in columns or len(columns) == 1):
+        return Topic("tag", variant if variant in columns else columns[0])
+    if source == "popular" and variant.startswith("by_"):
+        return Topic("segment", variant.removeprefix("by_"))
+    if source in _KINDS_OF_SOURCES:
+        return Topic(_KINDS_OF_SOURCES[source])
+    return Topic("own", source)
+
+
+def topics_of(features: Sequence[str], dataset: Dataset) -> dict[Topic, np.ndarray]:
+    """Return the positions of each topic's features."""
+    columns, rows = list(tag_columns(dataset.items)), dict[Topic, list[int]]()
+    for row, feature in enumerate(features):
+        rows.setdefault(topic_of(feature, columns), []).append(row)
+    return {topic: np.array(own) for topic, own in rows.items()}

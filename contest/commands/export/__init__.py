@@ -1,0 +1,1 @@
+"""`split` and `features`: exports for a model of the user's own."""

@@ -1,0 +1,88 @@
+"""`fuse` as a library function."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
+from threadpoolctl import threadpool_limits
+
+from contest.commands.fuse.lists import fuse_lists
+from contest.commands.fuse.ratings import fuse_ratings
+from contest.commands.fuse.request import Request
+from contest.commands.fuse.result import FuseResult
+from contest.config import Config
+from contest.errors import ContestError
+from contest.evaluation.inputs import choose_metric
+from contest.loading import load_contest
+from contest.loading.files import input_paths
+from contest.pipeline.ranking.job import RankingJob
+from contest.progress import Progress
+from contest.run_options import RunOptions
+from contest.storage.tuned import with_tuned_settings
+from contest.storage.workspace import Workspace
+from submissions.evaluation.metrics import Metric
+from submissions.formats.shape import find_shape
+from submissions.tables.arrow import matches
+
+
+def fuse(
+    paths: Sequence[Path],
+    output: Path,
+    key: Path | None,
+    metric: Metric | str | None,
+    config: Config | None,
+    workspace: Workspace,
+    options: RunOptions,
+    progress: Progress,
+    *,
+    lists: bool = False,
+) -> FuseResult:
+    """Blend finished submissions into `output`, learning on the key's users if there is a key.
+
+    With no metric and no config, the first file shows whether these are lists or ratings.
+    """
+    request = Request(
+        paths=tuple(paths),
+        key=key,
+        output=output,
+        workspace=workspace,
+        options=options,
+        progress=progress,
+        lists=lists,
+    )
+    request.check([config.path, *input_paths(config), *config.idea_paths] if config else [])
+    with threadpool_limits(1, "blas"):
+        if config is None:
+            if metric is None and not lists and _holds_ratings(paths[0]):
+                metric = "rmse"
+            if isinstance(metric, str):
+                return fuse_ratings(request, metric, None)
+            return fuse_lists(request, metric, None)
+        metric = metric or choose_metric(None, config)
+        if isinstance(metric, str) != config.is_rating:
+            raise ContestError(
+                f"{config.path}: its metric is {config.metric}, and {metric} is for another kind "
+                "of contest. Leave --metric out, or give that contest's --config."
+            )
+        with workspace.locked():
+            workspace = workspace.for_config(config.path, config.metric)
+            config = with_tuned_settings(config, workspace, progress)
+            contest = load_contest(config, workspace, progress, options.threads)
+            if isinstance(metric, str):
+                return fuse_ratings(request, metric, contest)
+            return fuse_lists(request, metric, RankingJob(contest, workspace, progress, options))
+
+
+def _holds_ratings(path: Path) -> bool:
+    """A rating, or a number where a list would be, in a table that does not rank its rows."""
+    shape = find_shape(path)
+    roles = shape.columns
+    if shape.format == "lists" or "rank" in roles or "score" in roles:
+        return False
+    if "rating" in roles:
+        return True
+    if (name := roles.get("list") or roles.get("other")) is None:
+        return False
+    cells = shape.read([name])[name].values
+    is_numeric = matches(cells, r"^-?\d*\.?\d+(e-?\d+)?$").all()
+    return bool(is_numeric and ("item" in roles or matches(cells, r"\.\d*[1-9]").any()))

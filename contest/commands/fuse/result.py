@@ -1,0 +1,98 @@
+"""What `fuse` reports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+
+from blending.ensemble.votes import Standing
+from contest.evaluation.compare import difference
+from contest.progress import Progress
+from submissions.evaluation.metrics import Metric
+
+_NEAR_COPY = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryResult:
+    """One input. Its weight is the one that it has without a key."""
+
+    file: Path
+    weight: float
+    near_copies: list[Path]
+    score: float | None  # on the key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validation:
+    """Scores on the key's users, none of whom was answered by a model that saw their answers."""
+
+    judged: int
+    estimate: float
+    interval: tuple[float, float]
+    best_entry: Path
+    best_entry_score: float
+    best_entry_interval: tuple[float, float]
+    gain: float  # the estimate minus the best entry's score
+    gain_interval: tuple[float, float]
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class FuseResult:
+    """`method` is "vote" or "mean" where nothing was learned, and else "learned"."""
+
+    output: Path
+    metric: str
+    method: str
+    rows: int
+    entries: list[EntryResult]
+    validation: Validation | None
+
+
+def validate(
+    metric: Metric | str, paths: Sequence[Path], sums: np.ndarray, seed: int, progress: Progress
+) -> tuple[Validation, list[float]]:
+    """Judge the fusion, and return each entry's score too.
+
+    `sums` has a column per user: each entry's numerator, the fusion's, and the denominator.
+    """
+    *own, fused, denominators = sums
+    alone = [
+        difference(metric, np.array([0 * fused, each, denominators]), seed) for each in sums[:-1]
+    ]
+    sign = 1 if isinstance(metric, Metric) else -1
+    best = int(np.argmax([sign * each.second for each in alone[:-1]]))
+    gain = difference(metric, np.array([own[best], fused, denominators]), seed)
+    if sign * gain.difference < 0:
+        progress.note(f"On the key, {paths[best]} alone does better than the fusion.")
+    validation = Validation(
+        judged=gain.users,
+        estimate=gain.second,
+        interval=alone[-1].interval,
+        best_entry=paths[best],
+        best_entry_score=gain.first,
+        best_entry_interval=alone[best].interval,
+        gain=gain.difference,
+        gain_interval=gain.interval,
+        p_value=gain.p_value,
+    )
+    return validation, [each.second for each in alone[:-1]]
+
+
+def entry_results(
+    paths: Sequence[Path], standing: Standing, scores: Sequence[float] | None
+) -> list[EntryResult]:
+    """Describe each input."""
+    copies = (standing.likeness > _NEAR_COPY) & ~np.eye(len(paths), dtype=bool)
+    return [
+        EntryResult(
+            file=path,
+            weight=float(standing.weights[number]),
+            near_copies=list(compress(paths, copies[number])),
+            score=None if scores is None else scores[number],
+        )
+        for number, path in enumerate(paths)
+    ]

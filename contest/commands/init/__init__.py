@@ -1,0 +1,23 @@
+"""Write a first contest.toml for a folder of contest files."""
+
+from pathlib import Path
+
+from contest.commands.init.draft import Draft
+from contest.commands.init.folder import Folder
+from contest.config import Config
+from contest.config.document import Document
+from contest.errors import ContestError
+from contest.storage.workspace import replacing
+
+
+def write_config(folder: Path, out: Path, encoding: str = "utf-8") -> tuple[Path, Draft]:
+    """Describe `folder` in `out`/contest.toml, which must not exist yet."""
+    path = out / "contest.toml"
+    if path.exists() or path.is_symlink():
+        raise ContestError(f"{path}: already exists. Move it away, or give another --out.")
+    draft = Folder(folder, out, encoding).describe()
+    document = Document(path, draft.render())
+    document.validate(Config, document.parse())
+    with replacing(path) as temporary:
+        temporary.write_text(document.text, encoding="utf-8")
+    return path, draft

@@ -1,0 +1,287 @@
+"""Decide which part each file of a folder plays, and draft the config from that."""
+
+import os
+from itertools import product
+from pathlib import Path
+
+from contest.commands.init import columns, queries, submission, task
+from contest.commands.init.draft import Draft, Section
+from contest.commands.init.listing import PROSE, SAMPLE, list_files, survey_files, within
+from contest.commands.init.survey import Survey, is_called, overlap, word_in
+from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
+from contest.errors import ContestError
+from contest.loading.files import as_text
+from submissions.errors import FileError
+from submissions.formats.roles import find_role
+from submissions.formats.sample import read_sample
+from submissions.tables.header import plain_name
+from submissions.tables.table import Column
+from submissions.tables.text import shown
+
+_TARGETS = "test|target|pairs|quer(y|ies)|predict|eval"
+_USUAL = "interaction|transaction|rating|event|data|session|click"
+_EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play(?!l|er)|session"
+
+
+class Folder:
+    """Works through a folder's files. Each is taken for one part, or listed as unused."""
+
+    def __init__(self, folder: Path, out: Path, encoding: str) -> None:
+        self.folder, self.out, self.encoding = folder, out, encoding
+        self.paths = list_files(folder)
+        files, unused = survey_files(folder, self.paths, encoding)
+        self.draft = Draft(unused=unused)
+        named = [file for file in files if file.is_called(SAMPLE) and file.names]
+        self.sample = next(iter(named or filter(submission.looks_like_a_sample, files)), None)
+        self.free = [queries.with_lists_spread(file) for file in files if file is not self.sample]
+        self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
+        self.log, self.pair = self._find_interactions()
+        self.free.remove(self.log)
+        others = [file for file in files if file.path != self.log.path]
+        self.log = queries.with_whole_ids(self.log, self.pair, others)
+        self.users, self.items = (self.log.table[name] for name in self.pair)
+        self.roles: dict[str, str] = {}
+        if self.log.format == "table":
+            self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
+
+    def describe(self) -> Draft:
+        """Return the draft."""
+        draft, roles = self.draft, self.roles
+        main = self._interactions(self.log, self.pair, "the main table of users and items")
+        if following := columns.next_item(self.log):
+            self._interactions(self.log, (self.pair[0], following), "what follows each list")
+        kind, targets = self._targets()
+        others = self._other_events(main, named=kind != "sessions" and "event" not in roles)
+        if following or (kind == "sessions" and "time" not in roles):
+            for section in draft.all("interactions"):
+                section.guess("ordered", True, "sessions are usually listed oldest first")
+        if kind == "pairs":
+            draft.only("").guess("metric", "rmse", "the targets are pairs with no rating")
+            draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
+            draft.only("holdout").guess("share", 0.2, "five folds")
+        elif not task.state_published_rules(draft, self.log, self.paths):
+            notes = task.read_notes(path for path in self.paths if is_called(path.name, PROSE))
+            task.guess_metric(draft, notes, self.sample)
+            task.guess_repeats(draft, [self.log, *others], self.pair, roles.get("time"))
+            task.guess_holdout(
+                draft, self.log, self.pair, roles, notes, sessions=kind == "sessions"
+            )
+            task.guess_what_counts(draft, self.log, roles.get("rating"))
+        self._submission(kind, targets)
+        for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
+            if why := "it may hold the answers" if file in self.tests else self._facts(file):
+                draft.unused.append(f"{file.name}: {why}.")
+        unread = UNREAD_BY_RATING_MODELS if kind == "pairs" else UNREAD_BY_SOURCES
+        for name, keys in unread.items():
+            for section, key in product(draft.all(name), keys):
+                section.settings.pop(key, None)
+        return draft
+
+    def _relative(self, path: Path) -> str:
+        try:
+            folder = os.path.relpath(path.parent.resolve(), self.out.resolve())
+            return as_text(Path(folder, path.name).as_posix())
+        except ValueError:  # on another drive
+            return as_text(path.resolve().as_posix())
+
+    def _source(self, section: Section, file: Survey, reason: str) -> Section:
+        paths = [self._relative(path) for path in (file.path, *file.parts)]
+        section.guess("path", paths if file.parts else paths[0], reason)
+        section.state("format", None if file.format == "table" else file.format)
+        section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
+        if file.header and file.headless:
+            section.state("separator", file.header.separator)
+            section.state("columns", file.names, "the file has no header")
+        return section
+
+    def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
+        def merit(file: Survey) -> tuple[bool, bool, int]:
+            return file.is_called("train"), file.is_called(_USUAL), file.path.stat().st_size
+
+        usable = [f for f in self.free if f.format in ("lists", "table") and f not in self.tests]
+        usable.sort(key=merit, reverse=True)
+        for file in usable:
+            pair = columns.pair_columns(file, self.sample)
+            if not pair and file.format == "table" and any(merit(file)[:2]):
+                pair = columns.likely_pair(file, self.sample)
+            if pair:
+                return file, pair
+        for file in usable:
+            if file.format == "table" and (pair := columns.likely_pair(file, self.sample)):
+                return file, pair
+        raise ContestError(
+            f"{self.folder}: no file seems to hold users with their items. Give the folder with "
+            "the data, or write the config by hand (see docs/config.md)."
+            + "".join(f"\n  {entry}" for entry in self.draft.unused[:10])
+        )
+
+    def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> Section:
+        section = self._source(self.draft.add("interactions"), file, reason)
+        if file.format == "table":
+            if not file.list_column:
+                section.guess("query", file.query, "other files spell these ids without .0")
+            elif pair[1] == file.list_column:
+                section.guess("query", file.query, "each cell is a list of items")
+            basis = "by its place and values" if file.headless else "by its name and values"
+            for role, name in {"user": pair[0], "item": pair[1], **self.roles}.items():
+                section.guess(role, name, basis)
+            taken = [*pair, *self.pair, *self.roles.values(), columns.next_item(file) or ""]
+            section.guess("numbers", columns.measures(file, taken), "quantities")
+        return section
+
+    def _other_events(self, main: Section, *, named: bool) -> list[Survey]:
+        """Add tables that stand beside the main one, as `views.csv` does beside `buys.csv`."""
+        own = word_in(self.log.name, _EVENTS)
+        if not own or self.log.format != "table":
+            return []
+        taken = []
+        for file in [file for file in self.free if file not in self.tests]:
+            other = word_in(file.name, _EVENTS)
+            alike = {*self.pair, *self.roles.values()} <= set(file.names)
+            if alike and other not in (None, own) and not file.is_called("val|dev|hold|hidden"):
+                self.free.remove(file)
+                taken.append(file)
+                section = self._interactions(file, self.pair, "another kind of event")
+                if named:
+                    main.guess("event_name", own, "by the file's name")
+                    section.guess("event_name", other, "by the file's name")
+        return taken
+
+    def _targets(self) -> tuple[str | None, Column]:
+        """Return whether `users`, `sessions` or `pairs` are answered for, and those users."""
+        for file in self.tests:
+            if found := self._take_targets(file):
+                self.free.remove(file)
+                return found
+        sample, rating = self.sample, self.roles.get("rating")
+        if sample and rating and set(self.pair) <= set(sample.names) and len(sample.names) == 3:
+            pairs_to_rate = rating in sample.names or find_role(sample.names, "rating")
+            if pairs_to_rate and (found := self._take_targets(sample)):
+                return found
+        return None, self.users
+
+    def _take_targets(self, file: Survey) -> tuple[str, Column] | None:
+        if file.format.startswith("github"):
+            return None
+        own = columns.pair_columns(file)
+        if set(self.pair) <= set(file.names) and file.format == "table":
+            own = self.pair
+        user = own[0] if own else self._same_column(file, "user")
+        if user is None:
+            return None
+        shared, rating = overlap(file.table[user], self.users), self.roles.get("rating")
+        if own is None:
+            kind = "users" if shared or not self.log.whole else None
+        elif rating and file.format == "table" and (file is self.sample or _lacks(file, rating)):
+            kind = "pairs"
+        else:
+            alike = set(self.roles.values()) <= set(file.names)
+            kind = "sessions" if shared < 0.01 and alike else None
+        if kind is None:
+            return None
+        section = self._source(self.draft.add("targets"), file, f"the {kind} to answer for")
+        if file.format == "table":
+            section.guess("user", user, "as in the interactions")
+        if own and kind == "pairs":
+            section.guess("item", own[1], "as in the interactions")
+            if (time := self.roles.get("time")) in file.names:
+                section.guess("time", time, "as in the interactions")
+        by_user = self.sample and find_role(self.sample.names, "user", {"user": [user]})
+        if own and kind == "sessions":
+            histories = self._interactions(file, own, "the targets' own histories")
+            histories.guess("fit", False, "nothing is learned from them")
+        elif (row := find_role(file.names, "row")) and row != user and not by_user:
+            section.guess("id", row, "each row is answered under its own id")
+        return kind, file.table[user]
+
+    def _submission(self, kind: str | None, targets: Column) -> None:
+        draft, sample = self.draft, self.sample
+        section = draft.only("submission")
+        if sample and not kind and not self._has_users(sample):
+            draft.unknown.append(f"What the rows of {sample.name} stand for: they are not users.")
+            sample = None
+        layout = None
+        if sample:
+            metric = draft.only("").settings["metric"][0]
+            try:
+                k = None if kind == "pairs" else int(metric.split("@")[1])
+                layout = read_sample(sample.path, k).layout
+            except FileError as error:
+                draft.unknown.append(f"The submission's layout: {within(self.folder, error)}")
+        if sample and layout:
+            name = "results.txt" if layout.format == "lists" else "submission.csv"
+            section.guess("like", self._relative(sample.path), "same header, separators and rows")
+            if not any("id" in table.settings for table in draft.all("targets")):
+                submission.guess_row_id(draft, sample, None if kind == "pairs" else targets)
+        elif kind == "pairs":
+            name = "predictions.csv"
+        else:
+            name = submission.guess_format(draft, targets, self.items)
+            if sample and not kind:
+                own = self._source(draft.add("targets"), sample, "the users to answer for")
+                own.guess("user", submission.user_column(sample), "as in the interactions")
+            elif not kind:
+                draft.unknown.append(
+                    "Which users to answer for. Without [targets], all get a list."
+                )
+        taken = {path.resolve() for path in self.paths}
+        while (self.out / name).resolve() in taken:
+            name = f"new-{name}"
+        section.state("file", name)
+
+    def _has_users(self, sample: Survey) -> bool:
+        name = submission.user_column(sample)
+        # Where only the spelling of the ids differs, loading says so.
+        return bool(
+            not self.log.whole
+            or plain_name(name) == plain_name(self.pair[0])
+            or overlap(sample.table[name], self.users)
+            or submission.row_id_of_users(sample, self.users)
+        )
+
+    def _facts(self, file: Survey) -> str | None:
+        """Take the file as candidates, or as facts about items or users; or else say why not."""
+        if file.format.startswith("github"):
+            self._source(self.draft.add("items"), file, "by its lines")
+            return None
+        item, user = (self._same_column(file, role) for role in ("item", "user"))
+        if item and file.is_called("candidate") and not self.draft.all("candidates"):
+            section = self._source(self.draft.add("candidates"), file, "the only items allowed")
+            if file.format == "table":
+                section.guess("item", item, "as in the interactions")
+                section.guess("query", file.query, "each cell is a list of items")
+                section.guess("user", user if user != item else None, "each has its own")
+            return None
+        if user and item and user != item:
+            return "it has users and items too. If it may be learned from, add it to `path`"
+        if user and item:  # ids such as 1, 2, 3 fit both
+            item = None if file.is_called("user|customer|member|people") else item
+        if file.format == "lists" or (name := item or user) is None:
+            for column in set(self.pair).intersection(file.names if file.header else ()):
+                own, known = shown(file.table[column][0]), shown(self.log.table[column][0])
+                return f"its `{column}` has {own} where the interactions have ids such as {known}"
+            return "its part is not clear"
+        section = self._source(Section("items" if item else "users"), file, "shares their ids")
+        section.guess("id", name, "its values are in the interactions")
+        if not columns.describe_facts(file, name, section, bool(item)):
+            return "no column tells its rows apart"
+        self.draft.sections.append(section)
+        return None
+
+    def _same_column(self, file: Survey, role: str) -> str | None:
+        """Return the file's column that holds the interactions' users, or their items."""
+        column, ids = (self.pair[0], self.users) if role == "user" else (self.pair[1], self.items)
+        if file.format == "lists":
+            return "user" if overlap(file.table["user"], ids) > 0.3 else None
+        if not file.headless and (name := find_role(file.names, role, {role: [column]})):
+            surely = plain_name(name) == plain_name(column) and not (self.log.whole and file.whole)
+            return name if surely or overlap(file.table[name], ids) else None
+        first, other = file.names[0], "item" if role == "user" else "user"
+        if find_role([first], other, {other: [self.pair[role == "user"]] * (not file.headless)}):
+            return None
+        return first if overlap(file.table[first], ids) > 0.5 else None
+
+
+def _lacks(file: Survey, rating: str) -> bool:
+    """Return whether the ratings are absent, empty, or one stand-in throughout."""
+    return rating not in file.names or (file.variety(rating) == 1 and len(file.table) > 1)

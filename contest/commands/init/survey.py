@@ -1,0 +1,165 @@
+"""Read the start of each file in a folder, to see what it holds."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from contest.loading.github import LANGUAGE_LINE, REPO_LINE
+from submissions.errors import FileError
+from submissions.formats.lists import header_lines, read_lists
+from submissions.formats.recognition import TITLE_LINES, doubt_about_lists, recognise_header
+from submissions.formats.roles import find_role
+from submissions.tables.arrow import matches, positions, texts
+from submissions.tables.delimited import read_delimited
+from submissions.tables.header import MAX_COLUMNS, Header, possible_headers
+from submissions.tables.numbers import parse_numbers
+from submissions.tables.structured import column_names, format_of, read_structured
+from submissions.tables.table import Batch, Column, Table
+from submissions.tables.text import first_lines
+from submissions.tables.times import parse_times
+
+_MAX_CELLS = 6_000_000
+# Each with what every line fits, and what lists of items such as `ann/widget` would lack.
+_GITHUB_TABLES = (
+    ("github-repos", REPO_LINE, r",\d+[-/.]\d+[-/.]\d+"),
+    ("github-languages", LANGUAGE_LINE, r"[^\d\s];"),
+)
+
+
+@dataclass(eq=False)
+class Survey:
+    """A file's format and first rows. Lists have the columns `user` and `item`."""
+
+    path: Path
+    name: str  # to show, and to tell its part by
+    format: str
+    table: Table
+    whole: bool = True  # whether these are all of its rows
+    header: Header | None = None
+    parts: list[Path] = field(default_factory=list)  # further files that go on from it
+    list_column: str | None = None  # its cells are lists of items, spread here over rows
+    query: str | None = None  # gives the columns as they are here
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns."""
+        return list(self.table.columns)
+
+    @property
+    def headless(self) -> bool:
+        """Whether it is a table whose column names had to be made up."""
+        return self.header is not None and self.header.line == 0
+
+    def is_called(self, pattern: str) -> bool:
+        """Return whether the file's name holds a match."""
+        return is_called(self.name, pattern)
+
+    def numbers(self, name: str) -> np.ndarray | None:
+        """Return a column's known numbers, or None if it is not a column of numbers."""
+        try:
+            values = parse_numbers(self.table, name)
+        except FileError:
+            return None
+        return None if np.isnan(values).all() else values
+
+    def times(self, name: str) -> np.ndarray | FileError:
+        """Return a column's times, or why it cannot be read as times."""
+        try:
+            return parse_times(self.table, name)
+        except FileError as error:
+            return error
+
+    def share(self, name: str, pattern: str) -> float:
+        """Return the share of a column's filled rows that hold a match."""
+        column = self.table[name]
+        found = matches(column.values, pattern)[column.codes][~column.empty()]
+        return float(found.mean()) if len(found) else 0.0
+
+    def variety(self, name: str) -> int:
+        """Return the number of distinct values in a column."""
+        return len(self.table[name].values.unique())
+
+
+def word_in(name: str, pattern: str) -> str | None:
+    """Return the first match that starts a word of a file's name."""
+    words = re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()
+    found = re.search(rf"(?<![a-z])({pattern})", words)
+    return found and found[1]
+
+
+def is_called(name: str, pattern: str) -> bool:
+    """Return whether a word of a file's name starts with a match."""
+    return word_in(name, pattern) is not None
+
+
+def overlap(column: Column, other: Column) -> float:
+    """Return the share of the smaller column's distinct values that the larger one holds too."""
+    small, large = sorted((column.values.unique(), other.values.unique()), key=len)
+    return float((positions(small, large) >= 0).mean()) if len(small) else 0.0
+
+
+def survey(path: Path, name: str, encoding: str) -> Survey:
+    """Look at one file. Raises FileError if it cannot be read without settings."""
+
+    def start_of(form: str, names: list[str], batches: Iterable[Batch]) -> Survey:
+        table, whole = _first_rows(names, batches)
+        if not len(table):
+            raise FileError(f"{path}: holds no row.")
+        return Survey(path, name, form, table, whole)
+
+    if (form := format_of(path)) != "table":
+        names = column_names(path, form, encoding)
+        found = start_of("table", names, read_structured(path, form, names, encoding))
+        if nested := next((each for each in names if found.share(each, r"^\{") > 0.5), None):
+            raise FileError(f"{path}: `{nested}` is nested. Give the file a `query`.")
+        return found
+    lines = first_lines(path, encoding)
+    filled = texts(line.strip() for line in lines if line.strip())
+    for form, pattern, sign in _GITHUB_TABLES:
+        if matches(filled, pattern).all() and matches(filled, sign).any():
+            return Survey(path, name, form, Table.collect([], []))
+    if header := _header(path, lines):
+        names = [each for each in header.names if each]
+        found = start_of("table", names, read_delimited(path, header, names, encoding))
+        return replace(found, header=header)
+    skip = header_lines(path, lines)
+    return start_of("lists", ["user", "item"], read_lists(path, encoding, skip=skip))
+
+
+def _header(path: Path, lines: list[str]) -> Header | None:
+    readings = [each for each in possible_headers(lines) if len(each.names) <= MAX_COLUMNS]
+    if (header := recognise_header(lines)) or not readings:
+        return header
+    top = readings[0]
+    for lone in (each for each in readings if len(each.names) == 1 and each.line <= TITLE_LINES):
+        named = any(find_role(lone.names, role) for role in ("user", "item", "row"))
+        if named and (lone.line == 1 or len(readings[-1].names) == 1):
+            return lone
+    if len(top.names) == 1:
+        return None
+    in_columns = top.separator != " " and not re.match(r"[^\s,:]+:(?!:)", lines[top.line - 1])
+    if in_columns and not any(re.search(r"^\W*\d", name) for name in top.names):
+        return top
+    if top.separator in ("::", "|") or doubt_about_lists(path, lines):
+        names = tuple(f"column{place + 1}" for place in range(len(top.names)))
+        return Header(names, top.separator, 0)
+    return None
+
+
+def _first_rows(names: list[str], batches: Iterable[Batch]) -> tuple[Table, bool]:
+    whole = True
+
+    def start() -> Iterator[Batch]:
+        nonlocal whole
+        n_cells = 0
+        for batch in batches:
+            if n_cells > _MAX_CELLS:
+                whole = False
+                return
+            n_cells += len(batch.lines) * len(names)
+            yield batch
+
+    return Table.collect(names, start()), whole

@@ -1,0 +1,89 @@
+"""Gather all that a report says, as data."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blending.groups import GROUPS
+from contest.commands.explain.lists import explain_lists
+from contest.commands.explain.ratings import explain_ratings
+from contest.commands.explain.results import ListExplanation, RatingExplanation
+from contest.commands.report.figures import ListFigures, list_figures, shares_of
+from contest.pipeline.job import Job
+from contest.pipeline.ranking.job import RankingJob
+from contest.pipeline.ratings.job import RatingJob
+from contest.results import BlendResult
+from contest.storage.history import Entry, History
+
+BLEND = "the blend"
+MOST_TARGETS_SHOWN = 5
+_USUAL_USERS = 1000
+_USUAL_PLACES = 10_000  # over all of the explorer's lists
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The stored blend, seen from every side."""
+
+    title: str
+    summary: BlendResult
+    history: list[Entry]
+    target_users: int
+    users: Sequence[ListExplanation | RatingExplanation]  # all targets, or a sample
+    lists: ListFigures | None = None
+    topics: dict[str, float] = field(default_factory=dict)  # each one's share of the lists' parts
+    proposers: dict[str, float] = field(default_factory=dict)  # shares of the union's weights
+    # In a rating contest: the RMSE of the blend and of each model, by group and for "all".
+    errors: dict[str, dict[str, float]] = field(default_factory=dict)
+
+
+def _topics(users: Sequence[ListExplanation]) -> dict[str, float]:
+    """Every listed item counts the same, because groups' methods differ in their units."""
+    total: Counter = Counter()
+    for item in (item for user in users for item in user.items):
+        total.update(shares_of({topic: abs(part) for topic, part in item.parts.items()}))
+    return shares_of(dict(total))
+
+
+def _errors(job: RatingJob) -> dict[str, dict[str, float]]:
+    rows = job.rows[0]
+    members = {name: rows.groups == at for at, name in enumerate(GROUPS)} | {"all": None}
+    errors = {
+        model: {
+            group: score
+            for group, among in members.items()
+            if (score := job.estimator.score(predicted, among)) is not None
+        }
+        for model, predicted in {BLEND: job.judged(job.stored()), **rows.predictions}.items()
+    }
+    ranked = sorted((pair for pair in errors.items() if pair[1]), key=lambda pair: pair[1]["all"])
+    return dict(ranked)
+
+
+def build_report(job: Job, users: int | None = None) -> Report:
+    """Return the report, with at most this many users explained. None suits the lists' length."""
+    targets = np.unique(job.contest.targets.users)
+    shared: dict = {
+        "title": job.contest.config.path.resolve().parent.name,
+        "summary": job.summary(),
+        "history": History(job.workspace).entries(),
+        "target_users": len(targets),
+    }
+    if isinstance(job, RatingJob):
+        # Users are numbered by a hash, so the first are a fair sample, and they share their fits.
+        sample = targets[: users or _USUAL_USERS].tolist()
+        raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
+        return Report(**shared, users=raters, errors=_errors(job))
+    assert isinstance(job, RankingJob)
+    size = users or min(_USUAL_USERS, _USUAL_PLACES // job.setup.metric.k)
+    sample = np.sort(np.random.default_rng(job.options.seed).permutation(targets)[:size]).tolist()
+    listed = explain_lists(job, sample)
+    return Report(
+        **shared,
+        users=listed,
+        lists=list_figures(job),
+        topics=_topics(listed),
+        proposers=shares_of(job.stored()[0].proposers),
+    )

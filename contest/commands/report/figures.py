@@ -1,0 +1,147 @@
+"""The report's figures about lists, weighted to stand for the targets as the estimate is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blending.groups import GROUPS
+from blending.validation.estimate import Estimator
+from contest.commands.report.holdout import FATES, Trace, trace_holdouts, usual_strengths
+from contest.pipeline.ranking.job import RankingJob
+
+_CURVES_OF_SOURCES = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceFigures:
+    """One source alone. Recalls are shares of all answers."""
+
+    name: str
+    score: float
+    recall: float
+    added_recall: float  # that no other source's lists hold
+    # Of the answers that it finds, the share that each source finds too. Empty for a source's
+    # further lists, such as one for each tag column.
+    overlap: dict[str, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """A change of the score, and its 95% margin."""
+
+    change: float
+    margin: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepFigures:
+    """A filter or diversity step, against having it off."""
+
+    name: str
+    as_stored: Effect
+    usual_strength: float
+    at_usual: Effect
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListFigures:
+    """What a sample of judged users shows, under a ranker that had not seen them."""
+
+    queries: int
+    answers: int
+    k: int
+    proposals: int  # the length of a source's list
+    score: float
+    sources: list[SourceFigures]  # the best first
+    recall_by_depth: dict[str, list[float]]  # at depths 1, 2, ...
+    fates: dict[str, dict[str, float]]  # for each group and "all", each fate's share of answers
+    steps: list[StepFigures]
+    importance: dict[str, float]  # each feature's share, the largest first; empty with no model
+
+
+def shares_of(sizes: dict[str, float]) -> dict[str, float]:
+    """Return the positive sizes as shares of their sum, the largest first."""
+    total = sum(sizes.values())
+    ordered = sorted(sizes.items(), key=lambda pair: -pair[1])
+    return {name: size / total for name, size in ordered if size > 0}
+
+
+def _sources(trace: Trace, estimator: Estimator, weights: np.ndarray) -> list[SourceFigures]:
+    scores = {name: estimator.score(gains) or 0.0 for name, gains in trace.source_gains.items()}
+    found = {
+        name: trace.source_places[name] > 0 for name in sorted(scores, key=lambda n: -scores[n])
+    }
+    rivals = {name: own for name, own in found.items() if "." not in name}
+    finders = np.sum(list(rivals.values()), axis=0)
+    return [
+        SourceFigures(
+            name=name,
+            score=scores[name],
+            recall=float(weights @ own),
+            added_recall=float(weights @ (own & (finders == found[name.partition(".")[0]]))),
+            overlap={
+                other: float(weights @ (own & theirs) / (weights @ own)) if own.any() else 0.0
+                for other, theirs in rivals.items()
+                if name in rivals
+            },
+        )
+        for name, own in found.items()
+    ]
+
+
+def _effect(differences: np.ndarray, estimator: Estimator) -> Effect:
+    weights = estimator.weights
+    deviations = weights * (differences - np.average(differences, weights=weights))
+    by_user = np.bincount(np.unique(estimator.judged.users, return_inverse=True)[1], deviations)
+    error = np.full(len(weights), np.linalg.norm(by_user) / weights.sum())
+    change, margin = (estimator.score(each) or 0.0 for each in (differences, 1.96 * error))
+    return Effect(change=change, margin=margin)
+
+
+def list_figures(job: RankingJob) -> ListFigures | None:
+    """Return the figures, or None where nobody can be judged."""
+    trace, recipe = trace_holdouts(job), job.stored()[1]
+    if trace is None:
+        return None
+    estimator = job.stages.estimator(trace.judged)
+    weights = np.repeat(estimator.weights, trace.n_answers)
+    weights /= weights.sum()
+    sources = _sources(trace, estimator, weights)
+
+    def recalls(places: np.ndarray, depth: int) -> list[float]:
+        return np.bincount(places, weights, depth + 1)[1:].cumsum().tolist()
+
+    def fates(among: np.ndarray) -> dict[str, float]:
+        sums = np.bincount(trace.fates[among], weights[among], len(FATES))
+        return dict(zip(FATES, (sums / sums.sum()).tolist(), strict=True))
+
+    depth = max(recipe.k, trace.union_places.max(), trace.blend_places.max())
+    groups = np.repeat(job.setup.groups.of(trace.judged.lengths), trace.n_answers)
+    members = {name: groups == at for at, name in enumerate(GROUPS)} | {"all": groups >= 0}
+    return ListFigures(
+        queries=len(trace.gains),
+        answers=len(weights),
+        k=recipe.k,
+        proposals=recipe.proposals,
+        score=estimator.score(trace.gains) or 0.0,
+        sources=sources,
+        recall_by_depth={
+            "the blend": recalls(trace.blend_places, depth),
+            "plain rank fusion": recalls(trace.union_places, depth),
+            **{
+                each.name: recalls(trace.source_places[each.name], recipe.proposals)
+                for each in sources[:_CURVES_OF_SOURCES]
+            },
+        },
+        fates={name: fates(among) for name, among in members.items() if among.any()},
+        steps=[
+            StepFigures(
+                name=step,
+                as_stored=_effect(trace.gains - trace.gains_without[step], estimator),
+                usual_strength=strength,
+                at_usual=_effect(trace.gains_at_usual[step] - trace.gains_without[step], estimator),
+            )
+            for step, strength in usual_strengths(job).items()
+        ],
+        importance=shares_of({name: float(own.sum()) for name, own in trace.moves.items()}),
+    )

@@ -1,0 +1,250 @@
+"""The bench of a top-N contest: a linear ranker over the candidates of the current settings."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from scipy.sparse import vstack
+
+from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates, starts_of
+from algos.data.corpus import Corpus
+from algos.parallel import ordered_map
+from algos.sources import Plan, with_foundations
+from algos.sources.base import Source
+from algos.splits.holdouts import Holdout
+from blending.features.items import CATALOGUE
+from blending.rankers.linear import Choices
+from blending.retrieval.block import UNKNOWN, Block
+from blending.validation.estimate import Judged
+from blending.validation.scoring import numerators, who_was_judged
+from contest.commands.tune.bench import (
+    SEARCH,
+    VERDICT,
+    Bench,
+    Columns,
+    Settings,
+    require_users,
+    sides_of,
+    stacked,
+)
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.space import Space
+from contest.pipeline.ranking.stage import Stage
+from contest.pipeline.ranking.stages import Stages
+from contest.storage.cache import digest
+
+_ENTRIES = 700_000  # candidates on each side
+_DEPTH = 100
+_MOST_HOLDOUTS = 8  # A trial fits its source once for each.
+_ALWAYS_KEPT = 8  # In the search, a later negative's chance to stay falls with its rank.
+_CONTEXT = ""  # owns the features that no source's settings change
+
+
+@dataclass(frozen=True)
+class _Cases:
+    """A block of queries that each have an answer among their candidates."""
+
+    queries: np.ndarray
+    candidates: Candidates
+    kept: np.ndarray  # the entries that the ranker sees
+    choices: Choices
+
+
+@dataclass(frozen=True)
+class _Round:
+    """One hold-out's part of the bench."""
+
+    holdout: Holdout
+    stage: Stage
+    corpus: Corpus
+    asked: list[np.ndarray]  # each side's queries
+    cases: list[list[_Cases]]  # for each side
+    fitted: dict[str, Arrays]  # the catalogue, and the sources that others build on
+
+
+def _source_features(block: Block, cases: _Cases, names: Collection[str]) -> Columns:
+    """Three views of each signal, so that merely bending its scale gains a source little."""
+    rows: dict[str, list[np.ndarray]] = {name: [] for name in names}
+    for name, signal in block.signals.items():
+        if (source := name.partition(".")[0]) in rows:
+            scored = cases.candidates.rescored(signal.scorer.pairs(cases.candidates).total)
+            shares, ranks = scored.shares()[cases.kept], scored.ranks()[cases.kept]
+            rows[source] += [3 * shares, np.log(shares + 0.02), np.log1p(ranks)]
+    return {name: np.array(own, np.float32) for name, own in rows.items()}
+
+
+def _context_features(block: Block, cases: _Cases) -> np.ndarray:
+    """What the blend knows besides the sources' scores, with long tails pulled in."""
+    recipe, fitted = replace(block.recipe, plan={}), {CATALOGUE: block.catalogue}
+    table = replace(block, recipe=recipe, fitted=fitted).table(cases.candidates.take(cases.kept))
+    values = table.columns([name for name in table.names if not name.startswith("fusion")]).features
+    return np.arcsinh(np.where(values > UNKNOWN, values, 0))
+
+
+def _joined(blocks: list[Columns]) -> Columns:
+    return {name: np.hstack([each.pop(name) for each in blocks]) for name in list(blocks[0])}
+
+
+class RankingBench(Bench):
+    """It never looks at a query that `blend` keeps for its estimate."""
+
+    def __init__(self, stages: Stages, budget: Budget) -> None:
+        self._stages, self._budget, self._plan = stages, budget, stages.setup.sources
+        recipe = stages.setup.recipe(self._plan)
+        self._recipe = replace(recipe, depth=min(recipe.depth, max(_DEPTH, 2 * recipe.k)))
+        self._rounds: list[_Round] = []
+        self._fit_seconds = dict.fromkeys([CATALOGUE, *self._plan], 0.0)
+        blocks: list[list[Columns]] = [[], []]
+        for holdout, stage, asked in self._asked():
+            self._rounds.append(self._prepare(holdout, stage, asked, blocks))
+        fingerprints = [each.source.fingerprint for each in self._plan.values()]
+        self.key = digest([each.stage.key for each in self._rounds], fingerprints)
+        users = [self._users(side) for side in (SEARCH, VERDICT)]
+        require_users(*users)
+        self._choices = [self._joined_choices(side) for side in (SEARCH, VERDICT)]
+        self.users, self.worth = users[VERDICT], self._choices[VERDICT].worth
+        self.seconds = {
+            name: sum(self._fit_seconds[each] for each in self._affected(name))
+            for name in self._plan
+        }
+        columns = [_joined(own) for own in blocks]
+        context = columns[SEARCH][_CONTEXT]
+        mean, spread = context.mean(1, keepdims=True), context.std(1, keepdims=True) + 1e-6
+        for own in columns:
+            own[_CONTEXT] = np.clip((own[_CONTEXT] - mean) / spread, -5, 5)
+        budget.check()
+        settings = {name: each.settings for name, each in self._plan.items()}
+        self.standing = self._stand(settings, columns)
+
+    def _asked(self) -> Iterator[tuple[Holdout, Stage, list[np.ndarray]]]:
+        """Yield the newest hold-outs with each side's queries, until there are enough."""
+        stages, wanted = self._stages, _ENTRIES // self._recipe.depth
+        sides = sides_of(stages.contest.dataset.n_users, stages.real.seed)
+        usable = [pair for pair in stages.holdouts if not pair[0].judged.all()]
+        lacking = wanted
+        for holdout, stage in usable[:_MOST_HOLDOUTS]:
+            free = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
+            own = sides[holdout.queries.users[free]]
+            asked = [np.sort(free[own == side][:lacking]) for side in (SEARCH, VERDICT)]
+            yield holdout, stage, asked
+            lacking -= len(asked[SEARCH])
+            if lacking < wanted / 2:
+                return
+
+    def _prepare(
+        self, holdout: Holdout, stage: Stage, asked: list[np.ndarray], blocks: list[list[Columns]]
+    ) -> _Round:
+        """Fit the current settings through the cache, and add their features to `blocks`."""
+        track, recipe = stage.progress.track, self._recipe
+        fitted, started = {}, perf_counter()
+        for name, arrays in track(stage.fit_each(self._plan), "Fitting", len(self._fit_seconds)):
+            fitted[name] = arrays
+            self._fit_seconds[name] += perf_counter() - started
+            self._budget.check()
+            started = perf_counter()
+
+        def describe(task: tuple[int, np.ndarray]) -> tuple[int, _Cases, Columns] | None:
+            self._budget.check()
+            side, queries = task
+            cases = self._cases(stage.block(recipe, fitted, queries), holdout, queries, side)
+            if not len(cases.queries):
+                return None
+            block = stage.block(recipe, fitted, cases.queries)
+            context = {_CONTEXT: _context_features(block, cases)}
+            return side, cases, context | _source_features(block, cases, self._plan)
+
+        tasks = [
+            (side, chunk)
+            for side, queries in enumerate(asked)
+            for chunk in stage.chunks(queries, recipe.depth)
+        ]
+        cases: list[list[_Cases]] = [[], []]
+        described = ordered_map(describe, tasks, stage.threads)
+        for side, own, columns in filter(None, track(described, "Listing", len(tasks))):
+            cases[side].append(own)
+            blocks[side].append(columns)
+        bases = {CATALOGUE}.union(*(each.source.builds_on for each in self._plan.values()))
+        held = {name: fitted[name] for name in bases}
+        return _Round(holdout, stage, stage.corpus(), asked, cases, held)
+
+    def _cases(self, block: Block, holdout: Holdout, queries: np.ndarray, side: int) -> _Cases:
+        every = block.candidates().best(self._recipe.depth)
+        labels = every.among(holdout.answers[queries])
+        hopeful = every.reduce(np.logical_or, labels)
+        entries = every.spread(hopeful)
+        lists = Candidates(
+            starts_of(every.lengths[hopeful]), every.items[entries], every.scores[entries]
+        )
+        labels = labels[entries]
+        chances = np.where(labels | (side == VERDICT), 1, _ALWAYS_KEPT / (lists.places + 1))
+        kept = np.flatnonzero(np.random.default_rng(queries[0]).random(len(labels)) < chances)
+        offsets = lists.rescored(-np.log(np.minimum(chances, 1))).take(kept)
+        return _Cases(queries[hopeful], lists, kept, Choices(offsets, labels[kept]))
+
+    def _users(self, side: int) -> np.ndarray:
+        users = [r.holdout.queries.users[c.queries] for r in self._rounds for c in r.cases[side]]
+        return np.concatenate(users or [np.empty(0, int)])
+
+    def _joined_choices(self, side: int) -> Choices:
+        parts = [cases.choices for each in self._rounds for cases in each.cases[side]]
+        lists = Candidates.stack([part.lists for part in parts])
+        return Choices(lists, np.concatenate([part.labels for part in parts]))
+
+    def _affected(self, name: str) -> list[str]:
+        return [each for each in self._plan if name in with_foundations(self._plan, [each])]
+
+    def space(self, name: str, written: Collection[str]) -> Space:
+        source, corpus = self._plan[name].source, self._rounds[0].corpus
+        timed = corpus.events.time is not None and source.fit is not Source.fit
+        span = float(corpus.ages.max(initial=0)) if timed else None
+        return Space.of(self.standing.settings[name], written, span, partial(source.cost, corpus))
+
+    def _fit(self, plan: Plan, own: _Round) -> dict[str, Arrays]:
+        """Fit outside the cache, whose one entry for each source belongs to `blend`."""
+        fitted = {CATALOGUE: own.fitted[CATALOGUE]}
+        corpus = replace(own.corpus, fitted=fitted, stage=own.stage.name)
+        for name, planned in plan.items():
+            same = with_foundations(plan, [name]) == with_foundations(self._plan, [name])
+            fitted[name] = own.fitted[name] if same and name in own.fitted else planned.fit(corpus)
+        return fitted
+
+    def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
+        affected = self._affected(name)
+        needed = with_foundations(self._plan, affected)
+        plan = {each: replace(needed[each], settings=settings[each]) for each in needed}
+        recipe = replace(self._recipe, plan=plan)
+
+        def features(stage: Stage, fitted: dict[str, Arrays], cases: _Cases) -> Columns:
+            return _source_features(stage.block(recipe, fitted, cases.queries), cases, affected)
+
+        blocks: dict[int, list[Columns]] = {side: [] for side in sides}
+        for own in self._rounds:
+            work = partial(features, own.stage, self._fit(plan, own))
+            for side in sides:
+                blocks[side] += ordered_map(work, own.cases[side], own.stage.threads)
+        return [_joined(own) for own in blocks.values()]
+
+    def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
+        return self._choices[SEARCH].learn(stacked(columns), start)
+
+    def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
+        choices, metric = self._choices[VERDICT], self._stages.setup.metric
+        parts = np.split(weights, starts_of(np.array([len(own) for own in columns.values()]))[1:-1])
+        scores = np.sum([a @ b for a, b in zip(parts, columns.values(), strict=True)], axis=0)
+        judged, answers, hopeful = [], [], []
+        for number, own in enumerate(self._rounds):
+            asked = own.asked[VERDICT]
+            listed = np.isin(
+                asked, [query for each in own.cases[VERDICT] for query in each.queries]
+            )
+            judged.append(who_was_judged(own.holdout, number, asked, metric))
+            answers.append(own.holdout.answers[asked[listed]])
+            hopeful.append(listed)
+        has_list = np.concatenate(hopeful)
+        gains = np.zeros(len(has_list))
+        ranked = choices.lists.rescored(scores).best(metric.k)
+        gains[has_list] = numerators(ranked, vstack(answers, "csr"), metric)
+        return choices.losses(scores), self._stages.estimator(Judged.stack(judged)).score(gains)

@@ -1,0 +1,164 @@
+"""`contest tune` as a library: search, judge on other users, and store what wins."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+
+from contest.commands.tune.bench import Bench
+from contest.commands.tune.budget import Budget, OutOfTime
+from contest.commands.tune.ranking import RankingBench
+from contest.commands.tune.ratings import RatingBench
+from contest.commands.tune.search import SMALLEST_GAIN, Search, Study
+from contest.config import Config
+from contest.errors import ContestError
+from contest.pipeline.job import Job
+from contest.pipeline.planning import unknown_source
+from contest.pipeline.ranking.job import RankingJob
+from contest.pipeline.ratings.job import RatingJob
+from contest.storage.cache import digest
+from contest.storage.tuned import Trial, Trials, Tuned, Values, task_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceTuning:
+    """One source's search. Its verdict is None where no new trial beat the current settings."""
+
+    name: str
+    trials: int  # with those of earlier runs
+    settings: Values = field(default_factory=dict)  # where the judged trial differs
+    gain: float | None = None  # the share of the loss saved, on users that it was not tuned on
+    interval: tuple[float, float] | None = None  # 95%
+    kept: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneResult:
+    """`before` and `after` are the scores of a linear blend on the judged users."""
+
+    metric: str
+    trials: int = 0  # in this run
+    judged: int = 0
+    before: float | None = None
+    after: float | None = None
+    sources: list[SourceTuning] = field(default_factory=list)
+
+
+def tune(
+    job: Job, written: Config, budget: Budget, seed: int, names: Sequence[str] = ()
+) -> TuneResult:
+    """Tune the named sources, or all. `written` is the job's config without tuned settings."""
+    assert isinstance(job, RankingJob | RatingJob)
+    running = list(job.setup.sources if isinstance(job, RankingJob) else job.setup.models)
+    for name in names:
+        if name in job.setup.skipped:
+            raise ContestError(f"`{name}` cannot run: {job.setup.skipped[name]}. Tune another.")
+        if name not in running:
+            raise ContestError(unknown_source(name, running))
+    record = Trials.load(job.workspace)
+    try:
+        bench = (
+            RankingBench(job.stages, budget)
+            if isinstance(job, RankingJob)
+            else RatingBench(job, budget)
+        )
+    except OutOfTime:
+        job.progress.note(
+            "The time ran out before the first trial. The fits are cached; give more --minutes."
+        )
+        return TuneResult(metric=written.metric)
+    key = digest(bench.key, written.model_dump(mode="json", exclude={"submission"}))
+    if record.key != key:
+        if record.sources:
+            job.progress.note(
+                "The inputs, settings or seed have changed, so the search starts afresh."
+            )
+        record = Trials(key=key)
+    studies = _studies(bench, record, written, names or running)
+    if earlier := sum(len(study.trials) - 1 for study in studies.values()):
+        job.progress.note(f"Going on from {earlier:,} earlier trials.")
+    if idle := [name for name in names or running if name not in studies]:
+        job.progress.note(f"No setting is left to tune for {', '.join(idle)}.")
+    n_trials = _search(job, Search(bench, studies, budget, seed, job.progress), record)
+    before, verdicts = bench.standing.score, _verdicts(job, bench, studies, budget, record)
+    return TuneResult(
+        metric=written.metric,
+        trials=n_trials,
+        judged=len(set(bench.users.tolist())),
+        before=before,
+        after=bench.standing.score,
+        sources=verdicts,
+    )
+
+
+def _studies(
+    bench: Bench, record: Trials, written: Config, names: Sequence[str]
+) -> dict[str, Study]:
+    """Return a study for each source with a free setting. They share their trials with `record`."""
+    studies = {}
+    for name in names:
+        space = bench.space(name, written.sources.get(name, {}))
+        if space.ranges:
+            trials = record.sources.get(name, [])
+            has_start = any(t.values == space.start and t.gain is not None for t in trials)
+            if not has_start or any(t.values.keys() != space.start.keys() for t in trials):
+                trials = [Trial(values=space.start, gain=0, seconds=bench.seconds[name])]
+            record.sources[name] = trials
+            studies[name] = Study(name, space, trials)
+    return studies
+
+
+def _search(job: Job, search: Search, record: Trials) -> int:
+    """Run the trials, storing each as it ends, and return their number."""
+    budget, trials, done = search.budget, search.trials(), 0
+    total = budget.trials or max(ceil(budget.left), 1)
+
+    def ticks() -> Iterator[int]:
+        nonlocal done
+        shown = 0
+        for done, _ in enumerate(trials, 1):
+            record.save(job.workspace)
+            reached = done if budget.trials else min(int(total - budget.left), total)
+            yield from range(shown, reached)
+            shown = reached
+
+    label = "Trials" if budget.trials else "Seconds of search"
+    deque(job.progress.track(ticks(), label, total), maxlen=0)
+    return done
+
+
+def _verdicts(
+    job: Job, bench: Bench, studies: dict[str, Study], budget: Budget, record: Trials
+) -> list[SourceTuning]:
+    """Judge the most promising finalist first, and each later one on top of those kept."""
+    results = {
+        name: SourceTuning(name=name, trials=len(each.trials) - 1) for name, each in studies.items()
+    }
+    finalists = [(study, trial) for study in studies.values() if (trial := study.finalist)]
+    finalists.sort(key=lambda pair: -pair[0].lead(pair[1]))
+    for study, trial in job.progress.track(finalists, "Judging", len(finalists)):
+        if trial.seconds > budget.left:
+            job.progress.note(f"No time was left to judge {study.name}. The next run will.")
+            continue
+        rival, gain, margin = bench.judge(study.name, study.space.settings(trial.values))
+        kept = gain > max(margin, SMALLEST_GAIN)
+        if kept:
+            bench.standing = rival
+            tuned = Tuned.load(job.workspace)
+            own = tuned.tasks.setdefault(task_of(job.contest.config), {})
+            own[study.name] = _changes(trial.values, study.space.defaults)
+            tuned.save(job.workspace)
+        trial.judged = True
+        record.save(job.workspace)
+        results[study.name] = replace(
+            results[study.name],
+            settings=_changes(trial.values, study.space.start),
+            gain=gain,
+            interval=(gain - margin, gain + margin),
+            kept=kept,
+        )
+    return list(results.values())
+
+
+def _changes(values: Values, others: Values) -> Values:
+    return {name: value for name, value in values.items() if value != others[name]}

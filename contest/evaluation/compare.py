@@ -1,0 +1,191 @@
+"""Compare two submissions on one key, user by user."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from contest.errors import ContestError
+from contest.evaluation.inputs import ListInputs, RatingInputs, counted_rows
+from contest.progress import Progress
+from contest.storage.workspace import Workspace
+from submissions.evaluation.metrics import Metric
+from submissions.evaluation.rating_metrics import default_threshold, false_positives
+from submissions.evaluation.significance import paired_bootstrap
+from submissions.tables.arrow import positions, take
+from submissions.tables.text import counted
+
+if TYPE_CHECKING:
+    from contest.config import Config
+
+
+@dataclass(frozen=True, kw_only=True)
+class Difference:
+    """Two scores, and the second minus the first. A win is a user for whom the second is better."""
+
+    users: int
+    first: float
+    second: float
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+    wins: int
+    losses: int
+    ties: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Saving:
+    """What the second file's false positives cost less than the first's."""
+
+    threshold: float
+    false_positives: tuple[int, int]
+    cost_saved: float
+    interval: tuple[float, float]
+    p_value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Difference):
+    """`better` is "first", "second", or None where chance could explain the difference."""
+
+    metric: str
+    better: str | None
+    groups: dict[str, Difference]  # empty without a config
+    saving: Saving | None = None  # for ratings
+
+
+def difference(metric: Metric | str, sums: np.ndarray, seed: int) -> Difference:
+    """Compare two files from the first's numerators, the second's, and the denominators.
+
+    `sums` is those three x users. A count is an int.
+    """
+    sums = sums[:, sums[2] > 0]
+    is_count = isinstance(metric, Metric) and metric.is_count
+    unit = round if is_count else float
+    transform: Callable[[np.ndarray], np.ndarray] = np.sqrt if metric == "rmse" else np.asarray
+    if is_count:
+        transform = partial(np.multiply, sums[2].sum())
+    first, second = transform(sums[:2].sum(axis=1) / (sums[2].sum() or 1))
+    test = paired_bootstrap(*sums, seed=seed, transform=transform)
+    gains = np.sign(sums[1] - sums[0]) * ~np.isclose(sums[0], sums[1], rtol=1e-12, atol=0)
+    gains *= -1 if isinstance(metric, str) else 1
+    return Difference(
+        users=len(gains),
+        first=unit(first),
+        second=unit(second),
+        difference=unit(test.difference),
+        interval=(unit(test.interval[0]), unit(test.interval[1])),
+        p_value=test.p_value,
+        wins=int((gains > 0).sum()),
+        losses=int((gains < 0).sum()),
+        ties=int((gains == 0).sum()),
+    )
+
+
+def error_sums(metric: str, pair: np.ndarray, actual: np.ndarray, users: np.ndarray) -> np.ndarray:
+    """Return the `sums` of a pair of predictions for each user number."""
+    errors = np.abs(pair - actual) ** (2 if metric == "rmse" else 1)
+    return np.array([np.bincount(users, row) for row in (*errors, None)])
+
+
+def compare_rankings(
+    first: Path,
+    second: Path,
+    key_path: Path,
+    metric: Metric,
+    config: Config | None,
+    workspace: Workspace,
+    progress: Progress,
+    *,
+    lists: bool = False,
+    seed: int = 0,
+) -> Comparison:
+    """Compare two top-N submissions. A key user with no row in a file scores 0 there."""
+    inputs = ListInputs(config, workspace, lists)
+    key, scores = inputs.key(key_path), []
+    for path in (first, second):
+        found = inputs.submission(path)[1]
+        score = inputs.score(found, key, metric, (path, key_path))
+        for note in score.notes:
+            progress.note(note if note in key.notes + found.notes else f"{path}: {note}")
+        if score.missing_users:
+            missing = counted(score.missing_users, "user")
+            progress.note(f"{path}: has no row for {missing} of the key, who score 0.")
+        scores.append(score)
+    if not (scores[0].answered & scores[1].answered).any():
+        raise ContestError(
+            f"{first} and {second} are for different users: none of the key's has a row in both. "
+            "Check the files."
+        )
+    sums = np.array([scores[0].numerator, scores[1].numerator, scores[0].denominator])
+    groups = _users_and_groups(inputs.top_n, key.lists.users)[1]
+    return _comparison(metric, sums, groups, seed)
+
+
+def compare_predictions(
+    first: Path,
+    second: Path,
+    key_path: Path,
+    metric: str,
+    config: Config | None,
+    threshold: float | None = None,
+    cost: float = 1.0,
+    *,
+    seed: int = 0,
+) -> Comparison:
+    """Compare two files of ratings by `rmse` or `mae`, drawing each user's rows together."""
+    inputs = RatingInputs(config)
+    key = inputs.read(key_path, is_key=True)
+    counts = counted_rows(key)[0]
+    pair = np.array([inputs.predictions(path, key)[counts] for path in (first, second)])
+    actual = key.values[counts]
+    users, row_groups = _users_and_groups(config, take(key.users, counts))
+    _, firsts, users = np.unique(users, return_index=True, return_inverse=True)
+
+    threshold = default_threshold(actual) if threshold is None else threshold
+    before, after = (np.bincount(users, false_positives(own, actual, threshold)) for own in pair)
+    in_total = partial(np.multiply, cost * len(firsts))
+    test = paired_bootstrap(after, before, np.ones(len(firsts)), seed=seed, transform=in_total)
+    saving = Saving(
+        threshold=threshold,
+        false_positives=(int(before.sum()), int(after.sum())),
+        cost_saved=float(cost * (before.sum() - after.sum())),
+        interval=test.interval,
+        p_value=test.p_value,
+    )
+    groups = None if row_groups is None else row_groups[firsts]
+    return _comparison(metric, error_sums(metric, pair, actual, users), groups, seed, saving)
+
+
+def _users_and_groups(config: Config | None, ids: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
+    if config is None:
+        return positions(ids, ids), None
+    from contest.evaluation.groups import users_and_groups
+
+    return users_and_groups(config, ids)
+
+
+def _comparison(
+    metric: Metric | str,
+    sums: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+    saving: Saving | None = None,
+) -> Comparison:
+    overall, by_group, better = difference(metric, sums, seed), {}, None
+    if groups is not None:
+        from blending.groups import GROUPS
+
+        for place, name in enumerate(GROUPS):
+            if sums[2, groups == place].any():
+                by_group[name] = difference(metric, sums[:, groups == place], seed)
+    if overall.p_value < 0.05:
+        better = "second" if (overall.difference > 0) == isinstance(metric, Metric) else "first"
+    return Comparison(
+        **vars(overall), metric=str(metric), better=better, groups=by_group, saving=saving
+    )

@@ -1,0 +1,1 @@
+"""The job behind `run-all` and `blend`, for lists and for ratings."""

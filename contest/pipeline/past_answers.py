@@ -1,0 +1,42 @@
+"""Read a submission back as item numbers or ratings, one row for each target."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from algos.data.candidates import NO_ITEM
+from contest.evaluation.files import hints_of, read_own_submission
+from contest.loading import Contest
+from contest.loading.layout import layout_of
+from contest.storage.history import Entry, History
+from contest.storage.workspace import scratch
+from submissions.formats.predictions import match_rows, pair_ids, read_ratings
+from submissions.tables.arrow import positions, take
+
+
+@contextmanager
+def unpacked(history: History, entry: Entry) -> Iterator[Path]:
+    """Yield a temporary copy of an entry's submission."""
+    with scratch(history.workspace.cache) as folder:
+        path = folder / Path(entry.file).name
+        history.extract(entry, path)
+        yield path
+
+
+def read_answers(contest: Contest, path: Path) -> np.ndarray:
+    """Return what `write_submission` or `write_predictions` was given, for a file that passes."""
+    config, targets = contest.config, contest.targets
+    if targets.items is not None:
+        ratings, wanted = read_ratings(path, hints_of(config), layout_of(config)), targets.row_ids
+        if ratings.items is not None:
+            users = take(contest.user_ids, targets.users)
+            wanted = pair_ids(users, take(contest.item_ids, targets.items))
+        return ratings.values[match_rows(wanted, ratings.ids())]
+    found = read_own_submission(path, config, lambda: targets.row_ids)[1]
+    ids = contest.item_ids if contest.written_item_ids is None else contest.written_item_ids
+    lists = np.full((len(targets), config.measure.k), NO_ITEM, np.int32)
+    filled, rows = ~found.items.empty(), positions(found.users, targets.row_ids)[found.user]
+    lists[rows[filled], found.places[filled]] = found.items.find(ids)[filled]
+    return lists

@@ -1,0 +1,155 @@
+"""Keep how a run did on each hold-out query, and test the next run against it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+
+from contest.loading.ids import fixed_hash
+from contest.progress import Progress
+from contest.results import Change
+from contest.storage.cache import array_digest, digest
+from contest.storage.workspace import Workspace, replacing
+from submissions.evaluation.significance import paired_bootstrap
+from submissions.tables.arrow import take
+
+FORMAT_VERSION = 1
+# Two draws share some queries by chance, mostly those of users with little to hide.
+_SAME_HOLDOUT = 0.9
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcomes:
+    """How a blend did on each judged query. For ratings, the numerators are squared errors."""
+
+    metric: str  # with its conventions
+    numerators: np.ndarray
+    denominators: np.ndarray
+    weights: np.ndarray
+    users: np.ndarray
+    scale: float = 1.0  # from the weighted mean to the metric's unit
+    scored: float  # how many targets the organiser is expected to score
+    # A hash of what each asks, which no source, setting or numbering of ids changes. It is slow.
+    questions: Callable[[], np.ndarray]
+
+    @property
+    def variance(self) -> float:
+        """The variance of the score, or of the squared error, that one target alone would give."""
+        size = np.average(self.denominators, weights=self.weights)
+        mean = np.average(self.numerators, weights=self.weights) / size
+        errors = (self.numerators - mean * self.denominators) * self.scale / size
+        return float(np.average(errors**2, weights=self.weights))
+
+    @property
+    def holdout(self) -> str:
+        """A hash of who was judged."""
+        return array_digest({"users": np.sort(self.users)})
+
+    @property
+    def key(self) -> str:
+        """A hash that a repeated run shares."""
+        parts = {name: getattr(self, name) for name in ("numerators", "weights", "users")}
+        return digest(self.metric, array_digest(parts))
+
+
+def id_hashes(ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
+    """Return the hash of the id that each number stands for."""
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return fixed_hash(take(ids, distinct))[places]
+
+
+@dataclass(frozen=True)
+class PreviousRun:
+    """The last full run and the last quick one are kept apart, as their hold-outs differ."""
+
+    workspace: Workspace
+    quick: bool
+
+    def compare_and_replace(
+        self, now: Outcomes, estimate: float, progress: Progress
+    ) -> Change | None:
+        """Compare with the last run of this kind, or else of the other; None if there is none."""
+        own = self._path(self.quick)
+        quick = self.quick if own.exists() else not self.quick
+        path, change = self._path(quick), None
+        before = _read(path)
+        if before is None and path.exists():
+            progress.note(
+                f"{path} cannot be read by this release, so this run is not compared with the "
+                "previous one. Delete it to start comparing again."
+            )
+            if path == own:
+                return None
+        repeated = before is not None and before["key"] == now.key
+        questions = before["questions"] if before is not None and repeated else now.questions()
+        if before is not None:
+            change = _compare(before, now, questions, quick)
+        with replacing(own) as temporary:
+            np.savez(
+                temporary,
+                format_version=FORMAT_VERSION,
+                key=now.key,
+                metric=now.metric,
+                estimate=estimate,
+                questions=questions,
+                numerators=now.numerators,
+            )
+        return change
+
+    def _path(self, quick: bool) -> Path:
+        return self.workspace.state / f"previous-{'quick-' * quick}run.npz"
+
+
+def _read(path: Path) -> dict[str, np.ndarray] | None:
+    names = ("key", "metric", "estimate", "questions", "numerators")
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            known = stored["format_version"] == FORMAT_VERSION
+            return {name: stored[name] for name in names} if known else None
+    except OSError, ValueError, EOFError, KeyError, BadZipFile:
+        return None
+
+
+def _compare(
+    before: dict[str, np.ndarray], now: Outcomes, questions: np.ndarray, quick: bool
+) -> Change:
+    if before["metric"] != now.metric:
+        return Change(verdict="other metric", quick=quick)
+    estimate = float(before["estimate"])
+    sides = (before["questions"], questions)
+    _, then, own = np.intersect1d(*sides, return_indices=True)
+    if len(own) < _SAME_HOLDOUT * min(len(np.unique(side)) for side in sides):
+        return Change(verdict="other hold-out", quick=quick, estimate=estimate)
+    first, second, is_error = before["numerators"][then], now.numerators[own], now.metric == "rmse"
+    if np.array_equal(first, second):
+        return Change(
+            verdict="same",
+            quick=quick,
+            estimate=estimate,
+            paired=len(own),
+            difference=0.0,
+            interval=(0.0, 0.0),
+            p_value=1.0,
+        )
+    test = paired_bootstrap(
+        first,
+        second,
+        now.denominators[own],
+        weights=now.weights[own],
+        clusters=now.users[own],
+        transform=np.sqrt if is_error else lambda mean: mean * now.scale,
+    )
+    improved = (test.difference < 0) == is_error
+    return Change(
+        verdict="noise" if test.p_value >= _LEVEL else "better" if improved else "worse",
+        quick=quick,
+        estimate=estimate,
+        paired=len(own),
+        difference=test.difference,
+        interval=test.interval,
+        p_value=test.p_value,
+    )

@@ -1,0 +1,172 @@
+"""A learned top-N blend, and its form in the store."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from algos.data.arrays import Arrays
+from blending.features.items import section
+from blending.features.pairs import SHARE_SUFFIX
+from blending.groups import GROUPS
+from blending.rankers.group_ranker import Record
+from blending.rankers.model import Model
+from blending.validation.estimate import Correction, Judged
+from contest.storage.blend_store import BlendStore
+from contest.storage.cache import array_digest, digest
+
+PER_QUERY = ("numerators", "cleared", "ceilings", "fused")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """How a group's record did on the judged users, query by query."""
+
+    judged: Judged
+    numerators: np.ndarray
+    cleared: np.ndarray  # the same without the organiser's hidden items among the candidates
+    ceilings: np.ndarray
+    fused: np.ndarray  # the numerators of plain rank fusion
+    singles: dict[str, np.ndarray]
+    record_key: str  # of the record that it speaks for; another key shows an edit by hand
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend:
+    """One record for every group, and a verdict for each group that had users to judge."""
+
+    key: str  # of the inputs and settings that it was learned from
+    method: str  # the one that was asked for
+    sources: tuple[str, ...]
+    proposers: dict[str, float]
+    features: tuple[str, ...]
+    records: dict[str, Record]
+    verdicts: dict[str, Verdict]
+    # "judged" and "final": the model for all, before and after it saw the judged users. A group
+    # with its own model has the judged form of that under its name.
+    models: dict[str, Model]
+    correction: Correction
+
+    def as_judged(self, group: str) -> Record:
+        """A final model has seen the judged users, so its earlier self stands in for it."""
+        record = self.records[group]
+        if record.model is None:
+            return record
+        return replace(record, model=self.models[group if group in self.models else "judged"])
+
+
+def record_key(record: Record) -> str:
+    """Hash everything about a record that can change a list."""
+    model = None if record.model is None else array_digest(record.model.arrays())
+    return digest(record.method, model, dict(record.weights), dict(record.strengths))
+
+
+class _StoredRecord(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    method: Literal["lightgbm", "anneal", "fusion"]
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]]
+    strengths: dict[str, Annotated[float, Field(ge=0, le=1)]]
+    model: str | None
+    judged_as: str | None
+
+
+class _StoredBlend(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    groups: dict[str, _StoredRecord]
+    key: str
+    method: str
+    sources: tuple[str, ...]
+    proposers: dict[str, float]
+    features: tuple[str, ...]
+    models: dict[str, str]
+    correction: Correction
+
+
+def _prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": values for name, values in arrays.items()}
+
+
+def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
+    """Return a blend's document and arrays. Groups that share a model share its arrays."""
+    arrays: Arrays = {}
+
+    def keep(model: Model | None) -> str | None:
+        if model is None:
+            return None
+        name = array_digest(model.arrays())
+        arrays.update(_prefixed(name, model.arrays()))
+        return name
+
+    groups: dict[str, Any] = {
+        group: {
+            "method": record.method,
+            "weights": dict(record.weights),
+            "strengths": dict(record.strengths),
+            "model": keep(record.model),
+            "judged_as": blend.verdicts[group].record_key if group in blend.verdicts else None,
+        }
+        for group, record in blend.records.items()
+    }
+    for group, verdict in blend.verdicts.items():
+        own = {name: getattr(verdict, name) for name in PER_QUERY}
+        arrays |= _prefixed(
+            group, own | asdict(verdict.judged) | _prefixed("single", verdict.singles)
+        )
+    plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
+    models = {name: keep(model) for name, model in blend.models.items()}
+    return {
+        "groups": groups,
+        **plain,
+        "models": models,
+        "correction": asdict(blend.correction),
+    }, arrays
+
+
+def load_blend(store: BlendStore, key: str) -> Blend | None:
+    """Return the stored blend, if there is one and it was learned from these inputs."""
+    loaded = store.load()
+    if loaded is None or not loaded.suits(key):
+        return None
+    document, arrays = loaded.document, loaded.arrays
+    try:
+        stored = _StoredBlend.model_validate(document)
+        for name in (*stored.sources, *stored.proposers) if stored.features else ():
+            if name + SHARE_SUFFIX not in stored.features:
+                raise store.damaged(f"there is no source or signal `{name}`")
+        records, verdicts = {}, {}
+        for group in GROUPS:
+            own, verdict = stored.groups[group], section(arrays, group)
+            records[group] = Record(
+                method=own.method,
+                model=Model.from_arrays(section(arrays, own.model)) if own.model else None,
+                features=stored.features if own.model else (),
+                weights=own.weights,
+                strengths=own.strengths,
+            )
+            if problem := records[group].fault(stored.features):
+                raise store.damaged(f"groups.{group}: {problem}")
+            if own.judged_as:
+                verdicts[group] = Verdict(
+                    judged=Judged(**{field.name: verdict[field.name] for field in fields(Judged)}),
+                    **{name: verdict[name] for name in PER_QUERY},
+                    singles=section(verdict, "single"),
+                    record_key=own.judged_as,
+                )
+        models = {
+            name: Model.from_arrays(section(arrays, model)) for name, model in stored.models.items()
+        }
+    except ValidationError as failure:
+        raise store.damaged(failure) from None
+    except (KeyError, TypeError) as error:
+        raise store.damaged(f"a part is missing ({error})") from None
+    plain = stored.model_dump(exclude={"groups", "models", "correction"})
+    return Blend(
+        **plain,
+        records=records,
+        verdicts=verdicts,
+        models=models,
+        correction=stored.correction,
+    )

@@ -1,0 +1,182 @@
+"""Learn a blend on the hold-outs: train on most users, judge on the rest, then train on all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from algos.diversity import main_tags
+from algos.parallel import ordered_map
+from blending.groups import GROUPS
+from blending.rankers.anneal import anneal
+from blending.rankers.group_ranker import Record
+from blending.rankers.model import Model, Training
+from blending.rankers.sampling import Sample
+from blending.retrieval.block import Recipe
+from blending.validation.scoring import Trial
+from contest.pipeline.ranking.bias import measure_bias
+from contest.pipeline.ranking.blend import Blend, Verdict, record_key
+from contest.pipeline.ranking.outcomes import estimator_of, joined
+from contest.pipeline.ranking.passes import Passes, Samples
+from contest.pipeline.ranking.stages import Stages
+
+# In queries with an answer among their candidates. Below the first, a learned ranker is noise.
+_FEWEST_TO_LEARN = 60
+_FEWEST_FOR_OWN_WEIGHTS = 300
+_POOLED_FOR_SMALL_GROUPS = 4000
+_LONGER_ANNEALING = 4
+
+
+def _joined(*parts: Samples) -> list[Sample]:
+    return [sample for samples in parts for own in samples.values() for sample in own]
+
+
+def _size(samples: Sequence[Sample]) -> int:
+    return sum(sample.n_queries for sample in samples)
+
+
+class Learner:
+    """Learns records by one method, for candidates made by one recipe."""
+
+    def __init__(self, stages: Stages, recipe: Recipe, method: str) -> None:
+        self.stages, self.recipe, self.method = stages, recipe, method
+        self.settings, self.passes = stages.setup.blend, Passes(stages, recipe, method)
+
+    def learn(self) -> Blend:
+        """Learn every group's record."""
+        training = self.passes.gather(GROUPS)
+        models: dict[str, Model] = {}
+        learns = _size(_joined(training)) >= _FEWEST_TO_LEARN
+        if not learns:
+            records = dict.fromkeys(GROUPS, Record(method="fusion"))
+            trials = self.passes.judge(records, everyone=True)[1]
+            records, verdicts = self._settle(records, records, trials, learn=False)
+        elif self.method == "anneal":
+            tried = self._annealed_groups(training)
+            more, trials = self.passes.judge(tried)
+            records, verdicts = self._settle(tried, self._annealed_groups(training, more), trials)
+        else:
+            epochs, trees = self._epochs(training), self.settings.trees
+            judged = (
+                self._training(training).new_model(epochs, trees).tempered(_size(_joined(training)))
+            )
+            tried = dict.fromkeys(GROUPS, self._with_model(judged))
+            more, trials = self.passes.judge(tried)
+            final = self._training(training, more).refitted(judged, epochs, trees)
+            final = final.tempered(_size(_joined(training, more)))
+            refitted = dict.fromkeys(GROUPS, self._with_model(final))
+            records, verdicts = self._settle(tried, refitted, trials)
+            models = {"judged": judged, "final": final}
+        blend = Blend(
+            key=self.stages.key,
+            method=self.method,
+            sources=tuple(self.recipe.plan),
+            proposers=dict(self.recipe.proposers or {}),
+            features=self.passes.features,
+            records=records,
+            verdicts=verdicts,
+            models=models,
+            correction=measure_bias(self.stages, self.recipe),
+        )
+        # The newest window is judged whole, so there is no sample of its users to correct.
+        if not (learns and verdicts) or self.stages.setup.design.kind == "window":
+            return blend
+        estimator, wider = estimator_of(self.stages, blend), self.passes.fusion_so_far()
+        return replace(blend, correction=estimator.controlled(joined(blend, "cleared"), wider))
+
+    def learn_group(self, blend: Blend, group: str) -> Blend | None:
+        """Return the blend with a longer search for one group; None if that has too few users."""
+        training = self.passes.gather([group])
+        if _size(training[group]) < _FEWEST_TO_LEARN:
+            return None
+        epochs, trees = self._epochs(training), self.settings.trees
+
+        def fit(start: str, *parts: Samples) -> Record:
+            if self.method == "anneal":
+                return self._annealed(_joined(*parts), group, _LONGER_ANNEALING)
+            own, shared = self._training(*parts), blend.models.get(start)
+            if shared is None:
+                return self._with_model(own.new_model(epochs, 2 * trees).tempered(own.n_queries))
+            model = own.continued(shared, ceil(epochs / 2), trees)
+            return self._with_model(replace(model, trust=shared.trust))
+
+        tried = fit("judged", training)
+        more, trials = self.passes.judge({group: tried})
+        if not trials:
+            return None
+        refitted = fit("final", training, more)
+        records, verdicts = self._settle({group: tried}, {group: refitted}, trials)
+        return replace(
+            blend,
+            records=blend.records | records,
+            verdicts=blend.verdicts | verdicts,
+            models=blend.models | ({group: tried.model} if tried.model else {}),
+        )
+
+    def judge_again(self, blend: Blend, groups: Sequence[str]) -> Blend:
+        """Return the blend with new verdicts on some groups' records, as they stand."""
+        records = {group: blend.records[group] for group in groups}
+        tried = {group: blend.as_judged(group) for group in groups}
+        verdicts = self._settle(tried, records, self.passes.judge(tried)[1], learn=False)[1]
+        return replace(blend, verdicts=blend.verdicts | verdicts)
+
+    def _training(self, *parts: Samples) -> Training:
+        stage, trees = self.stages.real, self.settings.lightgbm.chosen
+        return Training(_joined(*parts), stage.seed, stage.threads, stage.progress.track, trees)
+
+    def _epochs(self, samples: Samples) -> int:
+        return self.settings.epochs or self._training(samples).usual_epochs
+
+    def _with_model(self, model: Model) -> Record:
+        return Record(method="lightgbm", model=model, features=self.passes.features)
+
+    def _annealed(self, samples: Sequence[Sample], group: str, effort: int = 1) -> Record:
+        random = np.random.default_rng([self.stages.real.seed, 11, GROUPS.index(group)])
+        steps = effort * self.settings.anneal_steps
+        weights, strengths = anneal(samples, self.stages.setup.metric, steps, random)
+        return Record(method="anneal", weights=weights, strengths=strengths)
+
+    def _annealed_groups(self, *parts: Samples) -> dict[str, Record]:
+        """Groups that are too small to learn from share weights learned on everyone."""
+        own = {group: [each for part in parts for each in part[group]] for group in GROUPS}
+        small = [group for group in GROUPS if _size(own[group]) < _FEWEST_FOR_OWN_WEIGHTS]
+        jobs = {group: own[group] for group in GROUPS if group not in small}
+        if small:
+            pooled = [each for each in _joined(*parts) if each.n_queries]
+            jobs[small[0]] = pooled[:: 1 + _size(pooled) // _POOLED_FOR_SMALL_GROUPS]
+        done = ordered_map(lambda name: self._annealed(jobs[name], name), jobs, self.stages.threads)
+        tracked = self.stages.progress.track(done, "Annealing", len(jobs))
+        records = dict(zip(jobs, tracked, strict=True))
+        return {group: records[small[0] if group in small else group] for group in GROUPS}
+
+    def _settle(
+        self,
+        tried: Mapping[str, Record],
+        final: Mapping[str, Record],
+        trials: Mapping[str, Trial],
+        *,
+        learn: bool = True,
+    ) -> tuple[dict[str, Record], dict[str, Verdict]]:
+        """Give the final records the strengths, and the verdicts, that the tried ones earned."""
+        tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
+        records, verdicts = dict(final), {}
+        settled = ordered_map(
+            lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
+            trials,
+            self.stages.threads,
+        )
+        for (group, trial), (strengths, numerators) in zip(trials.items(), settled, strict=True):
+            records[group] = replace(final[group], strengths=strengths)
+            verdicts[group] = Verdict(
+                judged=trial.judged,
+                numerators=numerators,
+                cleared=trial.cleared(
+                    numerators, strengths, tags, metric, self.stages.ghosts(trial.judged)
+                ),
+                ceilings=trial.ceilings,
+                fused=trial.fused,
+                singles=trial.singles,
+                record_key=record_key(records[group]),
+            )
+        return records, verdicts

@@ -1,6 +1,0 @@
-"""One offline page about the stored blend."""
-
-from contest.report.content import Report, build_report
-from contest.report.page import write_report
-
-__all__ = ["Report", "build_report", "write_report"]

@@ -1,0 +1,1 @@
+"""Recognise, read and write submissions and keys."""

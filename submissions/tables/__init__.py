@@ -1,0 +1,1 @@
+"""Read any table or list file as columns that remember their lines."""

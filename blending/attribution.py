@@ -6,7 +6,7 @@ import numpy as np
 
 from algos.kernels.sparse import values_at
 from blending.features.pairs import SHARE_SUFFIX
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.retrieval.block import Block, Table
 
 # Scores each column of a features x entries array.
@@ -46,14 +46,18 @@ def shapley(
     return values / (2 * _ORDERS)
 
 
-def _predictor(record: Record, table: Table) -> Predict:
+def _predictor(record: GroupRanker, table: Table) -> Predict:
     model, rows = record.model, table.rows_of(record.features)
     assert model is not None
     return lambda features: model.predict(features, rows)
 
 
 def parts(
-    block: Block, table: Table, record: Record, entries: np.ndarray, families: Sequence[np.ndarray]
+    block: Block,
+    table: Table,
+    record: GroupRanker,
+    entries: np.ndarray,
+    families: Sequence[np.ndarray],
 ) -> np.ndarray:
     """Return families x entries: what each family of the table's rows adds to an entry's score.
 
@@ -73,7 +77,7 @@ def parts(
     return np.array([terms[family].sum(axis=0) for family in families])
 
 
-def importances(table: Table, record: Record, entries: np.ndarray) -> np.ndarray:
+def importances(table: Table, record: GroupRanker, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: how far a model's score moves when one feature is made typical."""
     predict, usual = _predictor(record, table), typical(table, entries)
     mixed = table.features.take(entries, axis=1)

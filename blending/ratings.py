@@ -73,7 +73,7 @@ class Rows:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RatingRecord:
+class RatingRanker:
     """A group's blend: an intercept and a weight per model, in the ratings' unit, then trees."""
 
     method: str
@@ -92,7 +92,7 @@ class RatingBlender:
     seed: int = 0
     lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
 
-    def predict(self, records: Mapping[str, RatingRecord], rows: Rows) -> np.ndarray:
+    def predict(self, records: Mapping[str, RatingRanker], rows: Rows) -> np.ndarray:
         """Return a finite rating inside the scale for each row, by its group's record."""
         predicted = np.zeros(len(rows))
         for group in np.unique(rows.groups):
@@ -108,7 +108,7 @@ class RatingBlender:
 
     def learn(
         self, rows: Rows, ratings: np.ndarray, groups: tuple[str, ...]
-    ) -> dict[str, RatingRecord]:
+    ) -> dict[str, RatingRanker]:
         """Return a record for each of `groups`; one with no rows gets that of all users.
 
         The groups share one set of trees, which learns from their rows alone.
@@ -122,7 +122,7 @@ class RatingBlender:
             weights = self._anneal(table[own], targets[own], overall)
             linear[own] = table[own] @ weights
             named = self._in_rating_units(weights, list(rows.predictions))
-            records[group] = RatingRecord(method=self.method, weights=named)
+            records[group] = RatingRanker(method=self.method, weights=named)
         if self.method == "anneal":
             return records
         used = np.isin(rows.groups, [GROUPS.index(group) for group in groups])

@@ -1,4 +1,4 @@
-"""Imports between packages, and between the rooms inside them, run one way, and light commands stay light."""
+"""Imports between packages and their rooms run one way, and light commands stay light."""
 
 import ast
 import subprocess

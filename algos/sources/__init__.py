@@ -85,12 +85,12 @@ class Planned:
 Plan = Mapping[str, Planned]
 
 
-def with_foundations(plan: Plan, names: Iterable[str]) -> Plan:
+def with_dependencies(plan: Plan, names: Iterable[str]) -> Plan:
     """Return the named sources of a plan, and all that they build on."""
     needed = set(names)
     for name in reversed(list(plan)):
         if name in needed:
-            needed.update(plan[name].source.builds_on)
+            needed.update(plan[name].source.depends_on)
     return {name: planned for name, planned in plan.items() if name in needed}
 
 

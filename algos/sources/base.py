@@ -85,7 +85,7 @@ class Source:
     ask: Callable[[Arrays, Question, Any], dict[str, Signal]]
     # Given the dataset, and whether seen items can be answers: what it needs and lacks, if any.
     lacks: Callable[[Dataset, bool], str | None] = _nothing
-    builds_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
+    depends_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
     # Multiply-adds for one fit. A source that states them must earn them on a hold-out.
     cost: Callable[[Corpus, Any], float | None] = _nothing
     has_list: bool = True  # False for a feature, which only scores the others' candidates

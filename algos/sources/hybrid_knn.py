@@ -26,5 +26,5 @@ SOURCE = Source(
     settings=HybridKnnSettings,
     ask=ask,
     lacks=lacks_tags,
-    builds_on=("item_knn_all", "user_knn_all"),
+    depends_on=("item_knn_all", "user_knn_all"),
 )

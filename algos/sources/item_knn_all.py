@@ -53,5 +53,5 @@ SOURCE = Source(
     fit=fit,
     ask=ask,
     lacks=lacks_tags,
-    builds_on=("item_knn",),
+    depends_on=("item_knn",),
 )

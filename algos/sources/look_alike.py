@@ -105,5 +105,5 @@ SOURCE = Source(
     fit=fit,
     ask=ask,
     lacks=lacks,
-    builds_on=("rp3beta",),
+    depends_on=("rp3beta",),
 )

@@ -94,5 +94,5 @@ def _descend(
 
 
 SOURCE = Source(
-    name="slim", settings=SlimSettings, fit=fit, ask=ask, builds_on=("item_knn",), cost=cost
+    name="slim", settings=SlimSettings, fit=fit, ask=ask, depends_on=("item_knn",), cost=cost
 )

@@ -77,5 +77,5 @@ def ask(fitted: Arrays, question: Question, settings: TagKnnSettings) -> dict[st
 
 
 SOURCE = Source(
-    name="tag_knn", settings=TagKnnSettings, fit=fit, ask=ask, lacks=lacks, builds_on=("user_knn",)
+    name="tag_knn", settings=TagKnnSettings, fit=fit, ask=ask, lacks=lacks, depends_on=("user_knn",)
 )

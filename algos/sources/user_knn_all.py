@@ -42,5 +42,5 @@ SOURCE = Source(
     fit=fit,
     ask=ask,
     lacks=lacks_tags,
-    builds_on=("user_knn",),
+    depends_on=("user_knn",),
 )

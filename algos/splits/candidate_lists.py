@@ -32,7 +32,7 @@ _PERSONAL = 0.1
 
 
 @dataclass(frozen=True)
-class OwnLists:
+class CandidateLists:
     """Lends the targets' lists to a hold-out's queries."""
 
     lists: csr_array  # users x items

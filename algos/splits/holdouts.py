@@ -12,10 +12,10 @@ from algos.data.dataset import Dataset
 from algos.data.histories import Histories
 from algos.data.matrices import binary, column_lengths, kept, row_lengths
 from algos.eligibility import Repeats
-from algos.splits.candidate_lists import OwnLists
+from algos.splits.candidate_lists import CandidateLists
 from algos.splits.matching import matching_weights, weighted_sample
 from algos.splits.similar_users import chances_of_being_kept
-from algos.splits.splitter import Hidden, Hider
+from algos.splits.splitter import Hidden, Splitter
 
 # Where only the drawn users lose rows, a hold-out takes about this share of all rows at most.
 # The sources then see nearly what they will see for the targets.
@@ -74,14 +74,14 @@ class Holdout:
 
 
 @dataclass(frozen=True)
-class _Drawer:
-    hider: Hider
+class _Sampler:
+    splitter: Splitter
     design: HoldoutDesign
     targets: Histories
 
     @property
     def dataset(self) -> Dataset:
-        return self.hider.dataset
+        return self.splitter.dataset
 
     @cached_property
     def apart(self) -> bool:
@@ -104,7 +104,7 @@ class _Drawer:
     @cached_property
     def seen(self) -> csr_array:
         """Users x items: what may be learned from."""
-        return binary(self.hider.everyone.matrix(1, self.hider.learnable))
+        return binary(self.splitter.everyone.matrix(1, self.splitter.learnable))
 
     @cached_property
     def _likeness(self) -> np.ndarray | None:
@@ -131,7 +131,7 @@ class _Drawer:
         if design.others or self.apart or design.kind not in ("random", "given"):
             return np.zeros(len(users), bool)
         if design.kind == "given":  # its answers thin the histories only where those hold them
-            return self.hider.per_user(self.hide(0).rows) > 0
+            return self.splitter.per_user(self.hide(0).rows) > 0
         return np.isin(users, self.targets.users) | bool(design.share)
 
     @cached_property
@@ -149,32 +149,32 @@ class _Drawer:
         )
 
     @cached_property
-    def own_lists(self) -> OwnLists | None:
+    def candidate_lists(self) -> CandidateLists | None:
         lists = self.dataset.rules.only
         if lists is None:
             return None
         sizes = row_lengths(self.answers_of(self.hide(0)))
         each = sizes.sum() / max(np.count_nonzero(sizes), 1)
-        return OwnLists(lists, self.seen, self.hider.everyone.seen, each)
+        return CandidateLists(lists, self.seen, self.splitter.everyone.seen, each)
 
     def random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.design.seed, *purpose])
 
     def hide(self, draw: int) -> Hidden:
-        design, hider = self.design, self.hider
+        design, splitter = self.design, self.splitter
         if design.given is not None:
-            return hider.given(design.given)
+            return splitter.given(design.given)
         if design.days is not None:
-            return hider.window(design.days, draw)
+            return splitter.window(design.days, draw)
         steps_back = draw if self.hides_for_all else 0
         if design.baskets:
-            return hider.last_baskets(design.baskets, steps_back)
+            return splitter.last_baskets(design.baskets, steps_back)
         if design.kind == "last":
-            hidden = hider.last(design.items or 1, steps_back)
-            return hider.whole_steps(hidden) if design.whole_steps else hidden
+            hidden = splitter.last(design.items or 1, steps_back)
+            return splitter.whole_steps(hidden) if design.whole_steps else hidden
         if design.kind == "cut":
-            return hider.cut(design.items, self.random(1, draw), design.whole_steps)
-        return hider.at_random(design.items, design.share, self.random(1, draw))
+            return splitter.cut(design.items, self.random(1, draw), design.whole_steps)
+        return splitter.at_random(design.items, design.share, self.random(1, draw))
 
     def answers_of(self, hidden: Hidden) -> csr_array:
         """Return users x items."""
@@ -183,7 +183,7 @@ class _Drawer:
         rating, rows = self.dataset.events.rating, hidden.answers
         if self.design.liked is not None and rating is not None:
             rows = rows & (rating >= self.design.liked)
-        return binary(self.hider.everyone.matrix(1, rows))
+        return binary(self.splitter.everyone.matrix(1, rows))
 
     def within_the_rules(self, answers: csr_array) -> csr_array:
         """An organiser who limits the candidates does not ask for anything else."""
@@ -202,8 +202,8 @@ class _Drawer:
             among_targets = answered[self.targets.users].mean()
             known = self.design.kind == "window" and among_targets and not self.design.others
             return 1.0 * (answered & self.alike), float(among_targets) if known else 1.0
-        left = row_lengths(self.hider.everyone.matrix(1, self.hider.usable & ~hidden.rows))
-        could = self.hider.per_user(hidden.rows) > 0
+        left = row_lengths(self.splitter.everyone.matrix(1, self.splitter.usable & ~hidden.rows))
+        could = self.splitter.per_user(hidden.rows) > 0
         drawn = answered & (left > 0) & self.alike
         weights = 1.0 * drawn
         if not self.apart:
@@ -222,8 +222,10 @@ class _Drawer:
         wanted = self.design.queries / row_lengths(self.answers_of(hidden))[eligible].mean() ** 0.5
         size = float(eligible.sum())
         if self.apart or not self.hides_for_all:
-            lost = self.hider.per_user(self.hider.usable if self.apart else hidden.rows)[eligible]
-            affordable = _HIDDEN_SHARE * self.hider.learnable.sum() / lost.mean()
+            lost = self.splitter.per_user(self.splitter.usable if self.apart else hidden.rows)[
+                eligible
+            ]
+            affordable = _HIDDEN_SHARE * self.splitter.learnable.sum() / lost.mean()
             size = min(size, max(affordable, size / _MOST_DRAWS))
         if self.design.kind == "given":
             return 1, ceil(min(size, wanted))
@@ -241,7 +243,7 @@ class _Drawer:
         if time is None or self.hides_for_all or not (self.design.others or self.apart):
             return weighted_sample(weights, size, self.random(2, draw))
         users = np.flatnonzero(weights)
-        newest = users[np.argsort(-time[self.hider.everyone.starts[users]], kind="stable")]
+        newest = users[np.argsort(-time[self.splitter.everyone.starts[users]], kind="stable")]
         pool = np.zeros_like(weights)
         pool[newest[: size * _MOST_DRAWS]] = weights[newest[: size * _MOST_DRAWS]]
         return weighted_sample(pool, size, self.random(2, draw))
@@ -255,7 +257,7 @@ class _Drawer:
         return Hidden(hidden.rows | np.isin(self.dataset.events.user, cold), hidden.answers)
 
     def holdout(self, draw: int, size: int) -> Holdout:
-        design, hider, events = self.design, self.hider, self.dataset.events
+        design, splitter, events = self.design, self.splitter, self.dataset.events
         hidden = self.hide(draw)
         weights, active_share = self.chances(hidden)
         users = self.choose(weights, size, draw)
@@ -263,22 +265,26 @@ class _Drawer:
         if not self.hides_for_all:
             hidden = Hidden(hidden.rows & chosen, hidden.answers & chosen)
         if design.kind == "random":
-            hidden = hider.leaving_each_item_a_row(hidden, self.random(3, draw))
+            hidden = splitter.leaving_each_item_a_row(hidden, self.random(3, draw))
         hidden, made_new = self.made_cold(hidden, users, draw), None
-        if self.own_lists and design.new_answers:
-            hidden, made_new = self.own_lists.with_new_items(
+        if self.candidate_lists and design.new_answers:
+            hidden, made_new = self.candidate_lists.with_new_items(
                 hidden, events.item, self.random(8, draw)
             )
-        visible = hider.learnable & ~hidden.rows & ~(chosen & self.apart)
-        now = events.end(visible) if design.days is None else hider.window_start(design.days, draw)
+        visible = splitter.learnable & ~hidden.rows & ~(chosen & self.apart)
+        now = (
+            events.end(visible) if design.days is None else splitter.window_start(design.days, draw)
+        )
         answers = self.within_the_rules(self.answers_of(hidden))
         users = users[row_lengths(answers)[users] > 0].astype(np.int32)
         if not visible.any():
             users = users[:0]
-        shown = events.take(chosen & hider.usable & ~hidden.rows)
+        shown = events.take(chosen & splitter.usable & ~hidden.rows)
         queries, only = Histories.of(self.dataset, shown, users, now), None
-        if self.own_lists:
-            only = self.own_lists.lend(queries, answers[users], self.random(6, draw), made_new)
+        if self.candidate_lists:
+            only = self.candidate_lists.lend(
+                queries, answers[users], self.random(6, draw), made_new
+            )
         thinned = self.thinned[users] & (queries.lengths > 0)
         return Holdout(
             as_targets=np.where(thinned, row_lengths(self.seen)[users], queries.lengths),
@@ -287,7 +293,7 @@ class _Drawer:
             drawn=(
                 answers
                 if design.liked is None
-                else binary(answers + hider.everyone.matrix(1, hidden.answers))
+                else binary(answers + splitter.everyone.matrix(1, hidden.answers))
             )[users],
             unreachable=self.unreachable[users],
             visible=visible,
@@ -295,16 +301,16 @@ class _Drawer:
             answers=answers[users],
             judged=self.random(4).random(self.dataset.n_users)[users] < _JUDGED_SHARE,
             active_share=active_share,
-            possible=hider.existing(visible) if design.kind == "window" else None,
+            possible=splitter.existing(visible) if design.kind == "window" else None,
             only=only,
         )
 
 
 def draw_holdouts(dataset: Dataset, design: HoldoutDesign, targets: Histories) -> list[Holdout]:
     """Return the hold-outs, newest first. There are none if nobody has a row to hide."""
-    drawer = _Drawer(Hider(dataset, design.repeats, design.answer_kinds), design, targets)
-    count, size = drawer.schedule()
-    drawn = (drawer.holdout(draw, size) for draw in range(count))
+    sampler = _Sampler(Splitter(dataset, design.repeats, design.answer_kinds), design, targets)
+    count, size = sampler.schedule()
+    drawn = (sampler.holdout(draw, size) for draw in range(count))
     holdouts = [holdout for holdout in drawn if len(holdout.queries)]
     if design.kind == "window" and len(holdouts) > 1:
         # The latest window is the most like the test, so all of it is kept for judging.

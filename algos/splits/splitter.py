@@ -24,7 +24,7 @@ class Hidden(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Hider:
+class Splitter:
     """Hides rows that may be learned from and that have a user."""
 
     dataset: Dataset

@@ -18,7 +18,7 @@ _RIDGE = 3.0
 _NEWTON_STEPS = 6
 
 
-class Probe:
+class LinearAblation:
     """A fitted linear ranker, with the curvature of its loss."""
 
     def __init__(self, samples: Sequence[Sample], threads: int = 1) -> None:
@@ -26,7 +26,7 @@ class Probe:
         inputs = standardised(Network.untrained(samples, np.random.default_rng(0)), samples)
         queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))
         answers = np.add.reduceat(loss.labels.astype(np.float32), loss.indptr[:-1])
-        worth, ridge = loss.worth[queries], _RIDGE * np.eye(inputs.shape[1])
+        sample_weight, ridge = loss.sample_weight[queries], _RIDGE * np.eye(inputs.shape[1])
 
         def value(weights: np.ndarray) -> float:
             return loss.value(inputs @ weights).sum() + _RIDGE * (weights @ weights) / 2
@@ -34,16 +34,19 @@ class Probe:
         weights = np.zeros(inputs.shape[1], np.float32)
         for _ in range(_NEWTON_STEPS):
             gradients = loss.derivatives(inputs @ weights)[0]
-            mass = np.maximum(gradients + worth * loss.labels / answers[queries], 0)
+            mass = np.maximum(gradients + sample_weight * loss.labels / answers[queries], 0)
             shape = (len(loss), len(queries))
-            means = summed(queries, np.arange(len(queries)), mass / np.sqrt(worth), shape) @ inputs
+            means = (
+                summed(queries, np.arange(len(queries)), mass / np.sqrt(sample_weight), shape)
+                @ inputs
+            )
             spread = inputs * np.sqrt(mass, dtype=np.float32)[:, None]
             curvature = gram(spread, spread, threads) - means.T @ means + ridge
             step = np.linalg.solve(curvature, gradients @ inputs + _RIDGE * weights)
             tried = [(weights - size * step).astype(np.float32) for size in (1, 0.5, 0.2, 0)]
             weights = min(tried, key=value)
         self._weights, self._covariance = weights, np.linalg.inv(curvature)
-        self._total = float(loss.worth.sum())
+        self._total = float(loss.sample_weight.sum())
         self.loss = value(weights) / self._total  # in nats an answer
 
     def _rise(self, features: Sequence[int]) -> float:

@@ -16,7 +16,7 @@ DIVERSITY_PREFIX = "diversity."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
+class GroupRanker:
     """The method is "lightgbm" (a model), "anneal" (weights) or "fusion" (nothing learned)."""
 
     method: str
@@ -77,7 +77,7 @@ def _filtered(table: Table, strengths: Mapping[str, float]) -> Candidates:
     return lists
 
 
-def shortlist(table: Table, record: Record, k: int) -> Table:
+def shortlist(table: Table, record: GroupRanker, k: int) -> Table:
     """Keep the entries that could reach the top k, with the record's scores and filter marks."""
     marks = table.columns([name for name in table.names if name.startswith(FILTER_PREFIX)])
     scored = Table(table.candidates.rescored(record.scores(table)), marks.names, marks.features)

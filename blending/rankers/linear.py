@@ -25,7 +25,7 @@ class Choices:
         return self.lists.reduce(np.add, self.labels.astype(np.float32))
 
     @cached_property
-    def worth(self) -> np.ndarray:
+    def sample_weight(self) -> np.ndarray:
         """Each query's weight: n answers tell more than one, but not n times more."""
         return np.sqrt(self._n_answers)
 
@@ -47,7 +47,8 @@ class Choices:
 
         def value(weights: np.ndarray) -> float:
             return float(
-                self.worth @ self.losses(weights @ features) + _RIDGE * weights @ weights / 2
+                self.sample_weight @ self.losses(weights @ features)
+                + _RIDGE * weights @ weights / 2
             )
 
         weights = np.zeros(len(features), np.float32) if start is None else start
@@ -63,13 +64,13 @@ class Choices:
         return weights, loss + 1e-12
 
     def _newton_step(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        lists, worth = self.lists, self.lists.spread(self.worth)
+        lists, sample_weight = self.lists, self.lists.spread(self.sample_weight)
         chances = np.exp(self._log_chances(weights @ features)).astype(np.float32)
-        gradient = features @ (worth * (chances - self._wanted)) + _RIDGE * weights
+        gradient = features @ (sample_weight * (chances - self._wanted)) + _RIDGE * weights
         entries = np.arange(len(chances))
         by_query = summed(lists.queries, entries, chances, (len(lists), len(entries)))
         rows = features.T.copy()
         rows -= (by_query @ rows)[lists.queries]
-        rows *= np.sqrt(worth * chances)[:, None]
+        rows *= np.sqrt(sample_weight * chances)[:, None]
         curvature = rows.T @ rows + _RIDGE * np.eye(len(weights))
         return np.linalg.solve(curvature, gradient).astype(np.float32)

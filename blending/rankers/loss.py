@@ -24,7 +24,7 @@ class Softmax:
     indptr: np.ndarray
     labels: np.ndarray
     offsets: np.ndarray  # added to the scores
-    worth: np.ndarray  # per query
+    sample_weight: np.ndarray  # per query
 
     @classmethod
     def of(cls, samples: Sequence[Sample], beside: np.ndarray | float = 0.0) -> Softmax:
@@ -37,10 +37,16 @@ class Softmax:
         chances = np.concatenate([sample.chances for sample in samples])
         offsets = (beside - np.where(labels, 0, np.log(chances))).astype(np.float32)
         indptr = starts_of(lengths[lengths > 0])
-        worth = np.repeat([s.worth for s in samples], [s.n_queries for s in samples])
+        sample_weight = np.repeat(
+            [s.sample_weight for s in samples], [s.n_queries for s in samples]
+        )
         # A query with n answers tells more than one with a single answer, but not n times more.
-        worth = worth / worth.mean() * np.sqrt(np.add.reduceat(labels, indptr[:-1], dtype=np.int32))
-        return cls(indptr, labels, offsets, worth.astype(np.float32))
+        sample_weight = (
+            sample_weight
+            / sample_weight.mean()
+            * np.sqrt(np.add.reduceat(labels, indptr[:-1], dtype=np.int32))
+        )
+        return cls(indptr, labels, offsets, sample_weight.astype(np.float32))
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -48,7 +54,7 @@ class Softmax:
     @property
     def arrays(self) -> Parts:
         """The loss in the form that kernels take."""
-        return self.indptr, self.labels, self.offsets, self.worth
+        return self.indptr, self.labels, self.offsets, self.sample_weight
 
     def derivatives(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's gradient and curvature."""
@@ -61,7 +67,7 @@ class Softmax:
         logits, starts = scores + self.offsets, self.indptr[:-1]
         answers = np.add.reduceat(self.labels.astype(np.float32), starts)
         of_answers = np.add.reduceat(logits * self.labels, starts) / answers
-        return self.worth * (np.logaddexp.reduceat(logits, starts) - of_answers)
+        return self.sample_weight * (np.logaddexp.reduceat(logits, starts) - of_answers)
 
 
 @vector_kernel
@@ -80,7 +86,7 @@ def differentiate(
     loss: Parts, queries: np.ndarray, values: np.ndarray, curvatures: np.ndarray
 ) -> None:
     """Replace the scores of some queries' rows, laid end to end in `values`, by their gradients."""
-    indptr, labels, offsets, worth = loss
+    indptr, labels, offsets, sample_weight = loss
     own = np.uint64(0)
     for query in queries:
         start, length = np.uint64(indptr[query]), np.uint64(indptr[query + 1] - indptr[query])
@@ -89,7 +95,7 @@ def differentiate(
             values[own + entry] = _exp(values[own + entry] + offsets[start + entry])
             total += values[own + entry]
             answers += np.float32(labels[start + entry])
-        weight = worth[query]
+        weight = sample_weight[query]
         for entry in range(length):
             chance = values[own + entry] / total
             values[own + entry] = weight * (chance - np.float32(labels[start + entry]) / answers)

@@ -44,7 +44,7 @@ class Model:
         fused = np.log(np.maximum(table[rows[0]], np.float32(1e-6)))
         return np.float32(self.trust) * learned + np.float32(1.2 * (1 - self.trust)) * fused
 
-    def tempered(self, n_queries: int) -> Model:
+    def shrunk(self, n_queries: int) -> Model:
         """Lean on the first feature, the fused score, as far as the queries were too few."""
         return replace(self, trust=1 - _MOST_DOUBT / (1 + n_queries / _HALF_DOUBT_QUERIES))
 
@@ -99,16 +99,22 @@ class Training:
         return np.concatenate(list(scores))
 
     def _trained(
-        self, networks: Sequence[Network], beside: np.ndarray | float, epochs: int, pace: float
+        self,
+        networks: Sequence[Network],
+        beside: np.ndarray | float,
+        epochs: int,
+        rate_scale: float,
     ) -> Network:
         """Train each network, and return their mean."""
         trainer = Trainer(networks[0], self.samples, beside, self.threads)
-        random, rate = np.random.default_rng([self.seed, 1]), pace * _NETWORK_RATE
+        random, rate = np.random.default_rng([self.seed, 1]), rate_scale * _NETWORK_RATE
         rounds = (trainer.train(each, epochs, rate, random, self.threads) for each in networks)
         stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
         return Network.merged(list(stages)[epochs - 1 :: epochs])
 
-    def _forest(self, model: Network | Model, network: Network, trees: int, pace: float) -> Forest:
+    def _forest(
+        self, model: Network | Model, network: Network, trees: int, rate_scale: float
+    ) -> Forest:
         """Grow trees on what a model leaves, from the features that its network leans on."""
         features = network.strongest_features(_TREE_FEATURES)
         rows = np.arange(len(self.samples[0].table.names))
@@ -116,7 +122,7 @@ class Training:
         def narrowed(number: int) -> tuple[Sample, np.ndarray]:
             sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
             table, scores = sample.table, model.predict(sample.table.features, rows)
-            entries, chances = sample.contenders(scores, random)
+            entries, chances = sample.hard_negatives(scores, random)
             names, values = tuple(table.names[at] for at in features), table.features[features]
             table = Table(table.candidates, names, values).take(entries)
             narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
@@ -125,7 +131,10 @@ class Training:
         some = range(0, len(self.samples), ceil(self.n_rows / _MOST_TREE_ROWS))
         samples, scores = zip(*ordered_map(narrowed, some, self.threads), strict=True)
         settings = {"learning_rate": _TREE_RATE, "seed": self.seed, **self.lightgbm}
-        settings |= {"learning_rate": pace * settings["learning_rate"], "num_threads": self.threads}
+        settings |= {
+            "learning_rate": rate_scale * settings["learning_rate"],
+            "num_threads": self.threads,
+        }
         booster = Booster(samples, np.concatenate(scores), settings)
         list(self.track(booster.grow(trees), "Growing trees", trees))
         forest = booster.forest()

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
-from blending.retrieval.block import Block, Table, hopeful
+from blending.retrieval.block import Block, Table, with_a_positive
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
 _ALWAYS_KEPT = 9
@@ -34,7 +34,7 @@ class Sample:
     labels: np.ndarray  # bool per entry
     chances: np.ndarray  # per entry: how likely a negative in its place was to be kept
     n_answers: np.ndarray  # per query, among the candidates or not
-    worth: float = 1.0  # what each of its queries counts for
+    sample_weight: float = 1.0  # what each of its queries counts for
 
     @classmethod
     def of(
@@ -53,7 +53,7 @@ class Sample:
         cls, block: Block, candidates: Candidates, answers: csr_array, random: np.random.Generator
     ) -> Sample:
         """Like `of` on the candidates' table, but describes only the rows that are kept."""
-        candidates = hopeful(candidates, answers)
+        candidates = with_a_positive(candidates, answers)
         labels = candidates.among(answers)
         entries, chances = _drawn(candidates, labels, random)
         return cls(block.table(candidates, entries), labels[entries], chances, row_lengths(answers))
@@ -63,9 +63,9 @@ class Sample:
         starts = self.table.candidates.indptr
         entries = slice(starts[run.start], starts[run.stop])
         parts = (self.labels[entries], self.chances[entries], self.n_answers[run])
-        return Sample(self.table.of_queries(run), *parts, self.worth)
+        return Sample(self.table.of_queries(run), *parts, self.sample_weight)
 
-    def contenders(
+    def hard_negatives(
         self, scores: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Draw negatives again, by a model's scores: those that it rules out teach nothing more.

@@ -48,8 +48,15 @@ class Trainer:
                     gradient += helped.result() if helped else self.gradients(*other)
                     step += 1
                     pace = rate * min(step / (0.1 * n_steps), (1.01 - step / n_steps) / 0.9)
-                    warmth = 1 - 0.99**step
-                    _step(weights, gradient, means, squares, np.float32(pace), np.float32(warmth))
+                    bias_correction = 1 - 0.99**step
+                    _step(
+                        weights,
+                        gradient,
+                        means,
+                        squares,
+                        np.float32(pace),
+                        np.float32(bias_correction),
+                    )
                 yield Network(
                     network.scaling, *(each.T.copy() for each in _layers(weights, widths))
                 )
@@ -76,14 +83,14 @@ def _step(
     means: np.ndarray,
     squares: np.ndarray,
     pace: np.float32,
-    warmth: np.float32,
+    bias_correction: np.float32,
 ) -> None:
     for at in range(len(weights)):
         # The tiny terms keep a dead unit's values from fading into slow subnormal numbers.
         slope = gradient[at] + np.float32(1e-15)
         means[at] += np.float32(0.1) * (slope - means[at])
         squares[at] += np.float32(0.01) * (slope * slope - squares[at])
-        size = np.sqrt(squares[at] / warmth) + np.float32(1e-6)
+        size = np.sqrt(squares[at] / bias_correction) + np.float32(1e-6)
         weights[at] -= pace * (means[at] / size + np.float32(_WEIGHT_DECAY) * weights[at])
 
 

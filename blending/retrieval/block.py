@@ -133,8 +133,10 @@ class Block:
         return self.union({name: self.proposal(name) for name in self.proposers}, self.proposers)
 
     def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> Table:
-        """Like `table`, but only for `hopeful` queries."""
-        return self.table(hopeful(self.candidates() if candidates is None else candidates, answers))
+        """Like `table`, but only for queries with an answer among their candidates."""
+        return self.table(
+            with_a_positive(self.candidates() if candidates is None else candidates, answers)
+        )
 
     def table(
         self, candidates: Candidates | None = None, entries: np.ndarray | None = None
@@ -162,7 +164,7 @@ class Block:
         return Table(kept, tuple(columns), features)
 
 
-def hopeful(candidates: Candidates, answers: csr_array) -> Candidates:
+def with_a_positive(candidates: Candidates, answers: csr_array) -> Candidates:
     """Empty the lists that hold no answer.
 
     Such a query teaches nothing and scores 0 in any order, and it is often every second one.

@@ -14,7 +14,7 @@ from submissions.evaluation.metrics import Metric
 _NORMAL_QUANTILE = 1.96
 _PER_STEP_BACK = 0.3
 _LEAST_DRIFT = 0.05  # a few steps that happen to agree do not promise that the next one will
-_DOUBT = 0.12  # the standard deviation of the allowance for ghosts, as a share of it
+_DOUBT = 0.12  # the relative standard deviation of the allowance for unobserved positives
 _FEW_HITS = 20
 _USERS_PER_STRATUM, _MOST_STRATA = 25, 10
 
@@ -29,7 +29,7 @@ class Correction:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judged:
+class ValidationQueries:
     """Who was judged: one value per hold-out query."""
 
     users: np.ndarray
@@ -42,7 +42,7 @@ class Judged:
     denominators: np.ndarray
 
     @classmethod
-    def stack(cls, parts: Sequence[Judged]) -> Judged:
+    def stack(cls, parts: Sequence[ValidationQueries]) -> ValidationQueries:
         """Join blocks of queries; none gives an empty set."""
         return cls(
             **{
@@ -51,9 +51,9 @@ class Judged:
             }
         )
 
-    def take(self, queries: np.ndarray | slice) -> Judged:
+    def take(self, queries: np.ndarray | slice) -> ValidationQueries:
         """Keep the queries at these positions."""
-        return Judged(**{name: values[queries] for name, values in vars(self).items()})
+        return ValidationQueries(**{name: values[queries] for name, values in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Estimator:
     """Weights judged queries to stand for the targets. `among` is a mask over the queries."""
 
     metric: Metric
-    judged: Judged
+    judged: ValidationQueries
     target_lengths: np.ndarray
     # Whether targets are matched by length. After a window, only those who come back are scored.
     matched: bool
@@ -118,11 +118,13 @@ class Estimator:
         return Correction(factor, self.correction.variance + noise, slope)
 
     def lift(
-        self, numerators: np.ndarray, cleared: np.ndarray, among: np.ndarray | None = None
+        self, numerators: np.ndarray, corrected: np.ndarray, among: np.ndarray | None = None
     ) -> float:
         """Return the factor from the hold-outs' plain score to the estimate."""
         plain = self.score(numerators, among)
-        return self.correction.factor * ((self.score(cleared, among) or 0) / plain if plain else 1)
+        return self.correction.factor * (
+            (self.score(corrected, among) or 0) / plain if plain else 1
+        )
 
     def by_holdout(self, numerators: np.ndarray) -> list[float]:
         """Return each hold-out's own estimate for all targets."""
@@ -190,7 +192,7 @@ class Estimator:
     def estimate(
         self,
         numerators: np.ndarray,
-        cleared: np.ndarray,
+        corrected: np.ndarray,
         ceilings: np.ndarray,
         singles: dict[str, np.ndarray],
         among: np.ndarray,
@@ -198,15 +200,15 @@ class Estimator:
     ) -> Estimate:
         """Return the estimate beside the best single source and the candidates' ceiling.
 
-        `cleared` are the numerators as the real test would score the same lists.
+        `corrected` are the numerators as the real test would score the same lists.
         """
-        plain, score = self.score(numerators, among), self.score(cleared, among)
+        plain, score = self.score(numerators, among), self.score(corrected, among)
         if plain is None or score is None:
             return Estimate(targets=n_targets, judged=0)
-        factor, lift = self.correction.factor, self.lift(numerators, cleared, among)
-        ghosts = np.log(score / plain) if score and plain else 0
-        doubt = _NORMAL_QUANTILE * np.sqrt(self.correction.variance + (_DOUBT * ghosts) ** 2)
-        noise = self._half_width(cleared, among, n_targets) * self._scale(among)
+        factor, lift = self.correction.factor, self.lift(numerators, corrected, among)
+        unobserved = np.log(score / plain) if score and plain else 0
+        doubt = _NORMAL_QUANTILE * np.sqrt(self.correction.variance + (_DOUBT * unobserved) ** 2)
+        noise = self._half_width(corrected, among, n_targets) * self._scale(among)
         margin = np.hypot(noise, doubt * score)
         # An organiser may have left the answers that nobody can find out of the key.
         reachable = 1 - np.average(self.judged.unreachable[among], weights=self.weights[among])

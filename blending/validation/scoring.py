@@ -12,11 +12,11 @@ from algos.data.matrices import row_lengths
 from algos.sources.base import Signal
 from algos.splits.holdouts import Holdout
 from blending.features.pairs import FILTER_PREFIX
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, Record, finish, shortlist
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
 from blending.rankers.strengths import learn_strengths
 from blending.retrieval.block import Block, Table
-from blending.validation.estimate import Judged
-from blending.validation.unobserved_positives import Ghosts, as_in_the_test
+from blending.validation.estimate import ValidationQueries
+from blending.validation.unobserved_positives import UnobservedPositives, as_in_the_test
 from submissions.evaluation.metrics import Metric
 
 
@@ -26,10 +26,12 @@ def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.nda
     return metric.per_user(hits, row_lengths(answers))[0]
 
 
-def who_was_judged(holdout: Holdout, number: int, queries: np.ndarray, metric: Metric) -> Judged:
+def validation_queries(
+    holdout: Holdout, number: int, queries: np.ndarray, metric: Metric
+) -> ValidationQueries:
     """Describe some of a hold-out's queries for the estimator."""
     no_hits = np.zeros((len(queries), 1), bool)
-    return Judged(
+    return ValidationQueries(
         users=holdout.queries.users[queries],
         holdouts=np.full(len(queries), number),
         lengths=holdout.queries.lengths[queries],
@@ -42,10 +44,10 @@ def who_was_judged(holdout: Holdout, number: int, queries: np.ndarray, metric: M
 
 
 @dataclass(frozen=True)
-class Trial:
+class ValidationLists:
     """One group's judged queries: a record's shortlists, and what they are compared with."""
 
-    judged: Judged
+    judged: ValidationQueries
     short: Table
     answers: csr_array
     ceilings: np.ndarray
@@ -53,10 +55,10 @@ class Trial:
     singles: dict[str, np.ndarray]  # each listed signal's numerators
 
     @classmethod
-    def stack(cls, parts: Sequence[Trial]) -> Trial:
+    def stack(cls, parts: Sequence[ValidationLists]) -> ValidationLists:
         """Join one or more blocks."""
         return cls(
-            Judged.stack([part.judged for part in parts]),
+            ValidationQueries.stack([part.judged for part in parts]),
             Table.stack([part.short for part in parts]),
             vstack([part.answers for part in parts], "csr"),
             np.concatenate([part.ceilings for part in parts]),
@@ -65,7 +67,7 @@ class Trial:
         )
 
     def settle(
-        self, record: Record, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
+        self, record: GroupRanker, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
     ) -> tuple[dict[str, float], np.ndarray]:
         """Return the strengths to keep, and each query's numerator.
 
@@ -92,21 +94,23 @@ class Trial:
         )
         return from_all, np.where(odd, gains(from_even), gains(from_odd))
 
-    def cleared(
+    def corrected(
         self,
         settled: np.ndarray,
         strengths: Mapping[str, float],
         tags: Mapping[str, np.ndarray],
         metric: Metric,
-        ghosts: Ghosts | None,
+        unobserved: UnobservedPositives | None,
     ) -> np.ndarray:
         """Move the numerators by what the organiser's own random split does to these lists."""
         unreachable = self.judged.unreachable
-        if not (ghosts or unreachable.any()) or not len(self.short.candidates.items):
+        if not (unobserved or unreachable.any()) or not len(self.short.candidates.items):
             return settled
         ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
         plain = numerators(ranked.take(ranked.places < metric.k), self.answers, metric)
-        return settled - plain + as_in_the_test(ranked, self.answers, metric, ghosts, unreachable)
+        return (
+            settled - plain + as_in_the_test(ranked, self.answers, metric, unobserved, unreachable)
+        )
 
 
 def single_scores(
@@ -129,11 +133,11 @@ def single_scores(
 def try_table(
     table: Table,
     answers: csr_array,
-    judged: Judged,
+    judged: ValidationQueries,
     singles: dict[str, np.ndarray],
-    record: Record,
+    record: GroupRanker,
     metric: Metric,
-) -> Trial:
+) -> ValidationLists:
     """Judge some queries, all of which are in the record's group."""
     lists = table.candidates
     perfect = lists.take(lists.among(answers)).best(metric.k)
@@ -141,12 +145,17 @@ def try_table(
     ceilings, fused = (
         numerators(each, answers, metric) for each in (perfect, lists.best(metric.k))
     )
-    return Trial(judged, short, answers, ceilings, fused, singles)
+    return ValidationLists(judged, short, answers, ceilings, fused, singles)
 
 
 def try_block(
-    block: Block, table: Table, answers: csr_array, judged: Judged, record: Record, metric: Metric
-) -> Trial:
+    block: Block,
+    table: Table,
+    answers: csr_array,
+    judged: ValidationQueries,
+    record: GroupRanker,
+    metric: Metric,
+) -> ValidationLists:
     """Judge a whole block by one record."""
     singles = single_scores(block, table.candidates, answers, metric)
     return try_table(table, answers, judged, singles, record, metric)

@@ -1,8 +1,8 @@
 """Score a hold-out's lists as the real test will, where the organiser hid rows at random.
 
-A hold-out user still lacks the items that the real test holds. These ghosts are ranked as high
-as our answers, count as misses, and take places that they will not take in the real test. The
-split made ghosts and answers alike, so where the answers stand tells where the ghosts do.
+A hold-out user still lacks the items that the real test holds. These unobserved positives rank as
+high as our answers, count as misses, and take places that they will not take in the real test.
+The split made the two alike, so where the answers stand tells where the others do.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ _DRAWS = 8
 _MOST_ENTRIES = 100_000  # to fit on
 
 
-class Ghosts(NamedTuple):
+class UnobservedPositives(NamedTuple):
     """The share that the organiser hid, and what we hid in the same way from some queries."""
 
     share: float
@@ -46,8 +46,8 @@ def _evidence(ranked: Candidates, hits: np.ndarray, n_answers: np.ndarray) -> np
     return np.column_stack([columns - columns.mean(axis=0), np.ones(len(hits))])
 
 
-def ghost_chances(ranked: Candidates, answers: csr_array, share: float) -> np.ndarray:
-    """Return the chance that each miss is a ghost, from a logistic model of being either."""
+def unobserved_probabilities(ranked: Candidates, answers: csr_array, share: float) -> np.ndarray:
+    """Return the probability that each miss is an unobserved positive, by a logistic model."""
     hits, n_answers = ranked.among(answers), row_lengths(answers)
     inputs, answer_share = _evidence(ranked, hits, n_answers), (1 - share) / (2 - share)
     # Every query has an answer, so a sole answer is no evidence: it could not have been a miss.
@@ -63,7 +63,7 @@ def ghost_chances(ranked: Candidates, answers: csr_array, share: float) -> np.nd
 
     either = expit(inputs @ minimize(loss, np.zeros(inputs.shape[1]), jac=True).x)
     chances = ~hits * (1 - answer_share) * either / (1 - answer_share * either)
-    # Above an answer stand exactly 1 / (1 - share) ghosts for each other answer, on average.
+    # Above an answer stand 1 / (1 - share) of them for each other answer, on average.
     counted, modelled = (_above_hits(ranked, hits, each) for each in (hits / (1 - share), chances))
     return np.minimum(chances * counted / max(modelled, 1e-9), 1)
 
@@ -79,16 +79,20 @@ def as_in_the_test(
     ranked: Candidates,
     answers: csr_array,
     metric: Metric,
-    ghosts: Ghosts | None,
+    unobserved: UnobservedPositives | None,
     unreachable: np.ndarray,
 ) -> np.ndarray:
     """Return each query's expected numerator, for long lists that are best first.
 
-    Ghosts leave the lists. Each query loses hits with its chance that an
-    answer is `unreachable`: an item whose every row the organiser hid.
+    Unobserved positives leave the lists. Each query loses hits with its chance that an answer is
+    `unreachable`: an item whose every row the organiser hid.
     """
     hits, random = ranked.among(answers), np.random.default_rng(0)
-    leaving = ghost_chances(ranked, ghosts.drawn, ghosts.share) if ghosts and hits.any() else 0
+    leaving = (
+        unobserved_probabilities(ranked, unobserved.drawn, unobserved.share)
+        if unobserved and hits.any()
+        else 0
+    )
     total = np.zeros(len(unreachable))
     for _ in range(_DRAWS):
         stays = random.random(len(hits)) >= leaving

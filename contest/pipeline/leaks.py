@@ -12,21 +12,22 @@ from algos.data.candidates import Candidates
 from algos.data.matrices import column_lengths
 from algos.ratings import MODELS
 from algos.ratings.model import ratings_of
-from algos.sources import SOURCES
+from algos.sources import SOURCES, Planned
 from algos.splits.holdouts import Holdout
 from blending.features.pairs import source_of
-from blending.rankers.ablation import Probe
+from blending.rankers.ablation import LinearAblation
 from blending.rankers.sampling import Sample
 from blending.retrieval.block import Block, Recipe
 from contest.config import Config
 from contest.errors import ContestError
-from contest.pipeline.ranking.audition import audition
+from contest.pipeline.ranking.selection import select_sources
 from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ranking.stages import Stages
 from contest.pipeline.ratings.predictions import Predictions
 from contest.storage.cache import digest
 
 _QUERIES = 4000
+_RIVALS = ("popular", "item_knn")
 _STANDARD_ERRORS = 3
 # In the odds of having an answer in the top k, against the best built-in source.
 _TOO_GOOD = 2.5
@@ -79,10 +80,11 @@ def refuse_leaky_sources(stages: Stages) -> None:
 
 
 def _findings(stages: Stages, names: list[str]) -> Iterator[tuple[str, str]]:
-    config, ours = stages.contest.config, [n for n in audition(stages).sources if n in SOURCES]
-    rivals = cache(
-        lambda: _found(*stages.holdouts[0], stages.setup.recipe(ours))[0] if ours else {}
+    config, ours = (
+        stages.contest.config,
+        [n for n in select_sources(stages).sources if n in SOURCES],
     )
+    rivals = cache(lambda: _found(*stages.holdouts[0], _beside_rivals(stages, ours))[0])
     for name in names:
         if "lists" in config.sources[name]:
             finding = _in_lists(stages, name, rivals())
@@ -90,6 +92,13 @@ def _findings(stages: Stages, names: list[str]) -> Iterator[tuple[str, str]]:
             finding = _in_plug_in(stages, name, ours)
         if finding:
             yield name, finding
+
+
+def _beside_rivals(stages: Stages, names: list[str]) -> Recipe:
+    """Any honest model beats a few weak sources, so these take part even if switched off."""
+    recipe = stages.setup.recipe(names)
+    rivals = {name: Planned(SOURCES[name], SOURCES[name].settings()) for name in _RIVALS}
+    return replace(recipe, plan=rivals | recipe.plan)
 
 
 def _sampled(stage: Stage) -> np.ndarray:
@@ -148,21 +157,23 @@ def _in_lists(stages: Stages, name: str, rivals: dict[str, float]) -> str | None
 
 def _in_plug_in(stages: Stages, name: str, ours: list[str]) -> str | None:
     """A plug-in that reads only `data` may be as good as it likes, if it is so for the targets."""
-    (holdout, stage), recipe = stages.holdouts[0], stages.setup.recipe([*ours, name])
+    (holdout, stage), recipe = stages.holdouts[0], _beside_rivals(stages, [*ours, name])
 
     def sample(block: Block, own: np.ndarray) -> Sample:
         random = np.random.default_rng(own[0])
         return Sample.of_block(block, block.candidates(), holdout.answers[own], random)
 
     is_suspect = _reads_outside_data(stages.contest.config, name)
-    if not ours or not (is_suspect or _is_sure_only_in_hold_outs(stages, name)):
+    if not (is_suspect or _is_sure_only_in_hold_outs(stages, name)):
         return None
     samples = list(stage.map(sample, recipe, [_sampled(stage)], f"Checking for leaks: {name}"))
     if (size := sum(each.n_queries for each in samples)) < _FEWEST_QUERIES:
         return None
     others = tuple(each for each in samples[0].table.names if source_of(each) != name)
     without = [replace(each, table=each.table.columns(others)) for each in samples]
-    gain = Probe(without, stages.threads).loss - Probe(samples, stages.threads).loss
+    gain = (
+        LinearAblation(without, stages.threads).loss - LinearAblation(samples, stages.threads).loss
+    )
     if gain < _TOO_MUCH_GAIN + _CHANCE_GAIN / size:
         return None
     return (

@@ -203,10 +203,12 @@ def test_spotify(folder):
 
 
 def test_million_song(folder):
-    heard, tests = histories(240, 700, 14, group_size=20), range(239, 199, -1)
+    retrieved, tests = histories(240, 700, 14, group_size=20), range(239, 199, -1)
 
     def triplets(users, length):
-        rows = [(f"{n:040x}", f"SO{s:016X}", 1 + s % 3) for n in users for s in heard[n][:length]]
+        rows = [
+            (f"{n:040x}", f"SO{s:016X}", 1 + s % 3) for n in users for s in retrieved[n][:length]
+        ]
         return csv("", rows, "\t")
 
     folder.fill(
@@ -218,8 +220,10 @@ def test_million_song(folder):
     lines = blend(folder, "million-song").read_text().splitlines()
     assert all(re.fullmatch(r"[1-9]\d*( [1-9]\d*){499}", line) for line in lines)
     lists = {n: [int(i) - 1 for i in line.split(" ")] for n, line in zip(tests, lines, strict=True)}
-    seen, answers = ({n: heard[n][part] for n in tests} for part in (slice(7), slice(7, 14)))
-    assert_beats_popularity(lists, seen, answers, [song for songs in heard[:200] for song in songs])
+    seen, answers = ({n: retrieved[n][part] for n in tests} for part in (slice(7), slice(7, 14)))
+    assert_beats_popularity(
+        lists, seen, answers, [song for songs in retrieved[:200] for song in songs]
+    )
 
 
 def test_santander(folder):

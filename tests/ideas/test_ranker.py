@@ -37,7 +37,7 @@ def applied(shop, scores, name="scores.parquet", **options):
     scores.to_parquet(path) if name.endswith("parquet") else scores.to_csv(path, sep=";")
     with shop.open(notes, **options) as job:
         outcome = outside_scores(job.stages, job.store, path)
-        return np.array(job.contest.item_ids)[outcome.lists], outcome.verdicts, notes.notes
+        return np.array(job.contest.item_ids)[outcome.lists], outcome.validations, notes.notes
 
 
 def test_labels_are_hidden_purchases_and_users_keep_to_one_side(shop, table):
@@ -70,13 +70,15 @@ def test_an_export_replaces_only_an_earlier_one(shop):
 
 
 def test_lists_and_verdicts_follow_the_scores(shop, table, scores):
-    lists, verdicts, notes = applied(shop, scores)
+    lists, validations, notes = applied(shop, scores)
     best = scores.sort_values("score", ascending=False, kind="stable").groupby(["fold", "user"])
     best = best.head(5).merge(table[[*IDS, "label"]])
     expected = best[best.fold == 0].groupby("user")["item"].agg(list)
     assert lists.tolist() == expected[list(shop.key)].tolist()
-    assert sum(each.numerators.sum() for each in verdicts.values()) == best.label.sum() > 0
-    assert sum(each.ceilings.sum() for each in verdicts.values()) == table[table.judged].label.sum()
+    assert sum(each.numerators.sum() for each in validations.values()) == best.label.sum() > 0
+    assert (
+        sum(each.ceilings.sum() for each in validations.values()) == table[table.judged].label.sum()
+    )
     assert not notes
 
 

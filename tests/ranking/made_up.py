@@ -7,7 +7,7 @@ from algos.data.candidates import Candidates
 from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
 from algos.data.histories import Histories
-from algos.sources import SOURCES, Planned, ask_sources, with_foundations
+from algos.sources import SOURCES, Planned, ask_sources, with_dependencies
 
 
 def from_lists(lists, n_items=None, **details):
@@ -85,7 +85,7 @@ def fitted_source(name, corpus, **settings):
         each: Planned(source, source.settings(**(settings if each == name else {})))
         for each, source in SOURCES.items()
     }
-    plan = with_foundations(every, [name])
+    plan = with_dependencies(every, [name])
     for each, planned in plan.items():
         corpus.fitted[each] = planned.fit(corpus)
     return plan, corpus.fitted

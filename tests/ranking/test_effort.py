@@ -6,7 +6,7 @@ import pytest
 from algos.data.dataset import Events
 from benchmarks.synthetic import write_contest
 from contest.pipeline.opening import open_job
-from contest.pipeline.ranking.audition import audition
+from contest.pipeline.ranking.selection import select_sources
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests.ranking.test_commands import FILES, hits, refusal, results, run, write
@@ -53,7 +53,7 @@ def test_signals_that_add_nothing_stop_proposing_but_the_charts_never_do(tmp_pat
     write(tmp_path, FILES)
     (tmp_path / "contest.toml").write_text(FILES["contest.toml"])
     with opened(tmp_path, quick=True) as job:
-        cast = audition(job.stages)
+        cast = select_sources(job.stages)
     assert {"popular", "same_tag"} <= set(cast.proposers)
     assert {"item_knn", "rp3beta", "user_knn", "user_knn_all"} - set(cast.proposers)
 

@@ -12,8 +12,8 @@ from algos.data.dataset import SECONDS_PER_DAY, Rules
 from algos.data.histories import Histories
 from algos.splits.holdouts import HoldoutDesign, draw_holdouts
 from algos.splits.matching import matching_weights
-from blending.validation.estimate import Estimator, Judged
-from blending.validation.unobserved_positives import Ghosts, as_in_the_test
+from blending.validation.estimate import Estimator, ValidationQueries
+from blending.validation.unobserved_positives import UnobservedPositives, as_in_the_test
 from submissions.evaluation.metrics import Metric
 from tests.ranking.made_up import from_lists, with_everything
 
@@ -166,7 +166,7 @@ def test_matching_weights_by_hand():
 
 def estimate(metric, numerators, target_lengths, active=1.0):
     size = len(numerators)
-    judged = Judged(
+    judged = ValidationQueries(
         users=np.arange(size),
         holdouts=np.zeros(size),
         lengths=1 + np.arange(size) % 2,
@@ -209,8 +209,10 @@ def test_without_ghosts_a_hold_out_scores_what_the_real_test_does():
     random = np.random.default_rng(0)
     chances = np.tile(0.4 / np.sqrt(1 + np.arange(30)), (4000, 1))
     lots = random.random(chances.shape)
-    answers, ghosts = lots < chances, (lots > 1 - 1.25 * chances)
-    answers, ghosts, chances = (each[answers.any(axis=1)] for each in (answers, ghosts, chances))
+    answers, unobserved = lots < chances, (lots > 1 - 1.25 * chances)
+    answers, unobserved, chances = (
+        each[answers.any(axis=1)] for each in (answers, unobserved, chances)
+    )
     ranked = Candidates.from_sparse(csr_array(chances))
 
     metric, answers = Metric.parse("precision@3"), csr_array(answers)
@@ -218,9 +220,11 @@ def test_without_ghosts_a_hold_out_scores_what_the_real_test_does():
     def precision(lists):
         return lists.take(lists.places < 3).among(answers).mean()
 
-    real = precision(ranked.take(~ghosts.ravel()))
+    real = precision(ranked.take(~unobserved.ravel()))
     assert precision(ranked) < 0.8 * real
-    found = as_in_the_test(ranked, answers, metric, Ghosts(0.2, answers), np.zeros(len(chances)))
+    found = as_in_the_test(
+        ranked, answers, metric, UnobservedPositives(0.2, answers), np.zeros(len(chances))
+    )
     assert found.mean() == pytest.approx(real, rel=0.04)
     halved = as_in_the_test(ranked, answers, metric, None, np.full(len(chances), 0.5))
     assert halved.mean() == pytest.approx(precision(ranked) / 2, rel=0.04)

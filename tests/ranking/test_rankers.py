@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 
 from algos.data.candidates import Candidates
 from blending.groups import Groups
-from blending.rankers.ablation import Probe
+from blending.rankers.ablation import LinearAblation
 from blending.rankers.anneal import anneal
 from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
@@ -120,10 +120,10 @@ def test_a_model_from_few_queries_leans_on_the_fused_score():
     sample = planted(lambda f: f[1], ("fusion:score", "b"), 40)
     model = Training([sample], 0, 1, Progress().track).new_model(1, 1)
     table, rows = sample.table.features, np.arange(2)
-    stored = Model.from_arrays(model.tempered(120).arrays())
+    stored = Model.from_arrays(model.shrunk(120).arrays())
     expected = 0.5 * model.predict(table, rows) + 0.6 * np.log(table[0])
     assert stored.predict(table, rows) == pytest.approx(expected, abs=1e-5)
-    assert model.tempered(100_000).trust > 0.99
+    assert model.shrunk(100_000).trust > 0.99
 
 
 def test_the_model_learns_an_interaction_and_ignores_the_thread_count():
@@ -151,7 +151,7 @@ def test_annealing_finds_the_useful_signal_and_the_useful_filter():
 def test_the_probe_credits_only_what_nothing_else_can_replace():
     sample = planted(lambda f: 4 * f[0] + 4 * f[1], ("alone", "twin", "noise", "other twin"), 1500)
     sample.table.features[3] = sample.table.features[1]
-    probe = Probe([sample])
+    probe = LinearAblation([sample])
     assert probe.gain([0]) > 0.2
     assert abs(probe.gain([2])) < 0.005
     assert probe.gain([1]) < 0.005 < 0.2 < probe.gain([1], already_gone=[3])

@@ -11,9 +11,9 @@ from algos.data.corpus import Corpus
 from algos.data.histories import Histories
 from algos.data.matrices import summed
 from blending.features.items import CATALOGUE, describe
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.retrieval.block import Block, Recipe
-from blending.validation.estimate import Judged
+from blending.validation.estimate import ValidationQueries
 from contest.commands.report import build_report
 from contest.commands.report.holdout import FATES, Tracer
 from submissions.evaluation.metrics import Metric
@@ -46,9 +46,9 @@ def test_each_way_to_lose_an_answer_in_a_case_worked_by_hand():
     query = Histories.of(dataset, dataset.events, np.array([9]))
     block = Block(recipe, fitted | {CATALOGUE: catalogue}, query)
     answers = summed(np.zeros(6), np.array([0, 1, 2, 3, 4, 8]), 1, (1, 9))
-    record = Record(method="fusion", strengths={"exhausted": 0.2})
+    record = GroupRanker(method="fusion", strengths={"exhausted": 0.2})
     tracer = Tracer(block, answers, record, Metric.parse("hits@1"), {"exhausted": 0.2})
-    trace = tracer.trace(Judged.stack([]))
+    trace = tracer.trace(ValidationQueries.stack([]))
     assert [FATES[fate] for fate in trace.fates] == [
         "removed by a filter or diversity",
         "in the list",

@@ -11,7 +11,7 @@ from algos.data.histories import Histories
 from algos.data.matrices import scaled
 from algos.data.tags import rarity, tag_columns, tag_vectors
 from algos.kernels.sparse import row_dots, values_at
-from algos.sources import ask_sources, with_foundations
+from algos.sources import ask_sources, with_dependencies
 from blending.retrieval.block import Block
 
 
@@ -66,7 +66,7 @@ class Evidence:
         """Ask a source about each item alone, and count newer ones more as the sources do."""
         if not len(self._entries):
             return np.full(len(self.listed.items), NO_ITEM)
-        plan = with_foundations(self.block.recipe.plan, [source])
+        plan = with_dependencies(self.block.recipe.plan, [source])
         scorer = ask_sources(plan, self.block.fitted, self._alone)[source].scorer
         worth = values_at(self.block.histories.weighted, self._history)
         return self._strongest(scorer.pairs(self._pairs).total * self._pairs.spread(worth))[0]

@@ -18,7 +18,7 @@ from blending.attribution import parts
 from blending.features.items import section
 from blending.features.pairs import FILTER_PREFIX
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, Record, finish, shortlist
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
 from blending.retrieval.block import Block, Recipe, Table
 from contest.commands.explain.naming import history_of, imported, named
 from contest.commands.explain.results import Listed, ListExplanation, Lowering, Reason
@@ -51,7 +51,7 @@ class BlockReasons:
     contest: Contest
     block: Block
     table: Table
-    record: Record
+    record: GroupRanker
 
     @cached_property
     def _ranked(self) -> Candidates:

@@ -7,7 +7,7 @@ import numpy as np
 
 from algos.data.histories import Histories
 from blending.groups import GROUPS
-from blending.ratings import INTERCEPT, RatingRecord, Rows
+from blending.ratings import INTERCEPT, RatingRanker, Rows
 from contest.commands.explain.naming import history_of, named
 from contest.commands.explain.results import Rated, RatingExplanation
 from contest.commands.explain.submitted import ratings_in_place
@@ -18,7 +18,7 @@ _BEST_UNSEEN = 10
 
 
 def _rated(
-    job: RatingJob, records: Mapping[str, RatingRecord], rows: Rows, items: np.ndarray
+    job: RatingJob, records: Mapping[str, RatingRanker], rows: Rows, items: np.ndarray
 ) -> list[Rated]:
     """Split each prediction into its terms."""
     blender = job.blender

@@ -14,7 +14,12 @@ from blending.retrieval.block import UNKNOWN, Block, Recipe, Table
 from contest.commands.export.folder import Export, Exported
 from contest.errors import ContestError
 from contest.pipeline.job import Job
-from contest.pipeline.ranking.folds import TARGETS_FOLD, Origin, current_recipe, judged_batches
+from contest.pipeline.ranking.exported_rows import (
+    TARGETS_FOLD,
+    Origin,
+    current_recipe,
+    judged_batches,
+)
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ranking.stages import Stages

@@ -15,10 +15,10 @@ from blending.attribution import importances
 from blending.features.items import section
 from blending.features.pairs import FILTER_PREFIX
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, Record, finish, shortlist
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
 from blending.retrieval.block import Block, Table
-from blending.validation.estimate import Judged
-from blending.validation.scoring import numerators, who_was_judged
+from blending.validation.estimate import ValidationQueries
+from blending.validation.scoring import numerators, validation_queries
 from contest.commands.explain.lists import positions_in
 from contest.pipeline.ranking.job import RankingJob
 from submissions.evaluation.metrics import Metric
@@ -43,7 +43,7 @@ Columns = dict[str, np.ndarray]
 class Trace:
     """Places count from 1, and 0 is absent. Gains are the metric's numerators."""
 
-    judged: Judged
+    judged: ValidationQueries
     n_answers: np.ndarray
     # One value for each answer:
     fates: np.ndarray  # positions in FATES
@@ -63,8 +63,8 @@ def joined(traces: list[Trace]) -> Trace:
     """Join one or more blocks."""
 
     def join(parts: list) -> object:
-        if isinstance(parts[0], Judged):
-            return Judged.stack(parts)
+        if isinstance(parts[0], ValidationQueries):
+            return ValidationQueries.stack(parts)
         if isinstance(parts[0], dict):
             names = dict.fromkeys(name for part in parts for name in part)
             return {name: join([part[name] for part in parts if name in part]) for name in names}
@@ -80,7 +80,7 @@ class Tracer:
 
     block: Block
     answers: csr_array
-    record: Record
+    record: GroupRanker
     metric: Metric
     usual: Mapping[str, float]  # each step's usual strength
 
@@ -104,7 +104,7 @@ class Tracer:
 
     def _lists(self, **changes: float) -> Candidates:
         # Rank fusion's record takes scores as they come, so the ranker need not run again.
-        as_scored = Record(method="fusion", strengths={**self.record.strengths, **changes})
+        as_scored = GroupRanker(method="fusion", strengths={**self.record.strengths, **changes})
         k, tags = self.metric.k, section(self.block.catalogue, "main_tag")
         return finish(shortlist(self._scored, as_scored, k), as_scored.strengths, tags, k)
 
@@ -129,7 +129,7 @@ class Tracer:
         moves = importances(self._table, self.record, top[np.isin(lists.queries[top], weighed)])
         return dict(zip(self._table.names, moves, strict=True))
 
-    def trace(self, judged: Judged) -> Trace:
+    def trace(self, judged: ValidationQueries) -> Trace:
         """Return what became of the block's answers."""
         block, lists = self.block, self._lists()
         ranked = self._places(self._scored.candidates.best())
@@ -175,7 +175,7 @@ def _traces(job: RankingJob, number: int, most: int) -> Iterator[Trace]:
     def work(block: Block, own: np.ndarray) -> Trace:
         record = blend.as_judged(GROUPS[membership[own[0]]])
         tracer = Tracer(block, holdout.answers[own], record, metric, usual)
-        return tracer.trace(who_was_judged(holdout, number, own, metric))
+        return tracer.trace(validation_queries(holdout, number, own, metric))
 
     batches = [queries[membership[queries] == place] for place in range(len(GROUPS))]
     return stage.map(work, recipe, batches, f"Tracing hold-out {number + 1}")

@@ -61,7 +61,7 @@ class Bench(ABC):
     key: str  # of the hold-outs and the plug-ins
     seconds: dict[str, float]  # by source: a first guess at the time of a trial
     users: np.ndarray  # of each case that has a loss
-    worth: np.ndarray  # of each such case
+    sample_weight: np.ndarray  # of each such case
     standing: Standing
 
     @abstractmethod
@@ -99,7 +99,9 @@ class Bench(ABC):
         changed = self._columns(name, every, [SEARCH, VERDICT])
         columns = [old | new for old, new in zip(now.columns, changed, strict=True)]
         rival = self._stand(every, columns, now.weights)
-        saved = (now.losses - rival.losses) / (np.average(now.losses, weights=self.worth) + 1e-12)
-        margin = clustered_margin(saved, self.worth, self.users)
+        saved = (now.losses - rival.losses) / (
+            np.average(now.losses, weights=self.sample_weight) + 1e-12
+        )
+        margin = clustered_margin(saved, self.sample_weight, self.users)
         assert margin is not None
-        return rival, float(np.average(saved, weights=self.worth)), margin
+        return rival, float(np.average(saved, weights=self.sample_weight)), margin

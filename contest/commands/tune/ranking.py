@@ -12,14 +12,14 @@ from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, starts_of
 from algos.data.corpus import Corpus
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_foundations
+from algos.sources import Plan, with_dependencies
 from algos.sources.base import Source
 from algos.splits.holdouts import Holdout
 from blending.features.items import CATALOGUE
 from blending.rankers.linear import Choices
 from blending.retrieval.block import UNKNOWN, Block
-from blending.validation.estimate import Judged
-from blending.validation.scoring import numerators, who_was_judged
+from blending.validation.estimate import ValidationQueries
+from blending.validation.scoring import numerators, validation_queries
 from contest.commands.tune.bench import (
     SEARCH,
     VERDICT,
@@ -105,7 +105,7 @@ class RankingBench(Bench):
         users = [self._users(side) for side in (SEARCH, VERDICT)]
         require_users(*users)
         self._choices = [self._joined_choices(side) for side in (SEARCH, VERDICT)]
-        self.users, self.worth = users[VERDICT], self._choices[VERDICT].worth
+        self.users, self.sample_weight = users[VERDICT], self._choices[VERDICT].sample_weight
         self.seconds = {
             name: sum(self._fit_seconds[each] for each in self._affected(name))
             for name in self._plan
@@ -166,23 +166,23 @@ class RankingBench(Bench):
         for side, own, columns in filter(None, track(described, "Listing", len(tasks))):
             cases[side].append(own)
             blocks[side].append(columns)
-        bases = {CATALOGUE}.union(*(each.source.builds_on for each in self._plan.values()))
+        bases = {CATALOGUE}.union(*(each.source.depends_on for each in self._plan.values()))
         held = {name: fitted[name] for name in bases}
         return _Round(holdout, stage, stage.corpus(), asked, cases, held)
 
     def _cases(self, block: Block, holdout: Holdout, queries: np.ndarray, side: int) -> _Cases:
         every = block.candidates().best(self._recipe.depth)
         labels = every.among(holdout.answers[queries])
-        hopeful = every.reduce(np.logical_or, labels)
-        entries = every.spread(hopeful)
+        with_a_positive = every.reduce(np.logical_or, labels)
+        entries = every.spread(with_a_positive)
         lists = Candidates(
-            starts_of(every.lengths[hopeful]), every.items[entries], every.scores[entries]
+            starts_of(every.lengths[with_a_positive]), every.items[entries], every.scores[entries]
         )
         labels = labels[entries]
         chances = np.where(labels | (side == VERDICT), 1, _ALWAYS_KEPT / (lists.places + 1))
         kept = np.flatnonzero(np.random.default_rng(queries[0]).random(len(labels)) < chances)
         offsets = lists.rescored(-np.log(np.minimum(chances, 1))).take(kept)
-        return _Cases(queries[hopeful], lists, kept, Choices(offsets, labels[kept]))
+        return _Cases(queries[with_a_positive], lists, kept, Choices(offsets, labels[kept]))
 
     def _users(self, side: int) -> np.ndarray:
         users = [r.holdout.queries.users[c.queries] for r in self._rounds for c in r.cases[side]]
@@ -194,7 +194,7 @@ class RankingBench(Bench):
         return Choices(lists, np.concatenate([part.labels for part in parts]))
 
     def _affected(self, name: str) -> list[str]:
-        return [each for each in self._plan if name in with_foundations(self._plan, [each])]
+        return [each for each in self._plan if name in with_dependencies(self._plan, [each])]
 
     def space(self, name: str, written: Collection[str]) -> Space:
         source, corpus = self._plan[name].source, self._rounds[0].corpus
@@ -207,13 +207,13 @@ class RankingBench(Bench):
         fitted = {CATALOGUE: own.fitted[CATALOGUE]}
         corpus = replace(own.corpus, fitted=fitted, stage=own.stage.name)
         for name, planned in plan.items():
-            same = with_foundations(plan, [name]) == with_foundations(self._plan, [name])
+            same = with_dependencies(plan, [name]) == with_dependencies(self._plan, [name])
             fitted[name] = own.fitted[name] if same and name in own.fitted else planned.fit(corpus)
         return fitted
 
     def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
         affected = self._affected(name)
-        needed = with_foundations(self._plan, affected)
+        needed = with_dependencies(self._plan, affected)
         plan = {each: replace(needed[each], settings=settings[each]) for each in needed}
         recipe = replace(self._recipe, plan=plan)
 
@@ -234,17 +234,19 @@ class RankingBench(Bench):
         choices, metric = self._choices[VERDICT], self._stages.setup.metric
         parts = np.split(weights, starts_of(np.array([len(own) for own in columns.values()]))[1:-1])
         scores = np.sum([a @ b for a, b in zip(parts, columns.values(), strict=True)], axis=0)
-        judged, answers, hopeful = [], [], []
+        judged, answers, with_a_positive = [], [], []
         for number, own in enumerate(self._rounds):
             asked = own.asked[VERDICT]
             listed = np.isin(
                 asked, [query for each in own.cases[VERDICT] for query in each.queries]
             )
-            judged.append(who_was_judged(own.holdout, number, asked, metric))
+            judged.append(validation_queries(own.holdout, number, asked, metric))
             answers.append(own.holdout.answers[asked[listed]])
-            hopeful.append(listed)
-        has_list = np.concatenate(hopeful)
+            with_a_positive.append(listed)
+        has_list = np.concatenate(with_a_positive)
         gains = np.zeros(len(has_list))
         ranked = choices.lists.rescored(scores).best(metric.k)
         gains[has_list] = numerators(ranked, vstack(answers, "csr"), metric)
-        return choices.losses(scores), self._stages.estimator(Judged.stack(judged)).score(gains)
+        return choices.losses(scores), self._stages.estimator(
+            ValidationQueries.stack(judged)
+        ).score(gains)

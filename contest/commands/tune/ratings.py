@@ -43,7 +43,7 @@ class RatingBench(Bench):
         fingerprints = [getattr(model, "fingerprint", "") for model in models.values()]
         self.key = digest([each.key for each in predictions.holdouts], fingerprints)
         self.users = estimator.users[self._rows[VERDICT]]
-        self.worth = estimator.weights[self._rows[VERDICT]]
+        self.sample_weight = estimator.weights[self._rows[VERDICT]]
         self.seconds = {}
         columns: list[Columns] = [{}, {}]
         for name in job.progress.track(models, "Fitting rating models", len(models)):
@@ -71,8 +71,11 @@ class RatingBench(Bench):
     def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
         rows = self._rows[SEARCH]
         table = np.vstack([stacked(columns), self._estimator.ratings[rows]])
-        worth = self._estimator.weights[rows]
-        means, moments = np.average(table, 1, worth), np.cov(table, aweights=worth, ddof=0)
+        sample_weight = self._estimator.weights[rows]
+        means, moments = (
+            np.average(table, 1, sample_weight),
+            np.cov(table, aweights=sample_weight, ddof=0),
+        )
         inputs, with_rating = moments[:-1, :-1], moments[:-1, -1]
         ridge = _RIDGE * moments[-1, -1] + 1e-12
         weights = np.linalg.solve(inputs + ridge * np.eye(len(inputs)), with_rating)
@@ -82,4 +85,4 @@ class RatingBench(Bench):
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
         predicted = weights[:-1] @ stacked(columns) + weights[-1]
         squares = (predicted - self._estimator.ratings[self._rows[VERDICT]]) ** 2
-        return squares, float(np.sqrt(np.average(squares, weights=self.worth)))
+        return squares, float(np.sqrt(np.average(squares, weights=self.sample_weight)))

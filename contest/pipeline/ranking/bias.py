@@ -12,15 +12,15 @@ from scipy.sparse import csr_array
 from algos.data.candidates import Candidates
 from algos.data.histories import Histories
 from algos.data.matrices import binary, kept, row_lengths, row_numbers
-from algos.sources import SOURCES, with_foundations
+from algos.sources import SOURCES, with_dependencies
 from algos.splits.holdouts import Holdout
 from algos.splits.matching import matching_weights
-from algos.splits.splitter import Hider
+from algos.splits.splitter import Splitter
 from blending.features.pairs import source_of
 from blending.retrieval.block import Recipe
-from blending.validation.estimate import Correction, Judged
-from blending.validation.scoring import who_was_judged
-from blending.validation.unobserved_positives import Ghosts
+from blending.validation.estimate import Correction, ValidationQueries
+from blending.validation.scoring import validation_queries
+from blending.validation.unobserved_positives import UnobservedPositives
 from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ranking.stages import Stages
 from contest.storage.cache import digest
@@ -53,7 +53,7 @@ def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
         return Correction()
 
     def build() -> dict[str, np.ndarray]:
-        needed = with_foundations(plan, map(source_of, proposers)) if proposers else plan
+        needed = with_dependencies(plan, map(source_of, proposers)) if proposers else plan
         ours = replace(recipe, plan=needed, proposers=proposers or None)
         return {"figures": np.array(astuple(test(stages, ours)))}
 
@@ -93,14 +93,14 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
 
     The step from the real contest to a hold-out is taken to cost the same.
     """
-    parts: list[tuple[Judged, np.ndarray]] = []
+    parts: list[tuple[ValidationQueries, np.ndarray]] = []
     for number in range(min(len(stages.holdouts), _MOST_HOLDOUTS)):
         if sum(len(judged.users) for judged, _ in parts) < _ENOUGH_QUERIES:
             parts += filter(None, [_before_and_after(stages, recipe, number)])
     if not parts:
         return Correction()
     judged, outcomes = (
-        Judged.stack([each for each, _ in parts]),
+        ValidationQueries.stack([each for each, _ in parts]),
         np.dstack([each for _, each in parts]),
     )
     if np.count_nonzero(outcomes, axis=2).min() < _FEWEST_QUERIES:
@@ -119,7 +119,7 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
 
 def _before_and_after(
     stages: Stages, recipe: Recipe, number: int
-) -> tuple[Judged, np.ndarray] | None:
+) -> tuple[ValidationQueries, np.ndarray] | None:
     """Return outcomes on a hold-out: as it is, with less history, and with fewer answers too."""
     (holdout, stage), setup = stages.holdouts[number], stages.setup
     random, metric = np.random.default_rng([stage.seed, 12, number]), setup.metric
@@ -137,10 +137,10 @@ def _before_and_after(
         after = after.take(~after.among(taken[queries]))
     outcomes = [_outcome(each, answers, metric) for each in (before, after, after)]
     if setup.design.share:
-        ghosts = Ghosts(setup.design.share, holdout.drawn[queries])
-        draws = [_thinned(after, answers, ghosts, metric, random) for _ in range(_DRAWS)]
+        unobserved = UnobservedPositives(setup.design.share, holdout.drawn[queries])
+        draws = [_thinned(after, answers, unobserved, metric, random) for _ in range(_DRAWS)]
         outcomes[2] = np.mean(draws, axis=0)
-    return who_was_judged(holdout, number, queries, metric), np.array(outcomes)
+    return validation_queries(holdout, number, queries, metric), np.array(outcomes)
 
 
 def _stretch(expected: np.ndarray, share: float, weights: np.ndarray) -> float:
@@ -159,12 +159,12 @@ def _stretch(expected: np.ndarray, share: float, weights: np.ndarray) -> float:
 def _thinned(
     lists: Candidates,
     answers: csr_array,
-    ghosts: Ghosts,
+    unobserved: UnobservedPositives,
     metric: Metric,
     random: np.random.Generator,
 ) -> np.ndarray:
-    """Hide a share of the answers too. They leave the lists, as the real ghosts are made to."""
-    gone = kept(ghosts.drawn, random.random(ghosts.drawn.nnz) < ghosts.share)
+    """Hide a share of the answers too. They leave the lists, as unobserved positives do."""
+    gone = kept(unobserved.drawn, random.random(unobserved.drawn.nnz) < unobserved.share)
     left = kept(answers, ~Candidates.from_sparse(answers).among(gone))
     return _outcome(lists.take(~lists.among(gone)), left, metric)
 
@@ -174,12 +174,12 @@ def _hidden_again(
 ) -> tuple[Stage, csr_array]:
     """Return the stage with more of its queries' histories hidden, and what was taken."""
     design, queries = stages.setup.design, holdout.queries
-    hider, items = (
-        _hider_of(stages, queries),
+    splitter, items = (
+        _splitter_of(stages, queries),
         design.items or round(row_lengths(holdout.answers).mean()),
     )
-    rows, owner = hider.at_random(items, design.share, random).rows, queries.events.user
-    rows &= (hider.per_user(~rows) > 0)[owner]
+    rows, owner = splitter.at_random(items, design.share, random).rows, queries.events.user
+    rows &= (splitter.per_user(~rows) > 0)[owner]
     taken, shown = queries.matrix(1, rows), ~(rows & holdout.thinned[owner])
     nested = replace(stage, queries=replace(stage.queries, events=queries.events.take(shown)))
     loss = 1 - holdout.visible.sum() / stage.dataset.events.learnable.sum()
@@ -188,11 +188,11 @@ def _hidden_again(
     return nested, taken
 
 
-def _hider_of(stages: Stages, histories: Histories) -> Hider:
+def _splitter_of(stages: Stages, histories: Histories) -> Splitter:
     """Return a hider whose users are these histories."""
     design, events = stages.setup.design, replace(histories.events, fit=None)
     own = replace(histories.dataset, events=events, n_users=len(histories), anonymous=range(0))
-    return Hider(own, design.repeats, design.answer_kinds)
+    return Splitter(own, design.repeats, design.answer_kinds)
 
 
 def _without(stage: Stage, users: np.ndarray, items: csr_array) -> Stage:
@@ -215,9 +215,9 @@ def _drift(stages: Stages, recipe: Recipe) -> Correction:
     size = _QUICK_QUERIES if stages.setup.quick else _DRIFT_QUERIES
     random, sides = np.random.default_rng([stage.seed, 13]), []
     for histories in (stages.real.queries, holdout.queries):
-        hider = _hider_of(stages, histories)
-        hidden = hider.last(1, 0)
-        hidden = hider.whole_steps(hidden) if stages.setup.design.whole_steps else hidden
+        splitter = _splitter_of(stages, histories)
+        hidden = splitter.last(1, 0)
+        hidden = splitter.whole_steps(hidden) if stages.setup.design.whole_steps else hidden
         answers = binary(histories.matrix(1, hidden.answers))
         shown = replace(
             histories, events=histories.events.take(~hidden.rows), now=stage.queries.now

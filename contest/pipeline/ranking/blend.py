@@ -10,45 +10,45 @@ from algos.data.arrays import Arrays
 from blending.features.items import section
 from blending.features.pairs import SHARE_SUFFIX
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.model import Model
-from blending.validation.estimate import Correction, Judged
+from blending.validation.estimate import Correction, ValidationQueries
 from contest.storage.blend_store import BlendStore
 from contest.storage.cache import array_digest, digest
 
-PER_QUERY = ("numerators", "cleared", "ceilings", "fused")
+PER_QUERY = ("numerators", "corrected", "ceilings", "fused")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Verdict:
+class Validation:
     """How a group's record did on the judged users, query by query."""
 
-    judged: Judged
+    judged: ValidationQueries
     numerators: np.ndarray
-    cleared: np.ndarray  # the same without the organiser's hidden items among the candidates
+    corrected: np.ndarray  # the same without the organiser's hidden items among the candidates
     ceilings: np.ndarray
     fused: np.ndarray  # the numerators of plain rank fusion
     singles: dict[str, np.ndarray]
-    record_key: str  # of the record that it speaks for; another key shows an edit by hand
+    ranker_key: str  # of the record that it speaks for; another key shows an edit by hand
 
 
 @dataclass(frozen=True, kw_only=True)
 class Blend:
-    """One record for every group, and a verdict for each group that had users to judge."""
+    """One record for every group, and a validation for each group that had users to judge."""
 
     key: str  # of the inputs and settings that it was learned from
     method: str  # the one that was asked for
     sources: tuple[str, ...]
     proposers: dict[str, float]
     features: tuple[str, ...]
-    records: dict[str, Record]
-    verdicts: dict[str, Verdict]
+    records: dict[str, GroupRanker]
+    validations: dict[str, Validation]
     # "judged" and "final": the model for all, before and after it saw the judged users. A group
     # with its own model has the judged form of that under its name.
     models: dict[str, Model]
     correction: Correction
 
-    def as_judged(self, group: str) -> Record:
+    def as_judged(self, group: str) -> GroupRanker:
         """A final model has seen the judged users, so its earlier self stands in for it."""
         record = self.records[group]
         if record.model is None:
@@ -56,13 +56,13 @@ class Blend:
         return replace(record, model=self.models[group if group in self.models else "judged"])
 
 
-def record_key(record: Record) -> str:
+def ranker_key(record: GroupRanker) -> str:
     """Hash everything about a record that can change a list."""
     model = None if record.model is None else array_digest(record.model.arrays())
     return digest(record.method, model, dict(record.weights), dict(record.strengths))
 
 
-class _StoredRecord(BaseModel):
+class _StoredRanker(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     method: Literal["lightgbm", "anneal", "fusion"]
@@ -75,7 +75,7 @@ class _StoredRecord(BaseModel):
 class _StoredBlend(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    groups: dict[str, _StoredRecord]
+    groups: dict[str, _StoredRanker]
     key: str
     method: str
     sources: tuple[str, ...]
@@ -106,14 +106,16 @@ def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
             "weights": dict(record.weights),
             "strengths": dict(record.strengths),
             "model": keep(record.model),
-            "judged_as": blend.verdicts[group].record_key if group in blend.verdicts else None,
+            "judged_as": blend.validations[group].ranker_key
+            if group in blend.validations
+            else None,
         }
         for group, record in blend.records.items()
     }
-    for group, verdict in blend.verdicts.items():
-        own = {name: getattr(verdict, name) for name in PER_QUERY}
+    for group, validation in blend.validations.items():
+        own = {name: getattr(validation, name) for name in PER_QUERY}
         arrays |= _prefixed(
-            group, own | asdict(verdict.judged) | _prefixed("single", verdict.singles)
+            group, own | asdict(validation.judged) | _prefixed("single", validation.singles)
         )
     plain = {name: getattr(blend, name) for name in _StoredBlend.model_fields if name != "groups"}
     models = {name: keep(model) for name, model in blend.models.items()}
@@ -136,10 +138,10 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
         for name in (*stored.sources, *stored.proposers) if stored.features else ():
             if name + SHARE_SUFFIX not in stored.features:
                 raise store.damaged(f"there is no source or signal `{name}`")
-        records, verdicts = {}, {}
+        records, validations = {}, {}
         for group in GROUPS:
-            own, verdict = stored.groups[group], section(arrays, group)
-            records[group] = Record(
+            own, validation = stored.groups[group], section(arrays, group)
+            records[group] = GroupRanker(
                 method=own.method,
                 model=Model.from_arrays(section(arrays, own.model)) if own.model else None,
                 features=stored.features if own.model else (),
@@ -149,11 +151,16 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
             if problem := records[group].fault(stored.features):
                 raise store.damaged(f"groups.{group}: {problem}")
             if own.judged_as:
-                verdicts[group] = Verdict(
-                    judged=Judged(**{field.name: verdict[field.name] for field in fields(Judged)}),
-                    **{name: verdict[name] for name in PER_QUERY},
-                    singles=section(verdict, "single"),
-                    record_key=own.judged_as,
+                validations[group] = Validation(
+                    judged=ValidationQueries(
+                        **{
+                            field.name: validation[field.name]
+                            for field in fields(ValidationQueries)
+                        }
+                    ),
+                    **{name: validation[name] for name in PER_QUERY},
+                    singles=section(validation, "single"),
+                    ranker_key=own.judged_as,
                 )
         models = {
             name: Model.from_arrays(section(arrays, model)) for name, model in stored.models.items()
@@ -166,7 +173,7 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
     return Blend(
         **plain,
         records=records,
-        verdicts=verdicts,
+        validations=validations,
         models=models,
         correction=stored.correction,
     )

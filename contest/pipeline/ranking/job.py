@@ -9,18 +9,18 @@ import numpy as np
 
 from algos.data.arrays import Arrays
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import Record, editable
+from blending.rankers.group_ranker import GroupRanker, editable
 from blending.retrieval.block import Recipe
 from contest.loading import Contest
 from contest.pipeline.job import Job
 from contest.pipeline.leaks import refuse_leaky_sources
 from contest.pipeline.previous_run import Outcomes
-from contest.pipeline.ranking.audition import audition
-from contest.pipeline.ranking.blend import Blend, Verdict, load_blend, record_key, stored_form
+from contest.pipeline.ranking.blend import Blend, Validation, load_blend, ranker_key, stored_form
 from contest.pipeline.ranking.learning import Learner
 from contest.pipeline.ranking.listing import target_lists
 from contest.pipeline.ranking.outcomes import estimator_of, joined, outcomes_of
 from contest.pipeline.ranking.running import run_all, run_one
+from contest.pipeline.ranking.selection import select_sources
 from contest.pipeline.ranking.setup import set_up
 from contest.pipeline.ranking.stages import Stages
 from contest.progress import Progress
@@ -74,15 +74,15 @@ class RankingJob(Job[Blend]):
         return {record.method for record in blend.records.values()}
 
     def _learn(self, method: str | None) -> Blend:
-        chosen = audition(self.stages)
+        chosen = select_sources(self.stages)
         recipe = self.setup.recipe(chosen.sources, chosen.proposers)
         return Learner(self.stages, recipe, method or self.setup.blend.method).learn()
 
     def _with_edits_judged(self, blend: Blend) -> Blend:
         edited = [
             group
-            for group, verdict in blend.verdicts.items()
-            if verdict.record_key != record_key(blend.records[group])
+            for group, validation in blend.validations.items()
+            if validation.ranker_key != ranker_key(blend.records[group])
         ]
         if not edited:
             return blend
@@ -117,8 +117,8 @@ class RankingJob(Job[Blend]):
             sources=(),
             proposers={},
             features=(),
-            records=dict.fromkeys(GROUPS, Record(method="scores")),
-            verdicts=outside.verdicts,
+            records=dict.fromkeys(GROUPS, GroupRanker(method="scores")),
+            validations=outside.validations,
             models={},
             correction=outside.correction,
         )
@@ -129,24 +129,24 @@ class RankingJob(Job[Blend]):
 
     def _estimates(self, blend: Blend) -> tuple[dict[str, Estimate], list[float]]:
         """Return the estimate by group and for "all", then each hold-out's."""
-        verdicts: list[Verdict] = list(blend.verdicts.values())
+        validations: list[Validation] = list(blend.validations.values())
         estimator = estimator_of(self.stages, blend)
-        gains, cleared, ceilings = (
-            joined(blend, name) for name in ("numerators", "cleared", "ceilings")
+        gains, corrected, ceilings = (
+            joined(blend, name) for name in ("numerators", "corrected", "ceilings")
         )
-        names = verdicts[0].singles if verdicts else ()
+        names = validations[0].singles if validations else ()
         singles = {
-            name: np.concatenate([each.singles[name] for each in verdicts]) for name in names
+            name: np.concatenate([each.singles[name] for each in validations]) for name in names
         }
         judged_groups = self.setup.groups.of(estimator.judged.lengths)
         sizes = np.bincount(self.setup.groups.of(estimator.target_lengths), minlength=len(GROUPS))
         parts = {group: (judged_groups == at, sizes[at]) for at, group in enumerate(GROUPS)}
         parts["all"] = (judged_groups >= 0, sizes.sum())
         estimates = {
-            name: estimator.estimate(gains, cleared, ceilings, singles, among, int(size))
+            name: estimator.estimate(gains, corrected, ceilings, singles, among, int(size))
             for name, (among, size) in parts.items()
         }
-        return estimates, estimator.by_holdout(cleared)
+        return estimates, estimator.by_holdout(corrected)
 
     def _result(self, blend: Blend) -> BlendResult:
         estimates, by_holdout = self._estimates(blend)

@@ -10,13 +10,13 @@ from algos.diversity import main_tags
 from algos.parallel import ordered_map
 from blending.groups import GROUPS
 from blending.rankers.anneal import anneal
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.model import Model, Training
 from blending.rankers.sampling import Sample
 from blending.retrieval.block import Recipe
-from blending.validation.scoring import Trial
+from blending.validation.scoring import ValidationLists
 from contest.pipeline.ranking.bias import measure_bias
-from contest.pipeline.ranking.blend import Blend, Verdict, record_key
+from contest.pipeline.ranking.blend import Blend, Validation, ranker_key
 from contest.pipeline.ranking.outcomes import estimator_of, joined
 from contest.pipeline.ranking.passes import Passes, Samples
 from contest.pipeline.ranking.stages import Stages
@@ -49,24 +49,26 @@ class Learner:
         models: dict[str, Model] = {}
         learns = _size(_joined(training)) >= _FEWEST_TO_LEARN
         if not learns:
-            records = dict.fromkeys(GROUPS, Record(method="fusion"))
+            records = dict.fromkeys(GROUPS, GroupRanker(method="fusion"))
             trials = self.passes.judge(records, everyone=True)[1]
-            records, verdicts = self._settle(records, records, trials, learn=False)
+            records, validations = self._settle(records, records, trials, learn=False)
         elif self.method == "anneal":
             tried = self._annealed_groups(training)
             more, trials = self.passes.judge(tried)
-            records, verdicts = self._settle(tried, self._annealed_groups(training, more), trials)
+            records, validations = self._settle(
+                tried, self._annealed_groups(training, more), trials
+            )
         else:
             epochs, trees = self._epochs(training), self.settings.trees
             judged = (
-                self._training(training).new_model(epochs, trees).tempered(_size(_joined(training)))
+                self._training(training).new_model(epochs, trees).shrunk(_size(_joined(training)))
             )
             tried = dict.fromkeys(GROUPS, self._with_model(judged))
             more, trials = self.passes.judge(tried)
             final = self._training(training, more).refitted(judged, epochs, trees)
-            final = final.tempered(_size(_joined(training, more)))
+            final = final.shrunk(_size(_joined(training, more)))
             refitted = dict.fromkeys(GROUPS, self._with_model(final))
-            records, verdicts = self._settle(tried, refitted, trials)
+            records, validations = self._settle(tried, refitted, trials)
             models = {"judged": judged, "final": final}
         blend = Blend(
             key=self.stages.key,
@@ -75,15 +77,15 @@ class Learner:
             proposers=dict(self.recipe.proposers or {}),
             features=self.passes.features,
             records=records,
-            verdicts=verdicts,
+            validations=validations,
             models=models,
             correction=measure_bias(self.stages, self.recipe),
         )
         # The newest window is judged whole, so there is no sample of its users to correct.
-        if not (learns and verdicts) or self.stages.setup.design.kind == "window":
+        if not (learns and validations) or self.stages.setup.design.kind == "window":
             return blend
         estimator, wider = estimator_of(self.stages, blend), self.passes.fusion_so_far()
-        return replace(blend, correction=estimator.controlled(joined(blend, "cleared"), wider))
+        return replace(blend, correction=estimator.controlled(joined(blend, "corrected"), wider))
 
     def learn_group(self, blend: Blend, group: str) -> Blend | None:
         """Return the blend with a longer search for one group; None if that has too few users."""
@@ -92,12 +94,12 @@ class Learner:
             return None
         epochs, trees = self._epochs(training), self.settings.trees
 
-        def fit(start: str, *parts: Samples) -> Record:
+        def fit(start: str, *parts: Samples) -> GroupRanker:
             if self.method == "anneal":
                 return self._annealed(_joined(*parts), group, _LONGER_ANNEALING)
             own, shared = self._training(*parts), blend.models.get(start)
             if shared is None:
-                return self._with_model(own.new_model(epochs, 2 * trees).tempered(own.n_queries))
+                return self._with_model(own.new_model(epochs, 2 * trees).shrunk(own.n_queries))
             model = own.continued(shared, ceil(epochs / 2), trees)
             return self._with_model(replace(model, trust=shared.trust))
 
@@ -106,20 +108,20 @@ class Learner:
         if not trials:
             return None
         refitted = fit("final", training, more)
-        records, verdicts = self._settle({group: tried}, {group: refitted}, trials)
+        records, validations = self._settle({group: tried}, {group: refitted}, trials)
         return replace(
             blend,
             records=blend.records | records,
-            verdicts=blend.verdicts | verdicts,
+            validations=blend.validations | validations,
             models=blend.models | ({group: tried.model} if tried.model else {}),
         )
 
     def judge_again(self, blend: Blend, groups: Sequence[str]) -> Blend:
-        """Return the blend with new verdicts on some groups' records, as they stand."""
+        """Return the blend with new validations on some groups' records, as they stand."""
         records = {group: blend.records[group] for group in groups}
         tried = {group: blend.as_judged(group) for group in groups}
-        verdicts = self._settle(tried, records, self.passes.judge(tried)[1], learn=False)[1]
-        return replace(blend, verdicts=blend.verdicts | verdicts)
+        validations = self._settle(tried, records, self.passes.judge(tried)[1], learn=False)[1]
+        return replace(blend, validations=blend.validations | validations)
 
     def _training(self, *parts: Samples) -> Training:
         stage, trees = self.stages.real, self.settings.lightgbm.chosen
@@ -128,16 +130,16 @@ class Learner:
     def _epochs(self, samples: Samples) -> int:
         return self.settings.epochs or self._training(samples).usual_epochs
 
-    def _with_model(self, model: Model) -> Record:
-        return Record(method="lightgbm", model=model, features=self.passes.features)
+    def _with_model(self, model: Model) -> GroupRanker:
+        return GroupRanker(method="lightgbm", model=model, features=self.passes.features)
 
-    def _annealed(self, samples: Sequence[Sample], group: str, effort: int = 1) -> Record:
+    def _annealed(self, samples: Sequence[Sample], group: str, effort: int = 1) -> GroupRanker:
         random = np.random.default_rng([self.stages.real.seed, 11, GROUPS.index(group)])
         steps = effort * self.settings.anneal_steps
         weights, strengths = anneal(samples, self.stages.setup.metric, steps, random)
-        return Record(method="anneal", weights=weights, strengths=strengths)
+        return GroupRanker(method="anneal", weights=weights, strengths=strengths)
 
-    def _annealed_groups(self, *parts: Samples) -> dict[str, Record]:
+    def _annealed_groups(self, *parts: Samples) -> dict[str, GroupRanker]:
         """Groups that are too small to learn from share weights learned on everyone."""
         own = {group: [each for part in parts for each in part[group]] for group in GROUPS}
         small = [group for group in GROUPS if _size(own[group]) < _FEWEST_FOR_OWN_WEIGHTS]
@@ -152,15 +154,15 @@ class Learner:
 
     def _settle(
         self,
-        tried: Mapping[str, Record],
-        final: Mapping[str, Record],
-        trials: Mapping[str, Trial],
+        tried: Mapping[str, GroupRanker],
+        final: Mapping[str, GroupRanker],
+        trials: Mapping[str, ValidationLists],
         *,
         learn: bool = True,
-    ) -> tuple[dict[str, Record], dict[str, Verdict]]:
-        """Give the final records the strengths, and the verdicts, that the tried ones earned."""
+    ) -> tuple[dict[str, GroupRanker], dict[str, Validation]]:
+        """Copy the validated filter strengths and scores to the refitted rankers."""
         tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
-        records, verdicts = dict(final), {}
+        records, validations = dict(final), {}
         settled = ordered_map(
             lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
             trials,
@@ -168,15 +170,15 @@ class Learner:
         )
         for (group, trial), (strengths, numerators) in zip(trials.items(), settled, strict=True):
             records[group] = replace(final[group], strengths=strengths)
-            verdicts[group] = Verdict(
+            validations[group] = Validation(
                 judged=trial.judged,
                 numerators=numerators,
-                cleared=trial.cleared(
-                    numerators, strengths, tags, metric, self.stages.ghosts(trial.judged)
+                corrected=trial.corrected(
+                    numerators, strengths, tags, metric, self.stages.unobserved(trial.judged)
                 ),
                 ceilings=trial.ceilings,
                 fused=trial.fused,
                 singles=trial.singles,
-                record_key=record_key(records[group]),
+                ranker_key=ranker_key(records[group]),
             )
-        return records, verdicts
+        return records, validations

@@ -5,15 +5,15 @@ import numpy as np
 from algos.data.candidates import NO_ITEM
 from blending.features.items import section
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import Record, finish, shortlist
+from blending.rankers.group_ranker import GroupRanker, finish, shortlist
 from blending.retrieval.block import Block, Recipe
-from contest.pipeline.ranking.blend import Blend, record_key
+from contest.pipeline.ranking.blend import Blend, ranker_key
 from contest.pipeline.ranking.stages import Stages
 from contest.storage.cache import digest
 from submissions.tables.text import counted
 
 
-def block_lists(block: Block, record: Record) -> tuple[np.ndarray, int]:
+def block_lists(block: Block, record: GroupRanker) -> tuple[np.ndarray, int]:
     """Return queries x k items, and how many places the fallback filled."""
     k, catalogue = block.recipe.k, block.catalogue
     short = shortlist(block.table(), record, k)
@@ -27,7 +27,7 @@ def target_lists(stages: Stages, recipe: Recipe, blend: Blend) -> np.ndarray:
     stage, cache = stages.real, stages.cache
     membership = stages.setup.groups.of(stage.queries.lengths)
     keys = {
-        group: digest(blend.key, blend.proposers, record_key(blend.records[group]))
+        group: digest(blend.key, blend.proposers, ranker_key(blend.records[group]))
         for group in GROUPS
     }
     done = {group: cache.load(f"lists/{group}", keys[group]) for group in GROUPS}

@@ -1,11 +1,11 @@
-"""A top-N blend's verdicts, in the form in which runs are compared."""
+"""A top-N blend's validations, in the form in which runs are compared."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from blending.validation.estimate import Estimator, Judged
+from blending.validation.estimate import Estimator, ValidationQueries
 from contest.loading.ids import scramble
 from contest.pipeline.previous_run import Outcomes, id_hashes
 from contest.pipeline.ranking.blend import Blend
@@ -13,22 +13,22 @@ from contest.pipeline.ranking.stages import Stages
 
 
 def joined(blend: Blend, name: str) -> np.ndarray:
-    """Return one of the verdicts' arrays for all groups together."""
-    return np.concatenate([getattr(each, name) for each in blend.verdicts.values()] or [[]])
+    """Return one of the validations' arrays for all groups together."""
+    return np.concatenate([getattr(each, name) for each in blend.validations.values()] or [[]])
 
 
 def estimator_of(stages: Stages, blend: Blend) -> Estimator:
-    """Return the estimator for a blend's verdicts, with all that is known about their bias."""
-    judged = Judged.stack([each.judged for each in blend.verdicts.values()])
+    """Return the estimator for a blend's validations, with all that is known about their bias."""
+    judged = ValidationQueries.stack([each.judged for each in blend.validations.values()])
     return replace(
         stages.estimator(judged), correction=blend.correction, fused=joined(blend, "fused")
     )
 
 
 def outcomes_of(stages: Stages, blend: Blend) -> Outcomes:
-    """Join the verdicts of one or more groups."""
+    """Join the validations of one or more groups."""
     estimator, numerators = estimator_of(stages, blend), joined(blend, "numerators")
-    judged, lift = estimator.judged, estimator.lift(numerators, joined(blend, "cleared"))
+    judged, lift = estimator.judged, estimator.lift(numerators, joined(blend, "corrected"))
     return Outcomes(
         metric=stages.setup.metric.convention(),
         numerators=numerators,
@@ -41,7 +41,7 @@ def outcomes_of(stages: Stages, blend: Blend) -> Outcomes:
     )
 
 
-def _questions(stages: Stages, judged: Judged) -> np.ndarray:
+def _questions(stages: Stages, judged: ValidationQueries) -> np.ndarray:
     """Hash each query's user, hold-out, length of history and answers."""
     contest = stages.contest
     hashes = id_hashes(contest.user_ids, judged.users)

@@ -1,4 +1,4 @@
-"""Turn the scores that a user's own ranker gave the exported rows into lists and verdicts."""
+"""Turn the scores that a user's own ranker gave the exported rows into lists and validations."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,14 +9,19 @@ import numpy as np
 
 from algos.data.candidates import Candidates, spans
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.retrieval.block import Block, Recipe, Table
 from blending.validation.estimate import Correction
-from blending.validation.scoring import Trial, try_block, who_was_judged
+from blending.validation.scoring import ValidationLists, try_block, validation_queries
 from contest.errors import ContestError
 from contest.pipeline.ranking.bias import measure_bias
-from contest.pipeline.ranking.blend import Blend, Verdict
-from contest.pipeline.ranking.folds import TARGETS_FOLD, Origin, current_recipe, judged_batches
+from contest.pipeline.ranking.blend import Blend, Validation
+from contest.pipeline.ranking.exported_rows import (
+    TARGETS_FOLD,
+    Origin,
+    current_recipe,
+    judged_batches,
+)
 from contest.pipeline.ranking.stages import Stages
 from contest.plugins.scored_rows import ScoredRows, read_scored_rows, shape_of
 from contest.storage.blend_store import BlendStore
@@ -25,7 +30,7 @@ from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import among, pair_codes
 from submissions.tables.text import shown
 
-_AS_SCORED = Record(method="fusion")
+_AS_SCORED = GroupRanker(method="fusion")
 # How much of the way from a reference to a perfect ranking is too far for an honest ranker.
 _TOO_FAR_PAST_BLEND, _TOO_FAR_PAST_SOURCE = 0.15, 0.75
 _STANDARD_ERRORS = 3
@@ -36,7 +41,7 @@ class OutsideScores:
     """What a file of scores comes to."""
 
     lists: np.ndarray  # for each row of the submission, as `target_lists` gives them
-    verdicts: dict[str, Verdict]  # for each group that has judged users
+    validations: dict[str, Validation]  # for each group that has judged users
     correction: Correction
 
 
@@ -50,11 +55,11 @@ def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScor
     recipe, blend = current_recipe(stages, store)
     file = _File(stages, path, rows, parse_numbers(rows.table, "fold", required=True))
     file.check_folds()
-    verdicts = _verdicts(stages, recipe, file)
+    validations = _validations(stages, recipe, file)
     lists = _target_lists(stages, recipe, file)
-    if "scores" not in stages.contest.config.allow_leaks and (leak := _leak(verdicts, blend)):
+    if "scores" not in stages.contest.config.allow_leaks and (leak := _leak(validations, blend)):
         raise ContestError(f'{path}: {leak} If they were not, set allow_leaks = ["scores"].')
-    return OutsideScores(lists, verdicts, measure_bias(stages, recipe))
+    return OutsideScores(lists, validations, measure_bias(stages, recipe))
 
 
 @dataclass(frozen=True)
@@ -127,16 +132,16 @@ class _File:
         )
 
 
-def _trials(stages: Stages, recipe: Recipe, file: _File, number: int) -> list[Trial]:
+def _trials(stages: Stages, recipe: Recipe, file: _File, number: int) -> list[ValidationLists]:
     (holdout, stage), metric = stages.holdouts[number - 1], stages.setup.metric
     fold = file.fold(number, holdout.queries.users)
 
-    def work(block: Block, queries: np.ndarray) -> Trial | int:
+    def work(block: Block, queries: np.ndarray) -> ValidationLists | int:
         ranked = fold.ranked(block.histories.users, block.candidates())
         if isinstance(ranked, int):
             return ranked
         table = Table(ranked, (), np.empty((0, len(ranked.items)), np.float32))
-        judged = who_was_judged(holdout, number - 1, queries, metric)
+        judged = validation_queries(holdout, number - 1, queries, metric)
         return try_block(block, table, holdout.answers[queries], judged, _AS_SCORED, metric)
 
     trials, label = [], f"Judging: hold-out {number} of {len(stages.holdouts)}"
@@ -147,25 +152,27 @@ def _trials(stages: Stages, recipe: Recipe, file: _File, number: int) -> list[Tr
     return trials
 
 
-def _verdicts(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Verdict]:
+def _validations(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Validation]:
     setup, parts, key = stages.setup, defaultdict(list), file_digest(file.path)
     for number in range(1, len(stages.holdouts) + 1):
         for trial in _trials(stages, recipe, file, number):
             parts[GROUPS[setup.groups.of(trial.judged.lengths)[0]]].append(trial)
-    verdicts = {}
+    validations = {}
     for group in filter(parts.__contains__, GROUPS):
-        trial = Trial.stack(parts[group])
+        trial = ValidationLists.stack(parts[group])
         numerators = trial.settle(_AS_SCORED, {}, setup.metric, learn=False)[1]
-        verdicts[group] = Verdict(
+        validations[group] = Validation(
             judged=trial.judged,
             numerators=numerators,
-            cleared=trial.cleared(numerators, {}, {}, setup.metric, stages.ghosts(trial.judged)),
+            corrected=trial.corrected(
+                numerators, {}, {}, setup.metric, stages.unobserved(trial.judged)
+            ),
             ceilings=trial.ceilings,
             fused=trial.fused,
             singles=trial.singles,
-            record_key=key,
+            ranker_key=key,
         )
-    return verdicts
+    return validations
 
 
 def _target_lists(stages: Stages, recipe: Recipe, file: _File) -> np.ndarray:
@@ -185,20 +192,20 @@ def _target_lists(stages: Stages, recipe: Recipe, file: _File) -> np.ndarray:
     return np.concatenate(parts)[stages.query_of_row]
 
 
-def _leak(verdicts: Mapping[str, Verdict], blend: Blend | None) -> str | None:
+def _leak(validations: Mapping[str, Validation], blend: Blend | None) -> str | None:
     """Compare with the stored blend, which had the same features, or else with the best source."""
-    if not verdicts:
+    if not validations:
         return None
-    own = np.concatenate([each.numerators for each in verdicts.values()])
-    ceiling = sum(each.ceilings.sum() for each in verdicts.values())
-    if blend and sum(len(each.numerators) for each in blend.verdicts.values()) == len(own):
+    own = np.concatenate([each.numerators for each in validations.values()])
+    ceiling = sum(each.ceilings.sum() for each in validations.values())
+    if blend and sum(len(each.numerators) for each in blend.validations.values()) == len(own):
         rival, too_far = "the stored blend", _TOO_FAR_PAST_BLEND
-        reference = np.concatenate([blend.verdicts[group].numerators for group in verdicts])
+        reference = np.concatenate([blend.validations[group].numerators for group in validations])
     else:
         rival, too_far = "the best source", _TOO_FAR_PAST_SOURCE
         singles = (
-            np.concatenate([each.singles[name] for each in verdicts.values()])
-            for name in next(iter(verdicts.values())).singles
+            np.concatenate([each.singles[name] for each in validations.values()])
+            for name in next(iter(validations.values())).singles
         )
         reference = max(singles, key=np.sum)
     gain, room = own.sum() - reference.sum(), ceiling - reference.sum()

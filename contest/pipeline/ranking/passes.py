@@ -13,11 +13,17 @@ from algos.data.matrices import row_lengths
 from algos.splits.holdouts import Holdout
 from blending.groups import GROUPS, runs_by_group
 from blending.rankers.anneal import annealed_features
-from blending.rankers.group_ranker import Record
+from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.sampling import Sample
 from blending.retrieval.block import Block, Recipe, Table
-from blending.validation.estimate import Estimator, Judged
-from blending.validation.scoring import Trial, numerators, single_scores, try_table, who_was_judged
+from blending.validation.estimate import Estimator, ValidationQueries
+from blending.validation.scoring import (
+    ValidationLists,
+    numerators,
+    single_scores,
+    try_table,
+    validation_queries,
+)
 from contest.pipeline.ranking.stages import Stages
 from submissions.evaluation.metrics import Metric
 
@@ -30,8 +36,8 @@ class _Outcome(NamedTuple):
     group: str
     features: tuple[str, ...]
     sample: Sample
-    trial: Trial | None
-    asked: Judged
+    trial: ValidationLists | None
+    asked: ValidationQueries
     fused: np.ndarray  # the numerators of plain rank fusion
 
 
@@ -46,11 +52,11 @@ def _trials(
     block: Block,
     table: Table,
     answers: csr_array,
-    judged: Judged,
+    judged: ValidationQueries,
     runs: Mapping[str, slice],
-    records: Mapping[str, Record],
+    records: Mapping[str, GroupRanker],
     metric: Metric,
-) -> dict[str, Trial]:
+) -> dict[str, ValidationLists]:
     """Try each group's record on its run of the block's queries."""
     singles, trials = single_scores(block, table.candidates, answers, metric), {}
     for group, run in runs.items():
@@ -62,32 +68,38 @@ def _trials(
 
 @dataclass
 class Passes:
-    """Samples are cut for `method`. At most two hold-outs' fitted sources are held at once."""
+    """Makes training rows for `method`, holding two hold-outs' fitted sources at most."""
 
     stages: Stages
     recipe: Recipe
     method: str
     features: tuple[str, ...] = ()  # the recipe's, known once a block has run
-    _fused: list[tuple[Judged, np.ndarray]] = field(default_factory=list)
+    _fused: list[tuple[ValidationQueries, np.ndarray]] = field(default_factory=list)
 
     def gather(self, groups: Sequence[str]) -> Samples:
         """Return training rows from the users who are not kept for judging."""
         return self._run(groups, [False], {}, "Learning")[0]
 
     def judge(
-        self, records: Mapping[str, Record], *, everyone: bool = False
-    ) -> tuple[Samples, dict[str, Trial]]:
+        self, records: Mapping[str, GroupRanker], *, everyone: bool = False
+    ) -> tuple[Samples, dict[str, ValidationLists]]:
         """Try the records on their groups' judged users, whose training rows come back too."""
         return self._run(list(records), [True, False] if everyone else [True], records, "Judging")
 
     def fusion_so_far(self) -> Estimator:
         """Return an estimator over every query that was asked, with plain rank fusion's score."""
         asked, fused = zip(*self._fused, strict=True)
-        return replace(self.stages.estimator(Judged.stack(asked)), fused=np.concatenate(fused))
+        return replace(
+            self.stages.estimator(ValidationQueries.stack(asked)), fused=np.concatenate(fused)
+        )
 
     def _run(
-        self, groups: Sequence[str], sides: list[bool], records: Mapping[str, Record], verb: str
-    ) -> tuple[Samples, dict[str, Trial]]:
+        self,
+        groups: Sequence[str],
+        sides: list[bool],
+        records: Mapping[str, GroupRanker],
+        verb: str,
+    ) -> tuple[Samples, dict[str, ValidationLists]]:
         samples: Samples = {group: [] for group in groups}
         trials = defaultdict(list)
         asked = {
@@ -103,7 +115,9 @@ class Passes:
                     self._fused.append((outcome.asked, outcome.fused))
                     if outcome.trial:
                         trials[outcome.group].append(outcome.trial)
-        return samples, {group: Trial.stack(trials[group]) for group in groups if trials[group]}
+        return samples, {
+            group: ValidationLists.stack(trials[group]) for group in groups if trials[group]
+        }
 
     def _queries(self, holdout: Holdout, groups: Sequence[str], sides: list[bool]) -> np.ndarray:
         """Return the positions of the queries to ask, group by group."""
@@ -116,14 +130,14 @@ class Passes:
         self,
         number: int,
         asked: np.ndarray,
-        records: Mapping[str, Record],
+        records: Mapping[str, GroupRanker],
         verb: str,
     ) -> Iterator[list[_Outcome]]:
         setup, (holdout, stage) = self.stages.setup, self.stages.holdouts[number]
         metric, method, seed, all_answers = setup.metric, self.method, stage.seed, holdout.answers
         membership = setup.groups.of(holdout.queries.lengths)
-        everyone = who_was_judged(holdout, number, np.arange(len(membership)), metric)
-        worth = _WORTH_PER_STEP_BACK**number if setup.design.steps_back else 1.0
+        everyone = validation_queries(holdout, number, np.arange(len(membership)), metric)
+        sample_weight = _WORTH_PER_STEP_BACK**number if setup.design.steps_back else 1.0
 
         def work(block: Block, queries: np.ndarray) -> list[_Outcome]:
             answers, runs = all_answers[queries], dict(runs_by_group(membership[queries]))
@@ -138,7 +152,7 @@ class Passes:
             else:
                 sample = Sample.of_block(block, lists, answers, random)
                 names = sample.table.names
-            sample = replace(sample, worth=worth)
+            sample = replace(sample, sample_weight=sample_weight)
             return [
                 _Outcome(
                     group,

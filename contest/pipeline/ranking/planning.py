@@ -20,7 +20,7 @@ def plan_sources(contest: Contest, repeats: bool) -> tuple[dict[str, Planned], d
             raise config.error(message, "sources", source.name, "days")
         if lacking := source.lacks(dataset, repeats):
             return f"it needs {lacking}"
-        missing = [base for base in source.builds_on if base not in earlier]
+        missing = [base for base in source.depends_on if base not in earlier]
         return f"it builds on {missing[0]}" if missing else None
 
     sources, skipped = choose(

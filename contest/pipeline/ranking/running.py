@@ -13,15 +13,15 @@ from algos import diversity
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
 from algos.filters import FILTERS
-from algos.sources import with_foundations
+from algos.sources import with_dependencies
 from algos.sources.base import Question, Signal
 from blending.features.items import section
 from blending.retrieval.block import Block, Recipe
-from blending.validation.scoring import numerators, who_was_judged
+from blending.validation.scoring import numerators, validation_queries
 from contest.errors import ContestError
 from contest.pipeline.candidate_files import CandidateFile
 from contest.pipeline.planning import unknown_source
-from contest.pipeline.ranking.audition import audition, costly
+from contest.pipeline.ranking.selection import costly, select_sources
 from contest.pipeline.ranking.stages import Stages
 from contest.results import SourceResult, SourcesResult
 from contest.storage.workspace import Workspace
@@ -129,7 +129,7 @@ class _Run:
         parts = list(
             stage.map(work, self.recipe, [queries], "Measuring on a hold-out", portable=True)
         )
-        estimator = self.stages.estimator(who_was_judged(holdout, 0, queries, metric))
+        estimator = self.stages.estimator(validation_queries(holdout, 0, queries, metric))
         weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
         found = {name: np.concatenate([part[name][1] for part in parts]) for name in parts[0]}
         # A source's further lists, such as one per tag column, are parts of it and not rivals.
@@ -168,11 +168,11 @@ def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesRes
     """Run every source that the data supports and that earns its cost."""
     plan = stages.setup.sources
     sure = [name for name in plan if name not in costly(plan) and plan[name].source.has_list]
-    with stages.real.fitting_ahead(with_foundations(plan, sure)):
-        cast = audition(stages)
-    listing = [name for name in cast.sources if stages.setup.sources[name].source.has_list]
+    with stages.real.fitting_ahead(with_dependencies(plan, sure)):
+        selected = select_sources(stages)
+    listing = [name for name in selected.sources if stages.setup.sources[name].source.has_list]
     run = _Run(stages, stages.setup.recipe(listing), _Lister(listing))
-    return run.result(workspace, all_users, stages.setup.skipped | cast.dropped)
+    return run.result(workspace, all_users, stages.setup.skipped | selected.dropped)
 
 
 def _check_step(stages: Stages, step: str) -> None:
@@ -208,5 +208,5 @@ def run_one(
         raise ContestError(f"`{name}` is a feature and has no list. Try it with `contest blend`.")
     for step in then:
         _check_step(stages, step)
-    run = _Run(stages, stages.setup.recipe(with_foundations(plan, [name])), _Lister([name], then))
+    run = _Run(stages, stages.setup.recipe(with_dependencies(plan, [name])), _Lister([name], then))
     return run.result(workspace, all_users, {})

@@ -18,7 +18,7 @@ from algos.data.dataset import SECONDS_PER_DAY, Dataset
 from algos.data.histories import Histories
 from algos.data.matrices import row_lengths
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_foundations
+from algos.sources import Plan, with_dependencies
 from blending.features.items import CATALOGUE, describe
 from blending.retrieval.block import Block, Recipe
 from contest.pipeline.cluster import cluster_map
@@ -109,7 +109,7 @@ class Stage:
         return self.options.at_once(held, each)
 
     def _fit_key(self, plan: Plan, name: str) -> str:
-        reads = [each.reads for each in with_foundations(plan, [name]).values()]
+        reads = [each.reads for each in with_dependencies(plan, [name]).values()]
         return digest(
             self.key, name, reads or [self.active_days, self.drifts, self.possible is None]
         )
@@ -148,8 +148,8 @@ class Stage:
             return plan[name].fit(corpus)
 
         def fetch(name: str) -> None:
-            for foundation in list(with_foundations(plan, [name]))[:-1]:
-                fits[foundation].result()
+            for dependency in list(with_dependencies(plan, [name]))[:-1]:
+                fits[dependency].result()
             key, started = self._fit_key(plan, name), perf_counter()
             if key in self._ahead:
                 fitted[name], spent = self._ahead.pop(key)

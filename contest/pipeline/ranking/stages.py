@@ -12,8 +12,8 @@ from algos.data.histories import Histories
 from algos.sources import Plan
 from algos.splits.holdouts import Holdout, draw_holdouts
 from algos.splits.matching import answer_chances
-from blending.validation.estimate import Estimator, Judged
-from blending.validation.unobserved_positives import Ghosts
+from blending.validation.estimate import Estimator, ValidationQueries
+from blending.validation.unobserved_positives import UnobservedPositives
 from contest.loading import Contest
 from contest.loading.contest import to_arrays
 from contest.pipeline.ranking.setup import Setup
@@ -51,7 +51,7 @@ class Stages:
         return self._targets[1]
 
     def _facing(self, queries: Histories) -> Histories:
-        """Say where a query's answers lie. Another user's "now" is their own last event."""
+        """Say whether answers follow the history. A new session's age counts from its own end."""
         design = self.setup.design
         now = -np.inf if design.others and design.kind != "window" else queries.now
         return replace(queries, now=now, looks_ahead=design.kind != "random")
@@ -129,7 +129,7 @@ class Stages:
         """Fit the first of these hold-outs, if there is one, while the caller does other work."""
         return self.holdouts[numbers[0]][1].fitting_ahead(plan) if numbers else nullcontext()
 
-    def ghosts(self, judged: Judged) -> Ghosts | None:
+    def unobserved(self, judged: ValidationQueries) -> UnobservedPositives | None:
         """Describe the organiser's hidden share, if its items can be among these queries' lists."""
         if not self.setup.design.share or self.contest.dataset.rules.only is not None:
             return None
@@ -138,7 +138,7 @@ class Stages:
             [at * n_users + each.queries.users.astype(int) for at, each in enumerate(holdouts)]
         )
         rows = np.searchsorted(asked, judged.holdouts * n_users + judged.users)
-        return Ghosts(
+        return UnobservedPositives(
             self.setup.design.share, vstack([each.drawn for each in holdouts], "csr")[rows]
         )
 
@@ -150,7 +150,7 @@ class Stages:
         everyone = Histories(dataset, np.arange(dataset.n_users), dataset.events)
         return answer_chances(everyone.lengths, self.contest.targets.users, design.share)
 
-    def estimator(self, judged: Judged) -> Estimator:
+    def estimator(self, judged: ValidationQueries) -> Estimator:
         """Return the estimator that lets these queries stand for the targets."""
         design, lengths = self.setup.design, self.real.queries.lengths[self.query_of_row]
         matched = design.kind != "window"

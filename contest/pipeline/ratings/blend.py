@@ -11,7 +11,7 @@ from algos.parallel import ordered_map
 from blending.features.items import section
 from blending.groups import GROUPS
 from blending.rankers.forest import Forest
-from blending.ratings import INTERCEPT, RatingBlender, RatingRecord, Rows
+from blending.ratings import INTERCEPT, RatingBlender, RatingRanker, Rows
 from contest.progress import Progress
 from contest.storage.blend_store import BlendStore
 
@@ -22,7 +22,7 @@ _PARTS = 3
 class Blend:
     """Records by group, and two predictions for each held-out row."""
 
-    records: dict[str, RatingRecord]
+    records: dict[str, RatingRanker]
     judged: np.ndarray  # by a blend that saw none of its user's rows
     fitted: np.ndarray  # by the records as they were learned, which shows later edits by hand
 
@@ -42,7 +42,7 @@ def learn_blend(
     part = blender.user_parts(rows.users, _PARTS, purpose=0)
     own = np.isin(rows.groups, [GROUPS.index(group) for group in groups])
 
-    def without(left_out: int) -> dict[str, RatingRecord]:
+    def without(left_out: int) -> dict[str, RatingRanker]:
         kept = part != left_out
         return blender.learn(rows.take(kept), ratings[kept], groups)
 
@@ -56,7 +56,7 @@ def learn_blend(
     return Blend(records, judged, fitted)
 
 
-class _StoredRecord(BaseModel):
+class _StoredRanker(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     method: Literal["lightgbm", "anneal"]
@@ -66,7 +66,7 @@ class _StoredRecord(BaseModel):
 class _StoredBlend(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    groups: dict[str, _StoredRecord]
+    groups: dict[str, _StoredRanker]
     key: str
 
 
@@ -98,7 +98,7 @@ def load_blend(store: BlendStore, key: str, rows: Rows) -> Blend | None:
             if unknown := set(weights) - {INTERCEPT, *rows.predictions}:
                 raise store.damaged(f"groups.{group}: there is no model `{min(unknown)}`")
             forest = Forest(**trees) if trees and method == "lightgbm" else None
-            records[group] = RatingRecord(method=method, weights=weights, forest=forest)
+            records[group] = RatingRanker(method=method, weights=weights, forest=forest)
         return Blend(records, arrays["judged"], arrays["fitted"])
     except ValidationError as failure:
         raise store.damaged(failure) from None

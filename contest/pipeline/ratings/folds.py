@@ -7,7 +7,7 @@ import numpy as np
 
 from algos.data.dataset import Dataset
 from algos.ratings.model import learnable
-from algos.splits.splitter import Hidden, Hider
+from algos.splits.splitter import Hidden, Splitter
 from contest.config.tables import Holdout
 from contest.loading import Contest
 
@@ -32,14 +32,14 @@ def draw_folds(contest: Contest, holdout: Holdout, most_rows: int, seed: int) ->
     """
     dataset = learnable(contest.dataset)
     events, random = dataset.events, np.random.default_rng([seed, 1])
-    hider, kind = Hider(dataset, _asks_again(contest, dataset), None), holdout.kind
-    cold_share = np.mean(hider.per_user(hider.learnable)[contest.targets.users] == 0)
+    splitter, kind = Splitter(dataset, _asks_again(contest, dataset), None), holdout.kind
+    cold_share = np.mean(splitter.per_user(splitter.learnable)[contest.targets.users] == 0)
     # Windows bring their own new users.
     turn = random.random(dataset.n_users) / _USUAL_SHARE
     turn[(random.random(dataset.n_users) >= cold_share) | (kind == "window")] = -1
     folds = []
-    for number, hidden in enumerate(_hidden(contest, holdout, hider, random)):
-        strangers = (np.floor(turn) == number)[events.user] & hider.usable
+    for number, hidden in enumerate(_hidden(contest, holdout, splitter, random)):
+        strangers = (np.floor(turn) == number)[events.user] & splitter.usable
         answers = hidden.answers | strangers if kind == "random" else hidden.answers
         visible, asked = ~hidden.rows & ~strangers, np.flatnonzero(answers)
         if len(asked) > most_rows:
@@ -62,27 +62,27 @@ def _asks_again(contest: Contest, dataset: Dataset) -> bool:
 
 
 def _hidden(
-    contest: Contest, holdout: Holdout, hider: Hider, random: np.random.Generator
+    contest: Contest, holdout: Holdout, splitter: Splitter, random: np.random.Generator
 ) -> Iterator[Hidden]:
     if holdout.kind == "random":
         share = max(holdout.share or _USUAL_SHARE, _LEAST_SHARE)
-        n_rows = len(hider.usable)
+        n_rows = len(splitter.usable)
         part = np.floor((random.permutation(n_rows) + 0.5) / (n_rows * share))
-        if not hider.repeats:
-            part = part[np.unique(hider.pairs, return_index=True)[1]][hider.pairs]
-        part = part[hider.originals]
+        if not splitter.repeats:
+            part = part[np.unique(splitter.pairs, return_index=True)[1]][splitter.pairs]
+        part = part[splitter.originals]
         for number in range(min(int(1 / share + 1e-9), _MOST_FOLDS)):
-            rows = (part == number) & hider.usable
+            rows = (part == number) & splitter.usable
             yield Hidden(rows, rows)
     elif holdout.kind == "given":
         assert contest.given is not None
-        yield hider.given(contest.given)
+        yield splitter.given(contest.given)
     else:
         for step in range(_STEPS):
             if holdout.kind == "window":
                 assert holdout.days is not None
-                yield hider.window(holdout.days, step)
+                yield splitter.window(holdout.days, step)
             elif holdout.kind == "last":
-                yield hider.last(holdout.items or 1, step)
+                yield splitter.last(holdout.items or 1, step)
             else:
-                yield hider.cut(holdout.items, random)
+                yield splitter.cut(holdout.items, random)

@@ -8,8 +8,8 @@ import numpy as np
 from algos.splits.holdouts import Holdout
 from blending.groups import GROUPS
 from blending.retrieval.block import Recipe
-from contest.pipeline.ranking.audition import audition
 from contest.pipeline.ranking.blend import Blend, load_blend
+from contest.pipeline.ranking.selection import select_sources
 from contest.pipeline.ranking.stages import Stages
 from contest.storage.blend_store import BlendStore
 
@@ -20,8 +20,8 @@ _SLOT = "features/origin"
 def current_recipe(stages: Stages, store: BlendStore) -> tuple[Recipe, Blend | None]:
     """Return how the stored blend makes candidates, or else how a new one would."""
     blend = load_blend(store, stages.key)
-    cast = blend or audition(stages)
-    return stages.setup.recipe(cast.sources, cast.proposers), blend
+    selected = blend or select_sources(stages)
+    return stages.setup.recipe(selected.sources, selected.proposers), blend
 
 
 def judged_batches(stages: Stages, holdout: Holdout) -> list[np.ndarray]:

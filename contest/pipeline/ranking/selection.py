@@ -9,11 +9,11 @@ import numpy as np
 from algos.data.candidates import Candidates
 from algos.kernels.sparse import values_at
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_foundations
+from algos.sources import Plan, with_dependencies
 from algos.sources.base import Source
 from algos.splits.holdouts import Holdout
 from blending.features.pairs import source_of
-from blending.rankers.ablation import Probe
+from blending.rankers.ablation import LinearAblation
 from blending.rankers.sampling import Sample
 from blending.retrieval.block import Block
 from blending.retrieval.fusion import mixture_weights
@@ -23,7 +23,7 @@ from contest.pipeline.ranking.stages import Stages
 _QUERIES = 3000
 _QUICK_QUERIES = 1000
 _FEWEST_QUERIES = 100
-# Signals stop proposing, least useful first, while the union keeps all but this of its worth.
+# Retrievers are dropped, weakest first, until the union loses this share of its weighted recall.
 _SPARE, _QUICK_SPARE = 0.003, 0.02
 _LARGEST_SPARE_SHARE = 0.12
 _FEWEST_FOUND = 200
@@ -35,7 +35,7 @@ _FEWEST_ENTRIES = 200_000
 
 
 @dataclass(frozen=True)
-class Cast:
+class SelectedSources:
     """The sources to use and, unless all count the same, the proposing signals' weights."""
 
     sources: tuple[str, ...]
@@ -44,7 +44,7 @@ class Cast:
 
 
 @dataclass(frozen=True)
-class _Heard:
+class _Retrieved:
     """One block's proposals."""
 
     block: Block
@@ -56,14 +56,16 @@ class _Heard:
 class _Proposals:
     """What every signal proposed for some queries, and where their answers stand in it."""
 
-    heard: list[_Heard]
+    retrieved: list[_Retrieved]
     holdout: Holdout
     threads: int
 
     @cached_property
     def _answers(self) -> list[Candidates]:
         """Each block's, scored by their worth: one of many counts less than a sole answer."""
-        blocks = [Candidates.from_sparse(self.holdout.answers[each.queries]) for each in self.heard]
+        blocks = [
+            Candidates.from_sparse(self.holdout.answers[each.queries]) for each in self.retrieved
+        ]
         return [own.rescored(own.spread(own.lengths**-0.5)) for own in blocks]
 
     def _of_answers(self, number: int, lists: Candidates) -> np.ndarray:
@@ -73,8 +75,8 @@ class _Proposals:
     def _evidence(self) -> dict[str, tuple[np.ndarray, float]]:
         """By signal: its score for each answer, and the sum of all its scores."""
         evidence = {}
-        for name in self.heard[0].proposals:
-            lists = [each.proposals[name] for each in self.heard]
+        for name in self.retrieved[0].proposals:
+            lists = [each.proposals[name] for each in self.retrieved]
             scores = np.concatenate([self._of_answers(*pair) for pair in enumerate(lists)])
             evidence[name] = scores, float(sum(own.scores.sum() for own in lists))
         return evidence
@@ -93,11 +95,11 @@ class _Proposals:
         weights = self._mixture(names)[1]
 
         def found(number: int) -> np.ndarray:
-            union = self.heard[number].block.union(self.heard[number].proposals, weights)
+            union = self.retrieved[number].block.union(self.retrieved[number].proposals, weights)
             nearness = union.rescored((union.places + _RANK_OFFSET) ** -0.5)
             return self._of_answers(number, nearness) * self._answers[number].scores
 
-        return np.concatenate(list(ordered_map(found, range(len(self.heard)), self.threads)))
+        return np.concatenate(list(ordered_map(found, range(len(self.retrieved)), self.threads)))
 
     def weights(self, sources: list[str], spare: float = 0) -> dict[str, float]:
         """Weight the sources' signals, leaving out those without which only `spare` is lost."""
@@ -132,7 +134,7 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
     }
     if sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
         return {}
-    probe = Probe(samples, stages.threads)
+    probe = LinearAblation(samples, stages.threads)
     dropped: dict[str, str] = {}
     owners = [source_of(name) for name in samples[0].table.names]
 
@@ -145,53 +147,56 @@ def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, s
         if gains[worst] >= prices[worst]:
             break
         dropped[worst] = (
-            f"its gain on a hold-out ({gains[worst]:.2g} nats an answer) is below what "
-            f"its cost asks ({prices.pop(worst):.2g}); `enabled = true` keeps it"
+            "it did not improve the hold-out enough for its time (the loss fell by "
+            f"{gains[worst]:.2g}, against {prices.pop(worst):.2g} needed); "
+            "`enabled = true` keeps it"
         )
     return dropped
 
 
-def _audition(stages: Stages) -> Cast:
+def _select(stages: Stages) -> SelectedSources:
     plan, quick = stages.setup.sources, stages.setup.quick
     left_out = costly(plan) if quick and len(costly(plan)) < len(plan) else []
-    everyone = list(with_foundations(plan, set(plan) - set(left_out)))
+    everyone = list(with_dependencies(plan, set(plan) - set(left_out)))
     dropped = dict.fromkeys(left_out, "it is too slow for --quick; `enabled = true` keeps it")
     usable = [pair for pair in stages.holdouts if (~pair[0].judged).sum() >= _FEWEST_QUERIES]
     if not usable:
-        return Cast(tuple(everyone), {}, dropped)
+        return SelectedSources(tuple(everyone), {}, dropped)
     holdout, stage = usable[0]
     queries = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
 
-    def hear(block: Block, positions: np.ndarray) -> _Heard:
+    def retrieve(block: Block, positions: np.ndarray) -> _Retrieved:
         names = [name for name, signal in block.signals.items() if signal.proposes]
-        return _Heard(block, positions, {n: block.proposal(n) for n in names})
+        return _Retrieved(block, positions, {n: block.proposal(n) for n in names})
 
     recipe = stages.setup.recipe(everyone)
     queries = np.sort(queries[: _QUICK_QUERIES if quick else _QUERIES])
-    heard = list(stage.map(hear, recipe, [queries], "Trying the sources"))
-    proposals = _Proposals(heard, holdout, stages.threads)
+    retrieved = list(stage.map(retrieve, recipe, [queries], "Trying the sources"))
+    proposals = _Proposals(retrieved, holdout, stages.threads)
     weights = proposals.weights(everyone)
 
-    def sample(each: _Heard) -> Sample:
+    def sample(each: _Retrieved) -> Sample:
         answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
         return Sample.of_block(
             each.block, each.block.union(each.proposals, weights), answers, random
         )
 
     if not quick and costly(plan):
-        dropped = _dropped(stages, stage, list(ordered_map(sample, heard, stages.threads)))
-    sources = list(with_foundations(plan, set(everyone) - set(dropped)))
+        dropped = _dropped(stages, stage, list(ordered_map(sample, retrieved, stages.threads)))
+    sources = list(with_dependencies(plan, set(everyone) - set(dropped)))
     dropped = {name: reason for name, reason in dropped.items() if name not in sources}
-    return Cast(
+    return SelectedSources(
         tuple(sources), proposals.weights(sources, _QUICK_SPARE if quick else _SPARE), dropped
     )
 
 
-def audition(stages: Stages) -> Cast:
-    """Return the cast. It depends on the data, the settings and the seed, never on a clock."""
+def select_sources(stages: Stages) -> SelectedSources:
+    """Return the selection. It depends on the data, the settings and the seed, never on a clock."""
 
     def build() -> dict[str, np.ndarray]:
-        return {"json": np.array(json.dumps(asdict(_audition(stages))))}
+        return {"json": np.array(json.dumps(asdict(_select(stages))))}
 
-    cast = Cast(**json.loads(str(stages.cache.fetch("audition/cast", stages.key, build)["json"])))
-    return replace(cast, sources=tuple(cast.sources))
+    selected = SelectedSources(
+        **json.loads(str(stages.cache.fetch("selection/sources", stages.key, build)["json"]))
+    )
+    return replace(selected, sources=tuple(selected.sources))

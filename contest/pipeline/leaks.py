@@ -98,7 +98,7 @@ def _beside_rivals(stages: Stages, names: list[str]) -> Recipe:
     """Any honest model beats a few weak sources, so these take part even if switched off."""
     recipe = stages.setup.recipe(names)
     rivals = {name: Planned(SOURCES[name], SOURCES[name].settings()) for name in _RIVALS}
-    return replace(recipe, plan=rivals | recipe.plan)
+    return replace(recipe, plan={**rivals, **recipe.plan})
 
 
 def _sampled(stage: Stage) -> np.ndarray:

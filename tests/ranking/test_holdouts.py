@@ -205,7 +205,7 @@ def test_the_interval_holds_the_targets_real_score_19_times_in_20():
     assert np.mean(covered) == pytest.approx(0.95, abs=0.03)
 
 
-def test_without_ghosts_a_hold_out_scores_what_the_real_test_does():
+def test_without_unobserved_positives_a_hold_out_scores_what_the_real_test_does():
     random = np.random.default_rng(0)
     chances = np.tile(0.4 / np.sqrt(1 + np.arange(30)), (4000, 1))
     lots = random.random(chances.shape)

@@ -37,6 +37,11 @@ class Histories:
         """Gather the rows of `events` for each of `users`, who may repeat or have none."""
         return cls(dataset, np.arange(dataset.n_users, dtype=np.int32), events, now).take(users)
 
+    @classmethod
+    def of_everyone(cls, dataset: Dataset) -> Histories:
+        """Return one history for each user of the dataset."""
+        return cls(dataset, np.arange(dataset.n_users, dtype=np.int32), dataset.events)
+
     def take(self, rows: np.ndarray | slice) -> Histories:
         """Return the queries that a slice, a mask or an array of positions selects."""
         starts = self.starts[:-1][rows]

@@ -3,8 +3,13 @@
 import numpy as np
 
 
+def ranks_among(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Count the `others` below each value, and half of those that equal it."""
+    others = np.sort(others)
+    return (np.searchsorted(others, values) + np.searchsorted(others, values, "right")) / 2
+
+
 def ranked(values: np.ndarray) -> np.ndarray:
     """Return each value's rank among the known ones, keeping NaN; equal values share a rank."""
-    known = np.sort(values[np.isfinite(values)])
-    middle = (np.searchsorted(known, values) + np.searchsorted(known, values, "right")) / 2
-    return np.where(np.isfinite(values), middle, np.nan)
+    known = np.isfinite(values)
+    return np.where(known, ranks_among(values, values[known]), np.nan)

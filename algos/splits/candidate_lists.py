@@ -22,6 +22,7 @@ from algos.data.matrices import (
     transposed,
     unit_rows,
 )
+from algos.data.ranks import ranks_among
 from algos.kernels.sparse import pruned_product
 from algos.splits.splitter import Hidden
 
@@ -70,9 +71,7 @@ class CandidateLists:
         theirs = kept(theirs, ~Candidates.from_sparse(theirs).among(self.histories[donors]))
         if not theirs.nnz:
             return False
-        others, mine = np.sort(values(theirs)), values(own)
-        beaten = np.searchsorted(others, mine) + np.searchsorted(others, mine, "right")
-        excess = beaten.mean() / len(others) - 1
+        excess = 2 * ranks_among(values(own), values(theirs)).mean() / theirs.nnz - 1
         return bool(excess - self.answers_each / row_lengths(own).mean() > _PERSONAL)
 
     def with_new_items(

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.matrices import column_lengths, row_lengths, row_numbers
+from algos.data.ranks import ranks_among
 from algos.splits.matching import length_buckets, matching_weights
 
 _FEWEST = 100
@@ -48,6 +49,5 @@ def _likeness(seen: csr_array, is_target: np.ndarray) -> np.ndarray:
 
 def _area_under_curve(scores: np.ndarray, is_target: np.ndarray, weights: np.ndarray) -> float:
     """Return the chance that a target outscores another user, who is drawn by `weights`."""
-    own = np.sort(scores[is_target])
-    below = (np.searchsorted(own, scores) + np.searchsorted(own, scores, "right")) / 2
-    return 1 - float(np.average(below, weights=weights)) / len(own)
+    below = ranks_among(scores, scores[is_target])
+    return 1 - float(np.average(below, weights=weights)) / int(is_target.sum())

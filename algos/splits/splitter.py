@@ -34,8 +34,7 @@ class Splitter:
     @cached_property
     def everyone(self) -> Histories:
         """One history for each user of the dataset."""
-        users = np.arange(self.dataset.n_users, dtype=np.int32)
-        return Histories(self.dataset, users, self.dataset.events)
+        return Histories.of_everyone(self.dataset)
 
     @cached_property
     def learnable(self) -> np.ndarray:

@@ -44,7 +44,7 @@ def anneal(
     indptr, answers = np.unique(lists.indptr), np.flatnonzero(labels)
     owners = np.searchsorted(indptr, answers, side="right") - 1
 
-    def sample_weight(scores: np.ndarray) -> float:
+    def objective(scores: np.ndarray) -> float:
         hits = _hits(indptr, lists.items, scores, answers, owners, metric.k)
         return float(metric.per_user(hits, n_answers)[0].sum())
 
@@ -54,7 +54,7 @@ def anneal(
     values = np.concatenate((_least_squares(shares, labels), np.ones(len(marks))))
     values = values.astype(np.float32)
     sums, factors = values[:n_signals] @ shares, factors_of(values[n_signals:])
-    current = sample_weight(sums * factors)
+    current = objective(sums * factors)
     best, best_values = current, values
     # At first a loss of a twentieth of the score's own noise is often accepted.
     heat = 0.05 * current / np.sqrt(len(n_answers))
@@ -70,7 +70,7 @@ def anneal(
             tried_factors = factors_of(tried[n_signals:])
         if tried[moved] == values[moved] or not tried[:n_signals].any():
             continue
-        score = sample_weight(tried_sums * tried_factors)
+        score = objective(tried_sums * tried_factors)
         if score - current >= heat * cooling * np.log(random.random()):
             values, sums, factors, current = tried, tried_sums, tried_factors, score
             if current > best:

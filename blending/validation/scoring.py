@@ -20,10 +20,17 @@ from blending.validation.unobserved_positives import UnobservedPositives, as_in_
 from submissions.evaluation.metrics import Metric
 
 
+def fractions(
+    ranked: Candidates, answers: csr_array, metric: Metric
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each query's numerator and denominator, for lists that are best first, up to k."""
+    hits = ranked.padded(ranked.among(answers), metric.k, False)
+    return metric.per_user(hits, row_lengths(answers))
+
+
 def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
     """Return each query's part of the score, for lists that are best first and at most k long."""
-    hits = ranked.padded(ranked.among(answers), metric.k, False)
-    return metric.per_user(hits, row_lengths(answers))[0]
+    return fractions(ranked, answers, metric)[0]
 
 
 def validation_queries(

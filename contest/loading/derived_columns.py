@@ -16,7 +16,7 @@ from scipy.optimize import isotonic_regression
 from scipy.sparse import csr_array
 
 from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
-from algos.data.matrices import row_lengths, summed
+from algos.data.matrices import row_lengths, row_numbers, summed
 from algos.data.ranks import ranked
 from contest.config import Config
 from contest.progress import Progress
@@ -193,7 +193,7 @@ def _misfit(values: np.ndarray, statistic: np.ndarray) -> float:
 def _not_on_top(labels: np.ndarray, held: csr_array) -> float:
     """Return the share of users whose label does not go with a tag that they hold most."""
     most = held.max(axis=1).toarray().ravel()
-    rows = np.repeat(np.arange(len(labels)), row_lengths(held))
+    rows = row_numbers(held)
     top = (held.data == most[rows]) & (held.data > 0)
     together = summed(labels[rows[top]], held.indices[top], 1, (labels.max() + 1, held.shape[1]))
     agreeing = together.max(axis=1).toarray().sum()

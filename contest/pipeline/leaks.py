@@ -101,13 +101,9 @@ def _beside_rivals(stages: Stages, names: list[str]) -> Recipe:
     return replace(recipe, plan={**rivals, **recipe.plan})
 
 
-def _sampled(stage: Stage) -> np.ndarray:
-    return np.sort(np.random.default_rng(stage.seed).permutation(len(stage.queries))[:_QUERIES])
-
-
 def _found(holdout: Holdout, stage: Stage, recipe: Recipe) -> tuple[dict[str, float], int]:
     """Return the share of a sample of answers in each list's top k, and the sample's size."""
-    queries = _sampled(stage)
+    queries = stage.sample(_QUERIES)
 
     def work(block: Block, own: np.ndarray) -> dict[str, int]:
         answers, rules = holdout.answers[own], block.eligibility
@@ -136,7 +132,7 @@ def _avoids_answers(holdout: Holdout, lists: Candidates) -> tuple[int, float] | 
 
 
 def _in_lists(stages: Stages, name: str, rivals: dict[str, float]) -> str | None:
-    recipe, best = stages.setup.recipe([name]), max(rivals, key=rivals.__getitem__, default=None)
+    recipe, best = stages.setup.recipe([name]), max(rivals, key=rivals.__getitem__)
     for holdout, stage in stages.holdouts:
         start = f"The lists of `{name}` for {stage.name} look as if they saw the hidden rows:"
         fitted = dict(stage.fit_each(recipe.plan))[name]
@@ -147,7 +143,7 @@ def _in_lists(stages: Stages, name: str, rivals: dict[str, float]) -> str | None
                 "when a model trained on everything leaves out what users have"
             )
         found, size = _found(holdout, stage, recipe)
-        if best and _too_good(found[name], rivals[best], size):
+        if _too_good(found[name], rivals[best], size):
             return (
                 f"{start} their top {recipe.k} hold {found[name]:.1%} of the answers, and the "
                 f"best built-in source's ({best}) {rivals[best]:.1%}"
@@ -166,7 +162,9 @@ def _in_plug_in(stages: Stages, name: str, ours: list[str]) -> str | None:
     is_suspect = _reads_outside_data(stages.contest.config, name)
     if not (is_suspect or _is_sure_only_in_hold_outs(stages, name)):
         return None
-    samples = list(stage.map(sample, recipe, [_sampled(stage)], f"Checking for leaks: {name}"))
+    samples = list(
+        stage.map(sample, recipe, [stage.sample(_QUERIES)], f"Checking for leaks: {name}")
+    )
     if (size := sum(each.n_queries for each in samples)) < _FEWEST_QUERIES:
         return None
     others = tuple(each for each in samples[0].table.names if source_of(each) != name)
@@ -193,11 +191,11 @@ def _is_sure_only_in_hold_outs(stages: Stages, name: str) -> bool:
 
     hidden, real = (
         Candidates.stack(
-            list(each.map(best, recipe, [_sampled(each)], f"Checking for leaks: {name}"))
+            list(each.map(best, recipe, [each.sample(_QUERIES)], f"Checking for leaks: {name}"))
         )
         for each in (stage, stages.real)
     )
-    right = hidden.scores[hidden.among(holdout.answers[_sampled(stage)])]
+    right = hidden.scores[hidden.among(holdout.answers[stage.sample(_QUERIES)])]
     if len(right) < _FEWEST_QUERIES:
         return False
     sure = [

@@ -276,7 +276,8 @@ def test_the_token_is_written_nowhere(hub, fetch, out):
     fetch(token=f"{TOKEN}\n")
     assert {request.headers["authorization"] for request in hub.log} == {f"Bearer {TOKEN}"}
     files = [path for path in out.rglob("*") if path.is_file()]
-    assert {path.name for path in files} >= {"github.csv", "github.sqlite"}
+    (receipt,) = (out / ".contest" / "written").iterdir()
+    assert {path.name for path in files} == {receipt.name, "github.csv", "github.sqlite"}
     assert not any(TOKEN.encode() in path.read_bytes() for path in files)
     assert TOKEN not in repr(server_at(hub.url, TOKEN))
 

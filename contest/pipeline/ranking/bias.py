@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
+from algos.data.dataset import Events
 from algos.data.histories import Histories
 from algos.data.matrices import binary, kept, row_lengths, row_numbers
 from algos.sources import SOURCES, with_dependencies
@@ -19,7 +20,7 @@ from algos.splits.splitter import Splitter
 from blending.features.pairs import source_of
 from blending.retrieval.block import Recipe
 from blending.validation.estimate import Correction, ValidationQueries
-from blending.validation.scoring import validation_queries
+from blending.validation.scoring import fractions, validation_queries
 from blending.validation.unobserved_positives import UnobservedPositives
 from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ranking.stages import Stages
@@ -72,10 +73,8 @@ def _fused(stages: Stages, stage: Stage, recipe: Recipe, queries: np.ndarray) ->
 
 def _outcome(lists: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
     """Return the queries' numerators and denominators; both are 0 without an answer."""
-    top, sizes = lists.take(lists.places < metric.k), row_lengths(answers)
-    return (sizes > 0) * np.array(
-        metric.per_user(top.padded(top.among(answers), metric.k, False), sizes)
-    )
+    top = lists.take(lists.places < metric.k)
+    return (row_lengths(answers) > 0) * np.array(fractions(top, answers, metric))
 
 
 def _sample(wanted: np.ndarray, size: int, random: np.random.Generator) -> np.ndarray:
@@ -189,7 +188,7 @@ def _hidden_again(
 
 
 def _splitter_of(stages: Stages, histories: Histories) -> Splitter:
-    """Return a hider whose users are these histories."""
+    """Return a splitter whose users are these histories."""
     design, events = stages.setup.design, replace(histories.events, fit=None)
     own = replace(histories.dataset, events=events, n_users=len(histories), anonymous=range(0))
     return Splitter(own, design.repeats, design.answer_kinds)
@@ -199,7 +198,7 @@ def _without(stage: Stage, users: np.ndarray, items: csr_array) -> Stage:
     """Keep each user's row of `items` from the sources. If they never saw those, the fit stays."""
     assert stage.visible is not None
     n_items = stage.dataset.n_items
-    pairs = users[row_numbers(items)].astype(np.int64) * n_items + items.indices
+    pairs = Events(user=users[row_numbers(items)], item=items.indices).pair_codes(n_items)
     lost = stage.visible & np.isin(stage.dataset.events.pair_codes(n_items), pairs)
     if not lost.any():
         return stage

@@ -81,7 +81,7 @@ class _Run:
                 f"The candidate files hold a sample of {MOST_TARGETS:,} of the {len(queries):,} "
                 "targets. Give --all-users for everyone; `blend` always answers for all."
             )
-            queries = np.sort(np.random.default_rng(stage.seed).permutation(queries)[:MOST_TARGETS])
+            queries = stage.sample(MOST_TARGETS)
         files: dict[str, CandidateFile] = {}
         with ExitStack() as stack:
             for users, results in stage.map(
@@ -108,12 +108,7 @@ class _Run:
             self.stages.progress.note("No user has a row to hide, so nothing can be measured.")
             return {}
         (holdout, stage), metric = self.stages.holdouts[0], self.stages.setup.metric
-        queries = np.random.default_rng(stage.seed).permutation(len(stage.queries))
-        queries, lister, all_answers = (
-            np.sort(queries[:_MEASURED_QUERIES]),
-            self.lister,
-            holdout.answers,
-        )
+        queries, lister, all_answers = stage.sample(_MEASURED_QUERIES), self.lister, holdout.answers
 
         def work(block: Block, positions: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
             answers = all_answers[positions]

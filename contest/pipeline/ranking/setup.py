@@ -94,7 +94,7 @@ def _hides_whole_steps(contest: Contest) -> bool:
     holdout, dataset = contest.config.holdout, contest.dataset
     if holdout.kind not in ("last", "cut") or holdout.baskets:
         return False
-    everyone = Histories(dataset, np.arange(dataset.n_users), dataset.events)
+    everyone = Histories.of_everyone(dataset)
     items = holdout.items if holdout.kind == "last" else None
     return cuts_between_steps(everyone, contest.targets.users, items)
 

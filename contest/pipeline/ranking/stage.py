@@ -170,6 +170,10 @@ class Stage:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def sample(self, size: int) -> np.ndarray:
+        """Return the ascending positions of at most `size` queries, the same at every call."""
+        return np.sort(np.random.default_rng(self.seed).permutation(len(self.queries))[:size])
+
     def chunks(self, queries: np.ndarray, depth: int) -> Sequence[np.ndarray]:
         """Cut positions among the queries into blocks that take a similar amount of memory."""
         if not len(queries):

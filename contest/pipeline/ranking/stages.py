@@ -147,7 +147,7 @@ class Stages:
         dataset, design = self.contest.dataset, self.setup.design
         if not design.share or design.others or self.setup.metric.is_count:
             return None
-        everyone = Histories(dataset, np.arange(dataset.n_users), dataset.events)
+        everyone = Histories.of_everyone(dataset)
         return answer_chances(everyone.lengths, self.contest.targets.users, design.share)
 
     def estimator(self, judged: ValidationQueries) -> Estimator:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algos.data.dataset import Dataset
+from algos.data.dataset import Dataset, Events
 from algos.ratings.model import learnable
 from algos.splits.splitter import Hidden, Splitter
 from contest.config.tables import Holdout
@@ -57,7 +57,7 @@ def _asks_again(contest: Contest, dataset: Dataset) -> bool:
     rated, counts = np.unique(dataset.events.pair_codes(dataset.n_items), return_counts=True)
     targets = contest.targets
     assert targets.items is not None
-    asked = targets.users.astype(np.int64) * dataset.n_items + targets.items
+    asked = Events(user=targets.users, item=targets.items).pair_codes(dataset.n_items)
     return bool(np.isin(asked, rated).mean() >= (1 - len(rated) / counts.sum()) / 2)
 
 

@@ -10,7 +10,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/installed-dev
-	$(BIN)/ruff check .
+	$(BIN)/ruff check --no-cache .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 

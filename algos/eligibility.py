@@ -9,7 +9,7 @@ from algos.data.candidates import NO_ITEM, Candidates
 from algos.data.histories import Histories
 from algos.data.matrices import row_lengths
 from algos.sources.base import Scorer
-from algos.sources.popular import Chart
+from algos.sources.popular import PopularityScorer
 
 # Whether a seen item can be an answer: never, always, or if seen only through these event types.
 Repeats = bool | tuple[int, ...]
@@ -74,7 +74,7 @@ class Eligibility:
             return lists
         used = ranked.rescored(np.ones_like(ranked.scores)).as_sparse(len(chart))[short]
         rules = Eligibility(self.allowed, self.skip[short] + used)
-        extra = rules.top(Chart(chart, len(short)), k)
+        extra = rules.top(PopularityScorer(chart, len(short)), k)
         places = extra.places + extra.spread(row_lengths(used))
         fits = places < k
         lists[short[extra.queries[fits]], places[fits]] = extra.items[fits]

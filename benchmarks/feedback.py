@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from blending.ensemble.leaderboard import Evidence, fuse_lists, list_weights, rating_weights
+from blending.ensemble.leaderboard import Feedback, fuse_lists, list_weights, rating_weights
 from submissions.evaluation.metrics import Metric
 
 METRIC = Metric.parse("hitrate@5")
@@ -52,7 +52,7 @@ class Lists:
         """The score to expect, so that the private part's own luck blurs no comparison."""
         return float(np.take_along_axis(self.chances, lists, 1)[PUBLIC:].sum(axis=1).mean())
 
-    def shrunk(self, evidence: Evidence, submitted: list[np.ndarray]) -> np.ndarray:
+    def shrunk(self, evidence: Feedback, submitted: list[np.ndarray]) -> np.ndarray:
         return fuse_lists(submitted, list_weights(evidence, submitted, METRIC).tolist())
 
 
@@ -82,7 +82,7 @@ class Ratings:
     def private(self, predicted: np.ndarray) -> float:
         return -float(np.sqrt(np.mean((predicted - self.means)[PUBLIC:] ** 2) + self.noise**2))
 
-    def shrunk(self, evidence: Evidence, submitted: list[np.ndarray]) -> np.ndarray:
+    def shrunk(self, evidence: Feedback, submitted: list[np.ndarray]) -> np.ndarray:
         return rating_weights(evidence, submitted) @ np.array(submitted)
 
 
@@ -107,7 +107,7 @@ def simulate(kind: type[Lists | Ratings], misleading: bool, seed: int) -> np.nda
         scores.append(public(submitted[-1]))
         if np.argmax(scores) == number:
             weights = tried
-    evidence = Evidence(
+    evidence = Feedback(
         estimates=np.abs([holdout.merit(each) for each in judged]),
         judged=np.full(len(judged), JUDGED),
         holdouts=np.zeros(len(judged)),

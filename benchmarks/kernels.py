@@ -20,10 +20,10 @@ import numpy as np
 from scipy.sparse import csr_array, save_npz
 from threadpoolctl import threadpool_limits
 
-from algos.data.corpus import Corpus
 from algos.data.matrices import row_lengths, summed
+from algos.data.training_set import TrainingSet
 from algos.parallel import blocks, ordered_map
-from algos.sources import SOURCES, Planned, ask_sources
+from algos.sources import SOURCES, ConfiguredSource, ask_sources
 from benchmarks.processes import peer_python, run
 from contest.config import load_config
 from contest.loading import Contest, load_contest
@@ -64,17 +64,17 @@ class Race:
 
     def ours(self, name: str, **settings: float) -> tuple[float, float]:
         start = time.perf_counter()
-        corpus = Corpus.of(self.contest.dataset, threads=THREADS)
-        plan = {name: Planned(SOURCES[name], SOURCES[name].settings(**settings))}
-        fitted = {name: plan[name].fit(corpus)}
+        train = TrainingSet.of(self.contest.dataset, threads=THREADS)
+        plan = {name: ConfiguredSource(SOURCES[name], SOURCES[name].settings(**settings))}
+        fitted = {name: plan[name].fit(train)}
 
         def top(block: slice) -> np.ndarray:
-            histories = corpus.histories.take(block)
+            histories = train.histories.take(block)
             scorer = ask_sources(plan, fitted, histories)[name].scorer
             best = scorer.top(K, histories.seen).best()
             return best.padded(best.items, K, -1)
 
-        lists = np.vstack(list(ordered_map(top, blocks(len(corpus.histories), 2000), THREADS)))
+        lists = np.vstack(list(ordered_map(top, blocks(len(train.histories), 2000), THREADS)))
         return time.perf_counter() - start, self.recall(lists)
 
     def theirs(self, library: str, **settings: float) -> tuple[float, float]:
@@ -113,7 +113,7 @@ def main() -> None:
     with TemporaryDirectory() as name, threadpool_limits(1, "blas"):
         config, scratch = load_config(folder / "contest.toml"), Path(name)
         contest = load_contest(config, Workspace(scratch), Progress())
-        save_npz(scratch / "seen.npz", Corpus.of(contest.dataset).seen)
+        save_npz(scratch / "seen.npz", TrainingSet.of(contest.dataset).seen)
         race = Race(contest, answers_of(contest, folder / "key.txt"), python, scratch)
 
         near = {"neighbours": SOURCES["item_knn"].settings().neighbours}

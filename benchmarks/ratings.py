@@ -19,9 +19,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from algos.data.corpus import Corpus
+from algos.data.training_set import TrainingSet
 from algos.ratings import MODELS
-from algos.sources import SOURCES, Planned, ask_sources
+from algos.sources import SOURCES, ConfiguredSource, ask_sources
 from benchmarks.processes import contest, peer_python, run
 from contest.config import load_config
 from contest.loading import load_contest
@@ -71,11 +71,11 @@ class Benchmark:
     def pool(self) -> None:
         """`seed_associate_fit` from nothing to 75 films for every user."""
         name = "seed_associate_fit"
-        plan, seconds = {name: Planned(SOURCES[name], SOURCES[name].settings())}, []
+        plan, seconds = {name: ConfiguredSource(SOURCES[name], SOURCES[name].settings())}, []
         for _ in range(self.options.rounds + 1):
-            start, corpus = time.perf_counter(), Corpus.of(self.setup.dataset)
-            fitted = {name: plan[name].fit(corpus)}
-            lists = ask_sources(plan, fitted, corpus.histories)[name].scorer.top(75, corpus.seen)
+            start, train = time.perf_counter(), TrainingSet.of(self.setup.dataset)
+            fitted = {name: plan[name].fit(train)}
+            lists = ask_sources(plan, fitted, train.histories)[name].scorer.top(75, train.seen)
             seconds.append(time.perf_counter() - start)
         print(f"{1000 * median(seconds[1:]) / len(lists):.2f} ms a user")
 

@@ -7,7 +7,7 @@ import numpy as np
 from algos.kernels.sparse import values_at
 from blending.features.pairs import SHARE_SUFFIX
 from blending.rankers.group_ranker import GroupRanker
-from blending.retrieval.block import Block, Table
+from blending.retrieval.block import Block, FeatureTable
 
 # Scores each column of a features x entries array.
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -15,7 +15,7 @@ Predict = Callable[[np.ndarray], np.ndarray]
 _ORDERS = 2
 
 
-def typical(table: Table, entries: np.ndarray) -> np.ndarray:
+def typical(table: FeatureTable, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: each feature's lower median among the same query's candidates."""
     lists = table.candidates
     medians = np.zeros((len(table.names), len(lists)), np.float32)
@@ -46,16 +46,16 @@ def shapley(
     return values / (2 * _ORDERS)
 
 
-def _predictor(record: GroupRanker, table: Table) -> Predict:
-    model, rows = record.model, table.rows_of(record.features)
+def _predictor(ranker: GroupRanker, table: FeatureTable) -> Predict:
+    model, rows = ranker.model, table.rows_of(ranker.features)
     assert model is not None
     return lambda features: model.predict(features, rows)
 
 
 def parts(
     block: Block,
-    table: Table,
-    record: GroupRanker,
+    table: FeatureTable,
+    ranker: GroupRanker,
     entries: np.ndarray,
     families: Sequence[np.ndarray],
 ) -> np.ndarray:
@@ -65,21 +65,21 @@ def parts(
     rank fusion add up to the score itself.
     """
     actual = table.features.take(entries, axis=1)
-    if record.model is not None:
-        return shapley(_predictor(record, table), actual, typical(table, entries), families)
-    terms, fusing = np.zeros(actual.shape), record.method == "fusion"
-    weights = block.proposers if fusing else record.weights
+    if ranker.model is not None:
+        return shapley(_predictor(ranker, table), actual, typical(table, entries), families)
+    terms, fusing = np.zeros(actual.shape), ranker.method == "fusion"
+    weights = block.retrievers if fusing else ranker.weights
     rows = table.rows_of([name + SHARE_SUFFIX for name in weights])
     wanted, n_items = table.candidates.take(entries), block.histories.dataset.n_items
     for row, (name, weight) in zip(rows, weights.items(), strict=True):
-        own = values_at(block.proposal(name).as_sparse(n_items), wanted) if fusing else actual[row]
+        own = values_at(block.retrieved(name).as_sparse(n_items), wanted) if fusing else actual[row]
         terms[row] = weight * own
     return np.array([terms[family].sum(axis=0) for family in families])
 
 
-def importances(table: Table, record: GroupRanker, entries: np.ndarray) -> np.ndarray:
+def importances(table: FeatureTable, ranker: GroupRanker, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: how far a model's score moves when one feature is made typical."""
-    predict, usual = _predictor(record, table), typical(table, entries)
+    predict, usual = _predictor(ranker, table), typical(table, entries)
     mixed = table.features.take(entries, axis=1)
     whole, moves = predict(mixed), np.zeros(mixed.shape, np.float32)
     for row, own in enumerate(mixed.copy()):

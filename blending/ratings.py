@@ -36,7 +36,7 @@ _PATIENCE = 30
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows:
+class RatingRows:
     """Rows to rate, with what each model predicts for them and what is known around them."""
 
     users: np.ndarray
@@ -83,7 +83,7 @@ class RatingRanker:
 
 @dataclass(frozen=True, kw_only=True)
 class RatingBlender:
-    """Learns and applies one record per group."""
+    """Learns and applies one ranker per group."""
 
     scale: Scale
     method: str = "lightgbm"
@@ -92,49 +92,49 @@ class RatingBlender:
     seed: int = 0
     lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
 
-    def predict(self, records: Mapping[str, RatingRanker], rows: Rows) -> np.ndarray:
-        """Return a finite rating inside the scale for each row, by its group's record."""
+    def predict(self, rankers: Mapping[str, RatingRanker], rows: RatingRows) -> np.ndarray:
+        """Return a finite rating inside the scale for each row, by its group's ranker."""
         predicted = np.zeros(len(rows))
         for group in np.unique(rows.groups):
             members = rows.groups == group
-            record, own = records[GROUPS[group]], rows.take(members)
-            values = _linear(record.weights, own)
-            if record.forest is not None:
+            ranker, own = rankers[GROUPS[group]], rows.take(members)
+            values = _linear(ranker.weights, own)
+            if ranker.forest is not None:
                 table = self._features(own, values)
-                left = record.forest.predict(table, np.arange(len(table)))
+                left = ranker.forest.predict(table, np.arange(len(table)))
                 values = values + self.scale.spread * left.astype(np.float64)
             predicted[members] = values
         return np.clip(predicted, self.scale.low, self.scale.high)
 
     def learn(
-        self, rows: Rows, ratings: np.ndarray, groups: tuple[str, ...]
+        self, rows: RatingRows, ratings: np.ndarray, groups: tuple[str, ...]
     ) -> dict[str, RatingRanker]:
-        """Return a record for each of `groups`; one with no rows gets that of all users.
+        """Return a ranker for each of `groups`; one with no rows gets that of all users.
 
         The groups share one set of trees, which learns from their rows alone.
         """
         table = np.array([np.ones(len(rows)), *map(self._standard, rows.predictions.values())]).T
         targets = self._standard(ratings)
         overall = _ridge(table, targets, _first_guess(table, targets))
-        linear, records = table @ overall, {}
+        linear, rankers = table @ overall, {}
         for group in groups:
             own = rows.groups == GROUPS.index(group)
             weights = self._anneal(table[own], targets[own], overall)
             linear[own] = table[own] @ weights
             named = self._in_rating_units(weights, list(rows.predictions))
-            records[group] = RatingRanker(method=self.method, weights=named)
+            rankers[group] = RatingRanker(method=self.method, weights=named)
         if self.method == "anneal":
-            return records
+            return rankers
         used = np.isin(rows.groups, [GROUPS.index(group) for group in groups])
         in_units = linear[used] * self.scale.spread + self.scale.mean
         features = self._features(rows.take(used), in_units)
         forest = self._boost(features, (targets - linear)[used], rows.users[used])
         # Trees that never saw a group's rows would only guess at them.
         return {
-            group: replace(record, forest=forest)
+            group: replace(ranker, forest=forest)
             if forest is not None and GROUPS.index(group) in rows.groups
-            else record
-            for group, record in records.items()
+            else ranker
+            for group, ranker in rankers.items()
         }
 
     def user_parts(self, users: np.ndarray, parts: int, purpose: int) -> np.ndarray:
@@ -175,7 +175,7 @@ class RatingBlender:
                     best, lowest = weights, current
         return best
 
-    def _features(self, rows: Rows, linear: np.ndarray) -> np.ndarray:
+    def _features(self, rows: RatingRows, linear: np.ndarray) -> np.ndarray:
         """Return features x rows: the linear blend, each model's dissent, the context."""
         dissents = [(values - linear) / self.scale.spread for values in rows.predictions.values()]
         return np.array([self._standard(linear), *dissents, *rows.context.values()], np.float32)
@@ -207,7 +207,7 @@ class RatingBlender:
         return Forest.from_lightgbm(lightgbm.train(settings, data, trees).model_to_string())
 
 
-def _linear(weights: Mapping[str, float], rows: Rows) -> np.ndarray:
+def _linear(weights: Mapping[str, float], rows: RatingRows) -> np.ndarray:
     total = np.full(len(rows), float(weights.get(INTERCEPT, 0)))
     for model, values in rows.predictions.items():
         total += weights.get(model, 0) * values

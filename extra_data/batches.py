@@ -19,7 +19,7 @@ Errors = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Question:
+class Lookup:
     """Fields of `Repository`, and how to turn one repo's node and errors into answers."""
 
     fields: str
@@ -62,20 +62,20 @@ def _has(errors: Errors, kind: str, *, depth: int) -> bool:
     return any(error.get("type") == kind and len(error["path"]) == depth for error in errors)
 
 
-BASICS = Question(
+BASICS = Lookup(
     """databaseId nameWithOwner createdAt stargazerCount parent { nameWithOwner }
     languages(first: 100) { totalCount edges { size node { name } } }
     repositoryTopics(first: 20) { nodes { topic { name } } }""",
     _read_basics,
 )
 # Asked apart, so that a token which may not ask this at all still gets the basics in batches.
-COLLABORATORS = Question(
+COLLABORATORS = Lookup(
     "collaborators(first: 100) { pageInfo { hasNextPage } nodes { login } }", _read_collaborators
 )
 
 
 def ask_in_batches(
-    client: Client, question: Question, names: Mapping[str, str]
+    client: Client, question: Lookup, names: Mapping[str, str]
 ) -> Iterator[dict[str, list[BaseModel]]]:
     """Yield each batch's answers by key, in the order of `names` (key to `owner/name`).
 
@@ -111,9 +111,7 @@ def _query(fields: str, names: list[str]) -> dict[str, Any]:
     return {"query": f"query({declared}) {{\n{aliases}\n}}\n{fragment}", "variables": variables}
 
 
-def _ask(
-    client: Client, question: Question, names: list[str]
-) -> tuple[list[list[BaseModel]], bool]:
+def _ask(client: Client, question: Lookup, names: list[str]) -> tuple[list[list[BaseModel]], bool]:
     """Return each name's answers, and whether the batch was too much for the server."""
     try:
         body = client.send(client.server.graphql_path, query=_query(question.fields, names)).body
@@ -126,7 +124,7 @@ def _ask(
     )
 
 
-def _answers(question: Question, body: Any, errors: Errors, alias: str) -> list[BaseModel]:
+def _answers(question: Lookup, body: Any, errors: Errors, alias: str) -> list[BaseModel]:
     try:
         own_errors = [error for error in errors if (error.get("path") or [None])[0] == alias]
         return question.read(body["data"][alias], own_errors)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pydantic import BaseModel
 
-from extra_data.batches import BASICS, COLLABORATORS, Question, ask_in_batches
+from extra_data.batches import BASICS, COLLABORATORS, Lookup, ask_in_batches
 from extra_data.client import Client, Unanswered
 from extra_data.facts import Basics, Languages, NoAccess, People
 from extra_data.limits import Clock
@@ -65,7 +65,7 @@ class Fetcher:
         self,
         label: str,
         kind: type[BaseModel],
-        question: Question | None,
+        question: Lookup | None,
         ask_rest: Callable[[str, str], BaseModel],
     ) -> None:
         if kind not in self._plan.kinds or not (names := self._plan.due(kind)):
@@ -82,7 +82,7 @@ class Fetcher:
             self._publish_if_older(PUBLISH_EVERY)
 
     def _through_graphql(
-        self, kind: type[BaseModel], question: Question | None, names: dict[str, str]
+        self, kind: type[BaseModel], question: Lookup | None, names: dict[str, str]
     ) -> Iterator[tuple[str, bool]]:
         """Yield every key, and whether a batch has settled its `kind`."""
         if question is None or not self._has_token:

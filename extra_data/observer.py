@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from extra_data.limits import Quota
-    from extra_data.plan import Estimate
+    from extra_data.plan import RequestBudget
 
 
 class Observer:
     """Hears how a fetch is going. This one ignores it all."""
 
-    def planned(self, estimate: Estimate, has_token: bool) -> None:
+    def planned(self, estimate: RequestBudget, has_token: bool) -> None:
         """Nothing has been sent yet."""
 
     def stage(self, label: str, total: int) -> None:

@@ -21,7 +21,7 @@ REST_SECONDS, GRAPHQL_SECONDS = 0.3, 1.0
 
 
 @dataclass(frozen=True)
-class Estimate:
+class RequestBudget:
     """The work ahead, if every repo exists and each list fits one page."""
 
     repos: int
@@ -73,7 +73,7 @@ class Plan:
                 names.setdefault(repo.key, name)
         return names
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> RequestBudget:
         """Count the requests ahead, supposing that the token may list no repo's collaborators."""
         due = {kind: self.due(kind, unchecked_too=True).keys() for kind in self.kinds}
         basics, languages, people = (set(due.get(kind, ())) for kind in (Basics, Languages, People))
@@ -84,7 +84,7 @@ class Plan:
             graphql, rest = 0, len(basics) + len(languages) + len(people)
         quota = QUOTA_WITH_TOKEN if self.has_token else QUOTA_WITHOUT_TOKEN
         seconds = _duration(graphql, GRAPHQL_SECONDS, quota) + _duration(rest, REST_SECONDS, quota)
-        return Estimate(len(basics | languages | people), graphql + rest, seconds)
+        return RequestBudget(len(basics | languages | people), graphql + rest, seconds)
 
     def _is_young(self, record: Record) -> bool:
         return self._now - record.fetched_at < REFRESH_AGE

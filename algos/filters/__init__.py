@@ -11,4 +11,4 @@ FILTERS: dict[str, Filter] = {
 
 def usable_filters(dataset: Dataset) -> dict[str, Filter]:
     """Return the filters that the data supports."""
-    return {name: rule for name, rule in FILTERS.items() if rule.lacks(dataset) is None}
+    return {name: rule for name, rule in FILTERS.items() if rule.missing(dataset) is None}

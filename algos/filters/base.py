@@ -17,7 +17,7 @@ class Filter:
     name: str
     strength: float  # the factor to use where none has been learned; 1 is off
     marks: Callable[[Candidates, Histories, np.ndarray], np.ndarray]
-    lacks: Callable[[Dataset], str | None] = lambda dataset: None
+    missing: Callable[[Dataset], str | None] = lambda dataset: None
 
     def apply(self, candidates: Candidates, histories: Histories, counts: np.ndarray) -> Candidates:
         """Return the same lists with the marked scores lowered. Scores must not be negative."""

@@ -8,7 +8,7 @@ from algos.data.histories import Histories
 from algos.filters.base import Filter, history_extreme
 
 
-def lacks(dataset: Dataset) -> str | None:
+def missing(dataset: Dataset) -> str | None:
     """It needs a `created` column."""
     return "creation dates" if dataset.items.created is None else None
 
@@ -22,4 +22,4 @@ def marks(candidates: Candidates, histories: Histories, counts: np.ndarray) -> n
     return (created[candidates.items] < oldest) | (created[candidates.items] > newest)
 
 
-FILTER = Filter(name="date_window", strength=0.5, marks=marks, lacks=lacks)
+FILTER = Filter(name="date_window", strength=0.5, marks=marks, missing=missing)

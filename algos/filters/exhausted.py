@@ -8,7 +8,7 @@ from algos.data.histories import Histories
 from algos.filters.base import Filter
 
 
-def lacks(dataset: Dataset) -> str | None:
+def missing(dataset: Dataset) -> str | None:
     """It needs a `true_count` column."""
     return "true counts" if dataset.items.true_count is None else None
 
@@ -25,4 +25,4 @@ def marks(candidates: Candidates, histories: Histories, counts: np.ndarray) -> n
 
 
 # Not 0: counts that were fetched later than the data are noisy.
-FILTER = Filter(name="exhausted", strength=0.2, marks=marks, lacks=lacks)
+FILTER = Filter(name="exhausted", strength=0.2, marks=marks, missing=missing)

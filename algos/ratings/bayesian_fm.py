@@ -14,7 +14,7 @@ from algos.data.matrices import row_lengths, summed, transposed
 from algos.data.tags import tag_columns
 from algos.kernels.dense import positions_among
 from algos.ratings.facts import number_table, shared_tags
-from algos.ratings.gibbs import Block, Sampler
+from algos.ratings.gibbs import FeatureBlock, Sampler
 from algos.ratings.model import RatingModel, positions, ratings_of, user_periods
 
 
@@ -50,7 +50,7 @@ class BayesianFm(RatingModel):
                 total += sampler.predict(sampler.asked)
         return total / self.sweeps
 
-    def blocks(self, known: Dataset, asked: Events) -> list[Block]:
+    def blocks(self, known: Dataset, asked: Events) -> list[FeatureBlock]:
         """Describe the ratings and the asked rows by features that only the ratings define."""
         events = known.events
         rated = summed(events.user, events.item, 1, (known.n_users, known.n_items))
@@ -68,7 +68,7 @@ class BayesianFm(RatingModel):
 
     def _entities(
         self, known: np.ndarray, asked: np.ndarray, partners: csr_array, facts: Facts
-    ) -> Block:
+    ) -> FeatureBlock:
         """Describe users, or items: who they are, what they met, and their facts."""
         size, rated = partners.shape[0], np.unique(known)
         identity = eye_array(len(rated) + 1, format="csr")[positions(rated, np.arange(size))]
@@ -80,15 +80,17 @@ class BayesianFm(RatingModel):
         used = np.union1d(rated, asked)
         # The busiest rows stand together, where they stay in the CPU's cache.
         used = used[np.argsort(-row_lengths(partners)[used], kind="stable")]
-        return Block(
+        return FeatureBlock(
             groups=[group[used] for group in groups],
             known=positions_among(used, known),
             asked=positions_among(used, asked),
         )
 
 
-def _one_hot(known: np.ndarray, asked: np.ndarray) -> Block:
+def _one_hot(known: np.ndarray, asked: np.ndarray) -> FeatureBlock:
     """Give each known value a bias, and all others one that no rating moves from its prior."""
     values, rows = np.unique(known, return_inverse=True)
     features = eye_array(len(values) + 1, format="csr")
-    return Block(groups=[features], known=rows, asked=positions(values, asked), interacts=False)
+    return FeatureBlock(
+        groups=[features], known=rows, asked=positions(values, asked), interacts=False
+    )

@@ -149,7 +149,7 @@ class FactorModel(RatingModel):
         """Say whether the model has terms that need times."""
         return False
 
-    def lacks(self, dataset: Dataset) -> str | None:
+    def missing(self, dataset: Dataset) -> str | None:
         if self.uses_time() and dataset.events.time is None:
             return "a time for the interactions and the targets"
         return None

@@ -15,7 +15,7 @@ from algos.kernels import vector_kernel
 
 
 @dataclass(frozen=True, kw_only=True)
-class Block:
+class FeatureBlock:
     """Features that many ratings share, such as a user's, stored once."""
 
     groups: list[csr_array]  # each is block rows x features, and has a prior of its own
@@ -29,7 +29,7 @@ class Sampler:
 
     def __init__(
         self,
-        blocks: Sequence[Block],
+        blocks: Sequence[FeatureBlock],
         ratings: np.ndarray,
         rank: int,
         start_spread: float,

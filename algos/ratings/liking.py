@@ -9,10 +9,10 @@ from scipy.linalg import inv
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
 from algos.data.matrices import inverse_power, pruned, scaled, summed, transposed, unit_rows
 from algos.data.tags import joined
+from algos.data.training_set import TrainingSet
 from algos.kernels.dense import multiply, positions_among
 from algos.kernels.sparse import SparseProduct
 from algos.ratings.model import Scale, ratings_of
@@ -35,17 +35,17 @@ def _profiles(histories: Histories, scale: Scale) -> csr_array:
     return joined([unit_rows(histories.seen), unit_rows(liked(histories, scale))])
 
 
-def fit_peers(corpus: Corpus, scale: Scale, most: int) -> Arrays:
+def fit_peers(train: TrainingSet, scale: Scale, most: int) -> Arrays:
     """Prepare a kernel ridge regression over the `most` users with the longest histories."""
-    users = np.sort(np.argsort(-corpus.user_counts, kind="stable")[:most])
-    users = users[corpus.user_counts[users] > 0]
-    profiles = _profiles(corpus.histories.take(users), scale)
+    users = np.sort(np.argsort(-train.user_counts, kind="stable")[:most])
+    users = users[train.user_counts[users] > 0]
+    profiles = _profiles(train.histories.take(users), scale)
     gram = (profiles @ transposed(profiles)).toarray() + _PEER_PENALTY * np.eye(len(users))
     return {
         "peers": users,
         "peer_profiles": transposed(profiles),
         "peer_inverse": inv(gram, assume_a="pos").astype(np.float32),
-        "peer_likes": corpus.capped(liked(corpus.histories, scale), _ITEMS_PER_PEER)[users],
+        "peer_likes": train.capped(liked(train.histories, scale), _ITEMS_PER_PEER)[users],
     }
 
 
@@ -64,9 +64,9 @@ def peers_likes(fitted: Arrays, histories: Histories, scale: Scale) -> SparsePro
     return SparseProduct(csr_array(weights), fitted["peer_likes"])
 
 
-def fit_alongside(corpus: Corpus) -> csr_array:
+def fit_alongside(train: TrainingSet) -> csr_array:
     """Return items x items: how often the second was rated close to the first, in one sitting."""
-    events, size = corpus.events, corpus.dataset.n_items
+    events, size = train.events, train.dataset.n_items
     close = csr_array((size, size), dtype=np.float32)
     for distance in range(1, _REACH + 1):
         together = events.user[distance:] == events.user[:-distance]
@@ -74,5 +74,5 @@ def fit_alongside(corpus: Corpus) -> csr_array:
             together &= events.time[distance:] - events.time[:-distance] < _SITTING_SECONDS
         first, second = events.item[:-distance][together], events.item[distance:][together]
         close += summed(first, second, distance**-0.5, (size, size))
-    shares = scaled(close + transposed(close), rows=inverse_power(corpus.item_counts + 10, 1))
-    return pruned(shares, _NEIGHBOURS, corpus.threads)
+    shares = scaled(close + transposed(close), rows=inverse_power(train.item_counts + 10, 1))
+    return pruned(shares, _NEIGHBOURS, train.threads)

@@ -74,7 +74,7 @@ class RatingModel(BaseModel):
 
     enabled: bool | None = None  # None: on wherever the data supports it
 
-    def lacks(self, dataset: Dataset) -> str | None:
+    def missing(self, dataset: Dataset) -> str | None:
         """Name what the model needs and the data does not have, if anything."""
         return None
 
@@ -85,7 +85,7 @@ class RatingModel(BaseModel):
         never read. Predictions are finite and inside the scale seen, also for users and items
         with no rating, and none depends on which other rows are asked about.
         """
-        if need := self.lacks(dataset):
+        if need := self.missing(dataset):
             raise AlgorithmError(f"{self.name} needs {need}. Add that, or choose another model.")
         known, scale = standardised(dataset)
         values = self.estimate(known, replace(asked, rating=None), np.random.default_rng(seed))

@@ -58,7 +58,7 @@ class SeedAssociateFit(SeedSettings, RatingModel):
 
     name = "seed_associate_fit"
 
-    def lacks(self, dataset: Dataset) -> str | None:
+    def missing(self, dataset: Dataset) -> str | None:
         return lacks_public_ratings(dataset)
 
     def estimate(self, known: Dataset, asked: Events, rng: np.random.Generator) -> np.ndarray:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.sources import (
     again,
     als,
@@ -57,7 +57,7 @@ SOURCES: dict[str, Source] = {
 
 
 @dataclass(frozen=True)
-class Planned:
+class ConfiguredSource:
     """A source with its settings."""
 
     source: Source
@@ -65,13 +65,13 @@ class Planned:
 
     @property
     def reads(self) -> list[object]:
-        """All that a fit depends on, besides the corpus and the sources that it builds on."""
+        """All that a fit depends on, besides the training set and the sources that it builds on."""
         return [self.settings.model_dump(exclude={"enabled"}), self.source.fingerprint]
 
-    def fit(self, corpus: Corpus) -> Arrays:
-        """Fit it. The sources that it builds on must be in `corpus.fitted`."""
+    def fit(self, train: TrainingSet) -> Arrays:
+        """Fit it. The sources that it builds on must be in `train.fitted`."""
         days = self.settings.days
-        return self.source.fit(corpus.last_days(days) if days else corpus, self.settings)
+        return self.source.fit(train.last_days(days) if days else train, self.settings)
 
     def ask(self, question: Question) -> dict[str, Signal]:
         """Return its signals by their full names."""
@@ -82,23 +82,23 @@ class Planned:
 
 
 # The sources to run, by name. Each comes after those that it builds on.
-Plan = Mapping[str, Planned]
+Sources = Mapping[str, ConfiguredSource]
 
 
-def with_dependencies(plan: Plan, names: Iterable[str]) -> Plan:
+def with_dependencies(plan: Sources, names: Iterable[str]) -> Sources:
     """Return the named sources of a plan, and all that they build on."""
     needed = set(names)
     for name in reversed(list(plan)):
         if name in needed:
             needed.update(plan[name].source.depends_on)
-    return {name: planned for name, planned in plan.items() if name in needed}
+    return {name: configured for name, configured in plan.items() if name in needed}
 
 
 def ask_sources(
-    plan: Plan, fitted: Mapping[str, Arrays], histories: Histories
+    plan: Sources, fitted: Mapping[str, Arrays], histories: Histories
 ) -> dict[str, Signal]:
     """Return every planned source's signals for one block of histories."""
     signals: dict[str, Signal] = {}
-    for planned in plan.values():
-        signals |= planned.ask(Question(histories, fitted, signals))
+    for configured in plan.values():
+        signals |= configured.ask(Question(histories, fitted, signals))
     return signals

@@ -5,8 +5,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import row_lengths, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels import Rows, rows_of, vector_kernel
 from algos.kernels.dense import DenseProduct, fetch_row
 from algos.kernels.product import gram, product, tall_product
@@ -33,17 +33,17 @@ def solve(
     return solved
 
 
-def fit(corpus: Corpus, settings: AlsSettings) -> Arrays:
+def fit(train: TrainingSet, settings: AlsSettings) -> Arrays:
     """Alternate between users and the items that more than one user has."""
-    items = np.flatnonzero(corpus.item_counts > 1).astype(np.int32)
-    seen = corpus.seen[:, items] * np.float32(settings.confidence)
+    items = np.flatnonzero(train.item_counts > 1).astype(np.int32)
+    seen = train.seen[:, items] * np.float32(settings.confidence)
     seen = seen[row_lengths(seen) > 0]
-    seen_by, random = transposed(seen), np.random.default_rng(corpus.seed)
+    seen_by, random = transposed(seen), np.random.default_rng(train.seed)
 
     def rotated(fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         # Scores survive a rotation, and a diagonal Gram matrix makes each step linear in factors.
-        energies, axes = np.linalg.eigh(gram(fixed, fixed, corpus.threads))
-        turned = tall_product(fixed, axes, corpus.threads)
+        energies, axes = np.linalg.eigh(gram(fixed, fixed, train.threads))
+        turned = tall_product(fixed, axes, train.threads)
         return turned, axes, np.maximum(energies, 0) + settings.regularization
 
     def half_step(rows: csr_array, free: np.ndarray, fixed: np.ndarray) -> list[np.ndarray]:
@@ -52,7 +52,7 @@ def fit(corpus: Corpus, settings: AlsSettings) -> Arrays:
         def improve(own: slice) -> None:
             free[own] = solve(rows[own], product(free[own], axes), fixed, scales, 2)
 
-        list(ordered_map(improve, blocks(len(free), 2048), corpus.threads))
+        list(ordered_map(improve, blocks(len(free), 2048), train.threads))
         return [free, fixed]
 
     vectors = 0.1 * random.standard_normal((len(items), settings.factors), np.float32)
@@ -74,15 +74,15 @@ def ask(fitted: Arrays, question: Question, settings: AlsSettings) -> dict[str, 
         return DenseProduct(solve(seen, start, vectors, fitted["scales"], 6), vectors, items)
 
     # Searching the whole catalogue would cost more than all the sparse sources, for little.
-    signals = {"": Signal(scorer(histories.weighted), proposes=False)}
+    signals = {"": Signal(scorer(histories.weighted), retrieves=False)}
     if histories.dataset.ordered:
-        signals["recent"] = Signal(scorer(histories.recent), proposes=False)
+        signals["recent"] = Signal(scorer(histories.recent), retrieves=False)
     return signals
 
 
-def cost(corpus: Corpus, settings: AlsSettings) -> float:
+def cost(train: TrainingSet, settings: AlsSettings) -> float:
     """Three passes over the entries for each side and iteration."""
-    return 12.0 * settings.iterations * corpus.seen.nnz * settings.factors
+    return 12.0 * settings.iterations * train.seen.nnz * settings.factors
 
 
 @vector_kernel

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, PairScores
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 
 
@@ -42,7 +42,7 @@ class Signal:
     """One way in which a source scores items. The one with the suffix "" is its own list."""
 
     scorer: Scorer
-    proposes: bool = True  # whether its best items join the candidates, or it only scores them
+    retrieves: bool = True  # whether its best items join the candidates, or it only scores them
     detailed: bool = False  # whether its largest contribution and their count are features too
     listed: bool = False  # whether it has a candidate list of its own, as the source's own has
 
@@ -81,12 +81,12 @@ class Source:
 
     name: str
     settings: type[Settings] = Settings
-    fit: Callable[[Corpus, Any], Arrays] = _no_arrays
+    fit: Callable[[TrainingSet, Any], Arrays] = _no_arrays
     ask: Callable[[Arrays, Question, Any], dict[str, Signal]]
     # Given the dataset, and whether seen items can be answers: what it needs and lacks, if any.
-    lacks: Callable[[Dataset, bool], str | None] = _nothing
+    missing: Callable[[Dataset, bool], str | None] = _nothing
     depends_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
     # Multiply-adds for one fit. A source that states them must earn them on a hold-out.
-    cost: Callable[[Corpus, Any], float | None] = _nothing
+    cost: Callable[[TrainingSet, Any], float | None] = _nothing
     has_list: bool = True  # False for a feature, which only scores the others' candidates
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads

@@ -5,8 +5,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy.linalg import inv
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import summed, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -19,16 +19,16 @@ class EaseSettings(Settings):
     neighbours: PositiveInt = 400
 
 
-def _modelled(corpus: Corpus, settings: EaseSettings) -> np.ndarray:
-    popular = np.argsort(-corpus.item_counts, kind="stable")[: settings.items]
-    return np.sort(popular[corpus.item_counts[popular] > 0])
+def _modelled(train: TrainingSet, settings: EaseSettings) -> np.ndarray:
+    popular = np.argsort(-train.item_counts, kind="stable")[: settings.items]
+    return np.sort(popular[train.item_counts[popular] > 0])
 
 
-def fit(corpus: Corpus, settings: EaseSettings) -> Arrays:
+def fit(train: TrainingSet, settings: EaseSettings) -> Arrays:
     """B = I - P / diag(P) with P = (X^T X + regularization I)^-1; keep each row's largest."""
-    items = _modelled(corpus, settings)
-    seen = corpus.seen[:, items]
-    gram = pruned_product(transposed(seen), seen, len(items), corpus.threads).toarray()
+    items = _modelled(train, settings)
+    seen = train.seen[:, items]
+    gram = pruned_product(transposed(seen), seen, len(items), train.threads).toarray()
     gram[np.diag_indices_from(gram)] += settings.regularization
     weights = inv(gram, overwrite_a=True, check_finite=False, assume_a="pos")
     weights /= -np.diag(weights)
@@ -37,7 +37,7 @@ def fit(corpus: Corpus, settings: EaseSettings) -> Arrays:
     sizes = np.abs(weights)
     floors = np.partition(sizes, first_kept, axis=1)[:, first_kept, None] if len(items) else 0
     rows, columns = np.nonzero((sizes >= floors) & (sizes > 0))
-    shape = (corpus.dataset.n_items,) * 2
+    shape = (train.dataset.n_items,) * 2
     return {"weights": summed(items[rows], items[columns], weights[rows, columns], shape)}
 
 
@@ -46,9 +46,9 @@ def ask(fitted: Arrays, question: Question, settings: EaseSettings) -> dict[str,
     return {"": Signal(SparseProduct(question.histories.weighted, fitted["weights"]))}
 
 
-def cost(corpus: Corpus, settings: EaseSettings) -> float:
+def cost(train: TrainingSet, settings: EaseSettings) -> float:
     """The inverse, which BLAS does several times faster than a sparse pass."""
-    return len(_modelled(corpus, settings)) ** 3 / 4
+    return len(_modelled(train, settings)) ** 3 / 4
 
 
 SOURCE = Source(name="ease", settings=EaseSettings, fit=fit, ask=ask, cost=cost)

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
 from algos.kernels.product import gram, tall_product
@@ -28,10 +28,10 @@ class GraphFilterSettings(Settings):
 
 
 def _eigenvectors(
-    graph: csr_array, settings: GraphFilterSettings, corpus: Corpus
+    graph: csr_array, settings: GraphFilterSettings, train: TrainingSet
 ) -> tuple[np.ndarray, np.ndarray]:
     """Approximate the leading eigenpairs of graph.T @ graph by subspace iteration."""
-    back, rank, threads = transposed(graph), min(settings.rank, *graph.shape), corpus.threads
+    back, rank, threads = transposed(graph), min(settings.rank, *graph.shape), train.threads
 
     def smooth(basis: np.ndarray, times: int) -> np.ndarray:
         def smooth_columns(block: slice) -> np.ndarray:
@@ -42,7 +42,7 @@ def _eigenvectors(
 
         return np.hstack(list(ordered_map(smooth_columns, blocks(rank, 64), threads)))
 
-    basis = np.random.default_rng(corpus.seed).standard_normal((graph.shape[1], rank), np.float32)
+    basis = np.random.default_rng(train.seed).standard_normal((graph.shape[1], rank), np.float32)
     for _ in range(settings.iterations):
         basis = smooth(basis, 2)
         energies, axes = np.linalg.eigh(gram(basis, basis, threads).astype(np.float64))
@@ -60,21 +60,21 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors * inverse_power(_lengths(vectors), 1)[:, None]
 
 
-def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
+def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     """Embed the items that more than one user has."""
-    items = np.flatnonzero(corpus.item_counts > 1).astype(np.int32)
-    counts, seen = corpus.item_counts[items], corpus.seen[:, items]
+    items = np.flatnonzero(train.item_counts > 1).astype(np.int32)
+    counts, seen = train.item_counts[items], train.seen[:, items]
     active = row_lengths(seen) > 0
     # Added to each degree, so that tiny islands of the graph do not take the leading places.
-    users = inverse_power(corpus.user_counts[active] + _PADDING, 0.5)
+    users = inverse_power(train.user_counts[active] + _PADDING, 0.5)
     graph = scaled(seen[active], users, inverse_power(counts + _PADDING, 0.5))
-    values, vectors = _eigenvectors(graph, settings, corpus)
+    values, vectors = _eigenvectors(graph, settings, train)
     vectors *= values ** (settings.sharpness / 2)
     directions, lengths = _unit(vectors), _lengths(vectors)
     audiences = multiply(row_shares(transposed(graph)), _unit(multiply(graph, directions)))
 
     def for_all(known: np.ndarray) -> np.ndarray:
-        spread = np.full(corpus.dataset.n_items, np.nan, np.float32)
+        spread = np.full(train.dataset.n_items, np.nan, np.float32)
         spread[items] = known
         return spread
 
@@ -83,7 +83,7 @@ def fit(corpus: Corpus, settings: GraphFilterSettings) -> Arrays:
         "directions": directions,
         "coarse": _unit(vectors[:, vectors.shape[1] * 3 // 4 :]),
         "lengths": for_all(lengths),
-        "damping": inverse_power(corpus.item_counts, 0.5),
+        "damping": inverse_power(train.item_counts, 0.5),
         # How well the smooth part explains an item, and how alike its users are.
         "item.smoothness": for_all(lengths**2 / counts),
         "item.cohesion": for_all(_lengths(audiences)),
@@ -97,16 +97,16 @@ def ask(fitted: Arrays, question: Question, settings: GraphFilterSettings) -> di
 
     def mean_direction(history: csr_array) -> Signal:
         left = _unit(multiply(history[:, items], directions))
-        return Signal(DenseProduct(left, directions, items), proposes=False)
+        return Signal(DenseProduct(left, directions, items), retrieves=False)
 
     def near(history: csr_array, space: np.ndarray) -> Signal:
         strongest = pruned(history[:, items], _NEAR_ITEMS, threads=1)
-        return Signal(Nearness(strongest, space, items), proposes=False, detailed=True)
+        return Signal(Nearness(strongest, space, items), retrieves=False, detailed=True)
 
     history = scaled(histories.weighted, columns=lengths * damping**0.5)[:, items]
     smoothed = DenseProduct(multiply(history, directions), directions, items, lengths)
     signals = {
-        "": Signal(smoothed, proposes=False),
+        "": Signal(smoothed, retrieves=False),
         "direction": mean_direction(histories.weighted),
         "near": near(scaled(histories.weighted, columns=damping), directions),
         "near_coarse": near(histories.weighted, fitted["coarse"]),
@@ -116,9 +116,9 @@ def ask(fitted: Arrays, question: Question, settings: GraphFilterSettings) -> di
     return signals
 
 
-def cost(corpus: Corpus, settings: GraphFilterSettings) -> float:
+def cost(train: TrainingSet, settings: GraphFilterSettings) -> float:
     """The sparse products, and the dense ones that keep the basis orthonormal."""
-    per_round = 4 * corpus.seen.nnz + np.count_nonzero(corpus.item_counts > 1) * settings.rank / 4
+    per_round = 4 * train.seen.nnz + np.count_nonzero(train.item_counts > 1) * settings.rank / 4
     return float((settings.iterations + 1) * settings.rank * per_round)
 
 

@@ -25,6 +25,6 @@ SOURCE = Source(
     name="hybrid_knn",
     settings=HybridKnnSettings,
     ask=ask,
-    lacks=lacks_tags,
+    missing=lacks_tags,
     depends_on=("item_knn_all", "user_knn_all"),
 )

@@ -4,8 +4,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import inverse_power, row_sums, scaled, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.parallel import ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
@@ -16,16 +16,16 @@ class ItemKnnSettings(Settings):
     items_per_user: PositiveInt = 500
 
 
-def fit(corpus: Corpus, settings: ItemKnnSettings) -> Arrays:
+def fit(train: TrainingSet, settings: ItemKnnSettings) -> Arrays:
     """Keep each item's nearest by cosine, where a shared user counts 1 / log(3 + n(u))."""
-    inverse_norms = inverse_power(corpus.item_counts, 0.5)
-    unit = scaled(corpus.capped(corpus.seen, settings.items_per_user), columns=inverse_norms)
-    discounted = scaled(unit, rows=1 / np.log(3 + corpus.user_counts))
+    inverse_norms = inverse_power(train.item_counts, 0.5)
+    unit = scaled(train.capped(train.seen, settings.items_per_user), columns=inverse_norms)
+    discounted = scaled(unit, rows=1 / np.log(3 + train.user_counts))
     similar = pruned_product(
-        transposed(unit), discounted, settings.neighbours, corpus.threads, diagonal=False
+        transposed(unit), discounted, settings.neighbours, train.threads, diagonal=False
     )
     closeness, exposure = ordered_map(
-        lambda total: total(similar), (row_sums, corpus.exposure), corpus.threads
+        lambda total: total(similar), (row_sums, train.exposure), train.threads
     )
     return {
         "similar": similar,

@@ -6,9 +6,9 @@ from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY
 from algos.data.tags import joined, lacks_tags, tag_columns, tag_vectors
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, row_dots
 from algos.parallel import blocks, ordered_map
 from algos.sources.base import Question, Settings, Signal, Source
@@ -19,12 +19,12 @@ class ItemKnnAllSettings(Settings):
     created_days: PositiveFloat = 60.0
 
 
-def fit(corpus: Corpus, settings: ItemKnnAllSettings) -> Arrays:
+def fit(train: TrainingSet, settings: ItemKnnAllSettings) -> Arrays:
     """Multiply each similarity by 1 + boost * (the sum of the pair's likenesses, each 0 to 1).
 
     Only the new values are kept; they belong to the entries of `item_knn`'s matrix.
     """
-    similar, facts = corpus.fitted["item_knn"]["similar"], corpus.dataset.items
+    similar, facts = train.fitted["item_knn"]["similar"], train.dataset.items
     vectors = joined([tag_vectors(tags) for tags in tag_columns(facts).values()])
     days = None if facts.created is None else (facts.created / SECONDS_PER_DAY).astype(np.float32)
 
@@ -36,7 +36,7 @@ def fit(corpus: Corpus, settings: ItemKnnAllSettings) -> Arrays:
             likeness += np.fmax(np.exp(apart / np.float32(-settings.created_days)), 0)
         return pairs.scores * (1 + settings.boost * likeness)
 
-    parts = ordered_map(raise_block, blocks(similar.shape[0], 4096), corpus.threads)
+    parts = ordered_map(raise_block, blocks(similar.shape[0], 4096), train.threads)
     return {"values": np.concatenate(list(parts))}
 
 
@@ -52,6 +52,6 @@ SOURCE = Source(
     settings=ItemKnnAllSettings,
     fit=fit,
     ask=ask,
-    lacks=lacks_tags,
+    missing=lacks_tags,
     depends_on=("item_knn",),
 )

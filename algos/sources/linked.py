@@ -5,9 +5,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import hstack, vstack
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.matrices import identity, pruned, row_shares, scaled, summed, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -19,20 +19,20 @@ class LinkedSettings(Settings):
     grandparent: NonNegativeFloat = 0.5
 
 
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
+def missing(dataset: Dataset, repeats: bool) -> str | None:
     """There must be at least one link."""
     linked = any((parents >= 0).any() for parents in dataset.items.links.values())
     return None if linked else "links between items"
 
 
-def fit(corpus: Corpus, settings: LinkedSettings) -> Arrays:
+def fit(train: TrainingSet, settings: LinkedSettings) -> Arrays:
     """Split each parent's weight among its children by their popularity."""
-    n_items = corpus.dataset.n_items
-    links = np.stack(list(corpus.dataset.items.links.values()))
+    n_items = train.dataset.n_items
+    links = np.stack(list(train.dataset.items.links.values()))
     column, child = np.nonzero((links >= 0) & (links != np.arange(n_items)))
     parents = summed(child, links[column, child], 1, (n_items, n_items))
-    children = row_shares(transposed(scaled(parents, rows=1 + corpus.item_counts)))
-    children = pruned(children, settings.children_per_item, corpus.threads)
+    children = row_shares(transposed(scaled(parents, rows=1 + train.item_counts)))
+    children = pruned(children, settings.children_per_item, train.threads)
     return {"parents": parents, "itself_and_children": vstack([identity(n_items), children], "csr")}
 
 
@@ -44,8 +44,8 @@ def ask(fitted: Arrays, question: Question, settings: LinkedSettings) -> dict[st
     families = settings.child * history + settings.sibling * parents
     return {
         "": Signal(SparseProduct(hstack([ancestors, families], "csr"), right)),
-        "parent": Signal(SparseProduct(history, fitted["parents"]), proposes=False),
+        "parent": Signal(SparseProduct(history, fitted["parents"]), retrieves=False),
     }
 
 
-SOURCE = Source(name="linked", settings=LinkedSettings, fit=fit, ask=ask, lacks=lacks)
+SOURCE = Source(name="linked", settings=LinkedSettings, fit=fit, ask=ask, missing=missing)

@@ -11,7 +11,6 @@ from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.matrices import (
     binary,
@@ -25,6 +24,7 @@ from algos.data.matrices import (
     transposed,
 )
 from algos.data.tags import joined
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -50,7 +50,7 @@ def _amounts(dataset: Dataset) -> list[csr_array]:
     return [tags for tags in columns if tags.nnz]
 
 
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
+def missing(dataset: Dataset, repeats: bool) -> str | None:
     """Plain tags are `same_tag`'s."""
     return None if _amounts(dataset) else "item tags with measured weights"
 
@@ -73,13 +73,13 @@ def _fingerprints(amounts: csr_array) -> Iterator[csr_array]:
         yield binned(row_numbers(amounts), amounts.indices, amounts.data, width)
 
 
-def fit(corpus: Corpus, settings: LookAlikeSettings) -> Arrays:
+def fit(train: TrainingSet, settings: LookAlikeSettings) -> Arrays:
     """Split each fingerprint among its items by popularity: an original outdraws its copies."""
-    prints = joined([each for tags in _amounts(corpus.dataset) for each in _fingerprints(tags)])
-    members = row_shares(transposed(scaled(prints, rows=corpus.item_counts + 0.2)))
+    prints = joined([each for tags in _amounts(train.dataset) for each in _fingerprints(tags)])
+    members = row_shares(transposed(scaled(prints, rows=train.item_counts + 0.2)))
     return {
         "prints": prints,
-        "members": pruned(members, settings.items_per_fingerprint, corpus.threads),
+        "members": pruned(members, settings.items_per_fingerprint, train.threads),
         "shares": transposed(members),
         "even_shares": transposed(row_shares(transposed(prints))),
     }
@@ -94,7 +94,7 @@ def ask(fitted: Arrays, question: Question, settings: LookAlikeSettings) -> dict
     evenly = SparseProduct(prints, fitted["members"], whole=fitted["even_shares"])
     return {
         "": Signal(copies, detailed=True),
-        "evenly": Signal(evenly, proposes=False, detailed=True),
+        "evenly": Signal(evenly, retrieves=False, detailed=True),
         "further": Signal(SparseProduct(originals, question.fitted["rp3beta"]["walk"])),
     }
 
@@ -104,6 +104,6 @@ SOURCE = Source(
     settings=LookAlikeSettings,
     fit=fit,
     ask=ask,
-    lacks=lacks,
+    missing=missing,
     depends_on=("rp3beta",),
 )

@@ -5,7 +5,6 @@ from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.histories import FAST_DECAY
 from algos.data.matrices import (
@@ -20,6 +19,7 @@ from algos.data.matrices import (
     unit_rows,
     with_values,
 )
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -33,29 +33,29 @@ class NextItemSettings(Settings):
     contexts_per_item: PositiveInt = 500
 
 
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
+def missing(dataset: Dataset, repeats: bool) -> str | None:
     """Something must set some of a user's events apart from the others."""
     structured = dataset.ordered or dataset.events.basket is not None or len(dataset.kinds) > 1
     return None if structured else "an order, a time, baskets or event types"
 
 
 def _grouped(
-    corpus: Corpus, groups: np.ndarray, cap: int, where: np.ndarray | slice = slice(None)
+    train: TrainingSet, groups: np.ndarray, cap: int, where: np.ndarray | slice = slice(None)
 ) -> csr_array:
     """Return groups x items. A large group is sampled down to `cap` items, which count less."""
-    shape = (int(groups.max(initial=0)) + 1, corpus.dataset.n_items)
-    members = summed(groups[where], corpus.events.item[where], 1, shape)
+    shape = (int(groups.max(initial=0)) + 1, train.dataset.n_items)
+    members = summed(groups[where], train.events.item[where], 1, shape)
     if row_lengths(members).max() > cap:
-        lots = 1 + np.random.default_rng(corpus.seed).random(members.nnz)
-        members = pruned(with_values(members, lots), cap, corpus.threads)
+        lots = 1 + np.random.default_rng(train.seed).random(members.nnz)
+        members = pruned(with_values(members, lots), cap, train.threads)
     return scaled(binary(members), rows=inverse_power(row_lengths(members), 0.5))
 
 
-def _later_steps(corpus: Corpus, reach: int) -> csr_array:
+def _later_steps(train: TrainingSet, reach: int) -> csr_array:
     """Return steps x steps: 1 / d for a user's step d further on, less after a long pause."""
-    steps, time = corpus.histories.steps, corpus.events.time
+    steps, time = train.histories.steps, train.events.time
     firsts = np.flatnonzero(np.diff(steps, prepend=0))
-    users, size = corpus.events.user[firsts], len(firsts) + 1
+    users, size = train.events.user[firsts], len(firsts) + 1
     later, usual_pause = csr_array((size, size), dtype=np.float32), 0.0
     for distance in range(1, reach + 1):
         start = np.flatnonzero(users[distance:] == users[:-distance])
@@ -68,43 +68,43 @@ def _later_steps(corpus: Corpus, reach: int) -> csr_array:
     return later
 
 
-def _contexts(corpus: Corpus, at_step: csr_array, cap: int) -> Arrays:
+def _contexts(train: TrainingSet, at_step: csr_array, cap: int) -> Arrays:
     """Index every step that has a next one by its own and the previous steps' items."""
-    one_on = binary(_later_steps(corpus, 1))
+    one_on = binary(_later_steps(train, 1))
     context = earlier = at_step
     for _ in range(_CONTEXT_STEPS - 1):
         earlier = FAST_DECAY * (one_on.T @ earlier)
         context = context + earlier
     followed = np.flatnonzero(row_lengths(one_on))
-    rarity = 1 / np.log(3 + corpus.item_counts)
+    rarity = 1 / np.log(3 + train.item_counts)
     index = transposed(scaled(unit_rows(context.tocsr()[followed]), columns=rarity))
-    return {"contexts": pruned(index, cap, corpus.threads), "outcomes": one_on[followed] @ at_step}
+    return {"contexts": pruned(index, cap, train.threads), "outcomes": one_on[followed] @ at_step}
 
 
-def fit(corpus: Corpus, settings: NextItemSettings) -> Arrays:
+def fit(train: TrainingSet, settings: NextItemSettings) -> Arrays:
     """Count pairs, divided by n(i) ** 0.7 and n(j) ** 0.3 to lean towards P(j | i)."""
-    dataset, steps, cap = corpus.dataset, corpus.histories.steps, settings.items_per_step
+    dataset, steps, cap = train.dataset, train.histories.steps, settings.items_per_step
 
     def pairs(first: csr_array, second: csr_array, *, diagonal: bool = False) -> csr_array:
-        left = transposed(scaled(first, columns=inverse_power(corpus.item_counts, 0.7)))
-        right = scaled(second, columns=inverse_power(corpus.item_counts, 0.3))
-        return pruned_product(left, right, settings.neighbours, corpus.threads, diagonal=diagonal)
+        left = transposed(scaled(first, columns=inverse_power(train.item_counts, 0.7)))
+        right = scaled(second, columns=inverse_power(train.item_counts, 0.3))
+        return pruned_product(left, right, settings.neighbours, train.threads, diagonal=diagonal)
 
     fitted: Arrays = {}
-    at_step, later = _grouped(corpus, steps, cap), _later_steps(corpus, settings.reach)
+    at_step, later = _grouped(train, steps, cap), _later_steps(train, settings.reach)
     if dataset.ordered:
         fitted["forward"] = pairs(at_step, later @ at_step)
         fitted["backward"] = pairs(later @ at_step, at_step)
         adjacent = with_values(later, later.data**3)
-        fitted |= _contexts(corpus, at_step, settings.contexts_per_item)
+        fitted |= _contexts(train, at_step, settings.contexts_per_item)
         fitted["adjacent"] = pairs(at_step, (adjacent + 0.5 * adjacent.T) @ at_step)
-    if corpus.events.basket is not None:
-        baskets = _grouped(corpus, corpus.events.basket, cap)
+    if train.events.basket is not None:
+        baskets = _grouped(train, train.events.basket, cap)
         fitted["basket"] = pairs(baskets, baskets)
     if len(dataset.kinds) > 1:
         now_or_later = later + identity(later.shape[0])
         for kind, name in enumerate(dataset.kinds):
-            outcomes = _grouped(corpus, steps, cap, corpus.histories.of_kind(kind))
+            outcomes = _grouped(train, steps, cap, train.histories.of_kind(kind))
             fitted[f"to_{name}"] = pairs(at_step, now_or_later @ outcomes, diagonal=True)
     return fitted
 
@@ -121,9 +121,9 @@ def ask(fitted: Arrays, question: Question, settings: NextItemSettings) -> dict[
     }
     if histories.dataset.ordered:
         signals["adjacent"] = Signal(SparseProduct(histories.last, fitted["adjacent"]))
-        signals["last"] = Signal(SparseProduct(histories.last, fitted["forward"]), proposes=False)
+        signals["last"] = Signal(SparseProduct(histories.last, fitted["forward"]), retrieves=False)
         previous = histories.matrix(1, histories.steps_back == 1)
-        signals["previous"] = Signal(SparseProduct(previous, fitted["forward"]), proposes=False)
+        signals["previous"] = Signal(SparseProduct(previous, fitted["forward"]), retrieves=False)
         alike = SparseProduct(unit_rows(histories.recent), fitted["contexts"]).top(
             settings.neighbours
         )
@@ -132,4 +132,4 @@ def ask(fitted: Arrays, question: Question, settings: NextItemSettings) -> dict[
     return signals
 
 
-SOURCE = Source(name="next_item", settings=NextItemSettings, fit=fit, ask=ask, lacks=lacks)
+SOURCE = Source(name="next_item", settings=NextItemSettings, fit=fit, ask=ask, missing=missing)

@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, PairScores
-from algos.data.corpus import Corpus
 from algos.data.matrices import (
     identity,
     row_lengths,
@@ -19,6 +18,7 @@ from algos.data.matrices import (
     transposed,
 )
 from algos.data.tags import tag_columns
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -32,7 +32,7 @@ class PopularSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Chart:
+class PopularityScorer:
     """One score per item, the same for each of `n_queries`."""
 
     scores: np.ndarray
@@ -55,36 +55,36 @@ class Chart:
         return PairScores(self.scores[wanted.items])
 
 
-def _segments(corpus: Corpus) -> dict[str, csr_array]:
+def _segments(train: TrainingSet) -> dict[str, csr_array]:
     """Return users x segments for each column: its tags, its words, or its numbers' octiles."""
-    users = corpus.dataset.users
+    users = train.dataset.users
     segments = tag_columns(users)
     for name, values in users.numbers.items():
         known = np.flatnonzero(np.isfinite(values))
         # Users who are only asked about must not move the edges.
-        learned = values[known[corpus.user_counts[known] > 0]]
+        learned = values[known[train.user_counts[known] > 0]]
         edges = np.quantile(learned, np.arange(1, _BINS) / _BINS) if len(learned) else []
         bins = np.searchsorted(edges, values[known])
         segments[name] = summed(known, bins, 1, (len(values), _BINS))
     return segments
 
 
-def fit(corpus: Corpus, settings: PopularSettings) -> Arrays:
+def fit(train: TrainingSet, settings: PopularSettings) -> Arrays:
     """Count each item's users. Recent counts are shares of their total, so windows compare."""
-    fitted: Arrays = {"overall": corpus.item_counts}
-    timely = corpus.seen
-    if corpus.events.time is not None:
+    fitted: Arrays = {"overall": train.item_counts}
+    timely = train.seen
+    if train.events.time is not None:
         for name, share_of_span in _HALF_LIVES.items():
-            timely = corpus.faded(share_of_span)
+            timely = train.faded(share_of_span)
             counts = row_sums(timely.T)
             fitted[name] = counts / np.float32(max(counts.sum(dtype=np.float64), 1e-9))
-    for name, segments in _segments(corpus).items():
+    for name, segments in _segments(train).items():
         # Small segments are shrunk, so that one shopper's basket is no chart.
         activity = segments.T @ row_sums(timely)
         members = scaled(transposed(segments), rows=1 / (activity + 50))
         fitted[f"segments.{name}"] = row_shares(segments)
         fitted[f"charts.{name}"] = pruned_product(
-            members, timely, settings.items_per_segment, corpus.threads
+            members, timely, settings.items_per_segment, train.threads
         )
     return fitted
 
@@ -92,10 +92,12 @@ def fit(corpus: Corpus, settings: PopularSettings) -> Arrays:
 def ask(fitted: Arrays, question: Question, settings: PopularSettings) -> dict[str, Signal]:
     """Give every query the same charts, and its own segments' ones."""
     histories = question.histories
-    signals = {"": Signal(Chart(fitted["overall"], len(histories)))}
+    signals = {"": Signal(PopularityScorer(fitted["overall"], len(histories)))}
     for name in _HALF_LIVES:
         if name in fitted:
-            signals[name] = Signal(Chart(fitted[name], len(histories)), listed=name == "recent")
+            signals[name] = Signal(
+                PopularityScorer(fitted[name], len(histories)), listed=name == "recent"
+            )
     for key, charts in fitted.items():
         kind, _, name = key.partition(".")
         if kind == "charts":

@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.kernels.dense import DenseProduct
 from algos.kernels.sparse import SparseProduct
 from algos.ratings.factors import ITEM_BIAS
@@ -35,9 +35,9 @@ def lacks_ratings(dataset: Dataset, repeats: bool) -> str | None:
     return "ratings" if dataset.events.rating is None else None
 
 
-def scale_of(corpus: Corpus) -> Scale:
+def scale_of(train: TrainingSet) -> Scale:
     """Return the ratings' scale, or a stand-in where there are no rows."""
-    return Scale.of(ratings_of(corpus.events)) if len(corpus.events) else Scale(1, 1, 0, 1)
+    return Scale.of(ratings_of(train.events)) if len(train.events) else Scale(1, 1, 0, 1)
 
 
 def personal_ratings(
@@ -56,9 +56,9 @@ def personal_ratings(
     return DenseProduct(left, vectors, np.arange(len(items), dtype=np.int32))
 
 
-def fit(corpus: Corpus, settings: PredictedRatingSettings) -> Arrays:
+def fit(train: TrainingSet, settings: PredictedRatingSettings) -> Arrays:
     """Describe each item by the rating that anybody would give it, and by its factors."""
-    dataset, events, scale = corpus.dataset, corpus.events, scale_of(corpus)
+    dataset, events, scale = train.dataset, train.events, scale_of(train)
     ratings, numbers = (
         scale.standardise(ratings_of(events)),
         number_table(dataset.items, dataset.n_items),
@@ -70,13 +70,13 @@ def fit(corpus: Corpus, settings: PredictedRatingSettings) -> Arrays:
         model = ExplicitAls(
             rank=settings.rank, epochs=settings.epochs, factor_penalty=settings.penalty
         )
-        learned = model.fit(left, np.random.default_rng(corpus.seed))
+        learned = model.fit(left, np.random.default_rng(train.seed))
         usual[events.item] += learned.terms[learned.slots.of(events)[:, ITEM_BIAS]]
         factors = learned.item
     items = np.column_stack([usual, factors, public_table(dataset)])
     fitted = {"items": items, "scale": np.array(astuple(scale))}
-    fitted |= fit_peers(corpus, scale, settings.peers)
-    return fitted | ({"alongside": fit_alongside(corpus)} if dataset.ordered else {})
+    fitted |= fit_peers(train, scale, settings.peers)
+    return fitted | ({"alongside": fit_alongside(train)} if dataset.ordered else {})
 
 
 def ask(fitted: Arrays, question: Question, settings: PredictedRatingSettings) -> dict[str, Signal]:
@@ -94,5 +94,9 @@ def ask(fitted: Arrays, question: Question, settings: PredictedRatingSettings) -
 
 
 SOURCE = Source(
-    name="predicted_rating", settings=PredictedRatingSettings, fit=fit, ask=ask, lacks=lacks_ratings
+    name="predicted_rating",
+    settings=PredictedRatingSettings,
+    fit=fit,
+    ask=ask,
+    missing=lacks_ratings,
 )

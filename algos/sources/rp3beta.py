@@ -3,8 +3,8 @@
 from pydantic import NonNegativeFloat, PositiveInt
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import inverse_power, row_shares, scaled, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -15,17 +15,17 @@ class Rp3betaSettings(Settings):
     items_per_user: PositiveInt = 500
 
 
-def fit(corpus: Corpus, settings: Rp3betaSettings) -> Arrays:
+def fit(train: TrainingSet, settings: Rp3betaSettings) -> Arrays:
     """Keep the likeliest ends of the walk item -> user -> item, each divided by n(j) ** beta."""
-    seen = corpus.capped(corpus.seen, settings.items_per_user)
-    to_items = scaled(row_shares(seen), columns=inverse_power(corpus.item_counts, settings.beta))
+    seen = train.capped(train.seen, settings.items_per_user)
+    to_items = scaled(row_shares(seen), columns=inverse_power(train.item_counts, settings.beta))
     walk = pruned_product(
-        row_shares(transposed(seen)), to_items, settings.neighbours, corpus.threads, diagonal=False
+        row_shares(transposed(seen)), to_items, settings.neighbours, train.threads, diagonal=False
     )
     return {
         "walk": walk,
-        "item.exposure": corpus.exposure(walk),
-        "damping": inverse_power(corpus.item_counts, 0.5),
+        "item.exposure": train.exposure(walk),
+        "damping": inverse_power(train.item_counts, 0.5),
     }
 
 

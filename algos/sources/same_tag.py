@@ -5,9 +5,9 @@ from pydantic import NonNegativeFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.matrices import pruned, scaled, transposed
 from algos.data.tags import joined, lacks_tags, rarity, tag_columns, tag_vectors
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -17,19 +17,19 @@ class SameTagSettings(Settings):
     popularity: NonNegativeFloat = 0.5
 
 
-def fit(corpus: Corpus, settings: SameTagSettings) -> Arrays:
+def fit(train: TrainingSet, settings: SameTagSettings) -> Arrays:
     """List each tag's items, popular ones first. Items with no interactions are listed too."""
-    popularity = (1 + corpus.item_counts) ** settings.popularity
+    popularity = (1 + train.item_counts) ** settings.popularity
     fitted: Arrays = {"popularity": popularity}
-    for name, tags in tag_columns(corpus.dataset.items).items():
+    for name, tags in tag_columns(train.dataset.items).items():
         vectors = tag_vectors(tags)
         lists = pruned(
-            transposed(scaled(vectors, rows=popularity)), settings.items_per_tag, corpus.threads
+            transposed(scaled(vectors, rows=popularity)), settings.items_per_tag, train.threads
         )
         fitted[f"vectors.{name}"] = vectors
         fitted[f"rarity.{name}"] = rarity(tags)
         fitted[f"lists.{name}"] = scaled(lists, columns=1 / popularity)
-    names = list(tag_columns(corpus.dataset.items))
+    names = list(tag_columns(train.dataset.items))
     fitted["vectors"] = joined([fitted[f"vectors.{name}"] for name in names])
     fitted["lists"] = transposed(joined([fitted[f"lists.{name}"].T for name in names]))
     return fitted
@@ -59,4 +59,4 @@ def ask(fitted: Arrays, question: Question, settings: SameTagSettings) -> dict[s
     return signals
 
 
-SOURCE = Source(name="same_tag", settings=SameTagSettings, fit=fit, ask=ask, lacks=lacks_tags)
+SOURCE = Source(name="same_tag", settings=SameTagSettings, fit=fit, ask=ask, missing=lacks_tags)

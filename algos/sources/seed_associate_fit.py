@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, PairScores, spans, starts_of
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
+from algos.data.training_set import TrainingSet
 from algos.kernels.dense import DenseProduct
 from algos.parallel import blocks
 from algos.ratings.likeness import Likeness
@@ -27,7 +27,7 @@ class SeedAssociateFitSettings(SeedSettings, Settings):
 
 
 @dataclass(frozen=True)
-class Pool:
+class AssociatePool:
     """Scores the items that are like some seed, or every item for a query with no seed."""
 
     ratings: DenseProduct
@@ -66,7 +66,7 @@ class Pool:
         pooled = (reached > 0) | wanted.spread(open_pool)
         return PairScores(np.maximum(self.ratings.pairs(wanted).total, 0) * pooled, best, reached)
 
-    def _of(self, queries: np.ndarray) -> Pool:
+    def _of(self, queries: np.ndarray) -> AssociatePool:
         ratings = replace(self.ratings, left=self.ratings.left[queries])
         return replace(self, ratings=ratings, seeds=_lists_of(self.seeds, queries))
 
@@ -77,9 +77,9 @@ def _lists_of(lists: Candidates, queries: np.ndarray) -> Candidates:
     return Candidates(starts_of(lengths), lists.items[entries], lists.scores[entries])
 
 
-def fit(corpus: Corpus, settings: SeedAssociateFitSettings) -> Arrays:
+def fit(train: TrainingSet, settings: SeedAssociateFitSettings) -> Arrays:
     """Fit everybody's regression, and lay the item table out for comparing."""
-    dataset, events, scale = corpus.dataset, corpus.events, scale_of(corpus)
+    dataset, events, scale = train.dataset, train.events, scale_of(train)
     public = public_table(dataset)
     shared = shared_regression(public[events.item], scale.standardise(ratings_of(events)))
     return {
@@ -94,7 +94,7 @@ def ask(
 ) -> dict[str, Signal]:
     """Seed and fit each history."""
     histories, scale = question.histories, Scale(*fitted["scale"])
-    pool = Pool(
+    pool = AssociatePool(
         personal_ratings(histories, fitted["items"], scale, settings.penalty),
         settings.seeds_of(histories.events, len(histories), scale),
         Likeness(*(fitted[name] for name in ("tags", "sizes", "tag_columns", "weights"))),
@@ -103,11 +103,11 @@ def ask(
     return {"": Signal(pool, detailed=True)}
 
 
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
+def missing(dataset: Dataset, repeats: bool) -> str | None:
     """It needs users' ratings and public ones."""
     return lacks_ratings(dataset, repeats) or lacks_public_ratings(dataset)
 
 
 SOURCE = Source(
-    name="seed_associate_fit", settings=SeedAssociateFitSettings, fit=fit, ask=ask, lacks=lacks
+    name="seed_associate_fit", settings=SeedAssociateFitSettings, fit=fit, ask=ask, missing=missing
 )

@@ -5,8 +5,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.matrices import kept, pruned, row_sums, transposed
+from algos.data.training_set import TrainingSet
 from algos.kernels import Rows, kernel, rows_of
 from algos.kernels.sparse import SparseProduct
 from algos.parallel import blocks, ordered_map
@@ -21,10 +21,10 @@ class SlimSettings(Settings):
     users_per_item: PositiveInt = 2000
 
 
-def fit(corpus: Corpus, settings: SlimSettings) -> Arrays:
+def fit(train: TrainingSet, settings: SlimSettings) -> Arrays:
     """Minimise |x_j - X w|^2 / 2 + l1 |w| + l2 |w|^2 / 2 for each item j."""
-    nearest = pruned(corpus.fitted["item_knn"]["similar"], settings.neighbours, corpus.threads)
-    users = rows_of(corpus.capped(corpus.seen_by, settings.users_per_item, by_item=True))
+    nearest = pruned(train.fitted["item_knn"]["similar"], settings.neighbours, train.threads)
+    users = rows_of(train.capped(train.seen_by, settings.users_per_item, by_item=True))
     penalties = (np.float32(settings.l1), np.float32(settings.l2))
 
     def regress(block: slice) -> Candidates:
@@ -32,17 +32,17 @@ def fit(corpus: Corpus, settings: SlimSettings) -> Arrays:
         weights = np.zeros(len(inputs.items), np.float32)
         lists = rows_of(inputs.as_sparse(nearest.shape[1]))
         _descend(
-            users, corpus.dataset.n_users, block.start, lists, weights, settings.sweeps, *penalties
+            users, train.dataset.n_users, block.start, lists, weights, settings.sweeps, *penalties
         )
         return inputs.rescored(weights)
 
-    parts = ordered_map(regress, blocks(nearest.shape[0], 1024), corpus.threads)
+    parts = ordered_map(regress, blocks(nearest.shape[0], 1024), train.threads)
     by_target = Candidates.stack(list(parts)).as_sparse(nearest.shape[1])
     weights = transposed(kept(by_target, by_target.data > 0))
     return {
         "weights": weights,
         "item.explained": row_sums(by_target),
-        "item.exposure": corpus.exposure(weights),
+        "item.exposure": train.exposure(weights),
     }
 
 
@@ -51,9 +51,9 @@ def ask(fitted: Arrays, question: Question, settings: SlimSettings) -> dict[str,
     return {"": Signal(SparseProduct(question.histories.weighted, fitted["weights"]))}
 
 
-def cost(corpus: Corpus, settings: SlimSettings) -> float:
+def cost(train: TrainingSet, settings: SlimSettings) -> float:
     """Two scattered passes over each neighbour's users per sweep."""
-    return 10.0 * settings.sweeps * settings.neighbours * corpus.seen.nnz
+    return 10.0 * settings.sweeps * settings.neighbours * train.seen.nnz
 
 
 @kernel

@@ -8,7 +8,6 @@ from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.dataset import Dataset
 from algos.data.matrices import (
     column_lengths,
@@ -21,6 +20,7 @@ from algos.data.matrices import (
     with_values,
 )
 from algos.data.tags import is_narrow, joined
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 from algos.sources.user_knn import nearest_users
@@ -36,7 +36,7 @@ def _narrow_tags(dataset: Dataset) -> list[csr_array]:
     return [tags for tags in dataset.items.tags.values() if is_narrow(tags)]
 
 
-def lacks(dataset: Dataset, repeats: bool) -> str | None:
+def missing(dataset: Dataset, repeats: bool) -> str | None:
     """Broad tags such as genres would make everyone a neighbour."""
     return None if _narrow_tags(dataset) else "narrow item tags, such as an owner or a brand"
 
@@ -46,18 +46,18 @@ def _profiles(history: csr_array, tags: csr_array) -> csr_array:
     return unit_rows(with_values(counts, np.log1p(counts.data)))
 
 
-def fit(corpus: Corpus, settings: TagKnnSettings) -> Arrays:
+def fit(train: TrainingSet, settings: TagKnnSettings) -> Arrays:
     """Profile users by tags, and split each tag among its items by their popularity."""
-    tags = joined(_narrow_tags(corpus.dataset))
-    profiles = _profiles(corpus.fitted["user_knn"]["items"], tags)
+    tags = joined(_narrow_tags(train.dataset))
+    profiles = _profiles(train.fitted["user_knn"]["items"], tags)
     followers = column_lengths(profiles)
     users = transposed(scaled(profiles, columns=1 / np.log(3 + followers)))
-    members = row_shares(transposed(scaled(tags, rows=corpus.item_counts + 0.5)))
+    members = row_shares(transposed(scaled(tags, rows=train.item_counts + 0.5)))
     return {
         "tags": tags,
         "profiles": scaled(profiles, columns=inverse_power(followers, 0.2)),
-        "users": pruned(users, settings.users_per_tag, corpus.threads),
-        "members": pruned(members, settings.items_per_tag, corpus.threads),
+        "users": pruned(users, settings.users_per_tag, train.threads),
+        "members": pruned(members, settings.items_per_tag, train.threads),
         "shares": transposed(members),
     }
 
@@ -77,5 +77,10 @@ def ask(fitted: Arrays, question: Question, settings: TagKnnSettings) -> dict[st
 
 
 SOURCE = Source(
-    name="tag_knn", settings=TagKnnSettings, fit=fit, ask=ask, lacks=lacks, depends_on=("user_knn",)
+    name="tag_knn",
+    settings=TagKnnSettings,
+    fit=fit,
+    ask=ask,
+    missing=missing,
+    depends_on=("user_knn",),
 )

@@ -5,9 +5,9 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
 from algos.data.matrices import inverse_power, scaled, summed, unit_rows, with_values
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -19,18 +19,18 @@ class UserKnnSettings(Settings):
     items_per_user: PositiveInt = 500
 
 
-def fit(corpus: Corpus, settings: UserKnnSettings) -> Arrays:
+def fit(train: TrainingSet, settings: UserKnnSettings) -> Arrays:
     """Prepare the cosine between user rows, where a shared item counts 1 / log(3 + n(i))."""
-    inverse_norms = inverse_power(corpus.user_counts, 0.5)
-    users = corpus.capped(corpus.seen_by, settings.users_per_item, by_item=True)
+    inverse_norms = inverse_power(train.user_counts, 0.5)
+    users = train.capped(train.seen_by, settings.users_per_item, by_item=True)
     fitted = {
-        "users": scaled(users, rows=1 / np.log(3 + corpus.item_counts), columns=inverse_norms),
-        "items": corpus.capped(corpus.seen, settings.items_per_user),
+        "users": scaled(users, rows=1 / np.log(3 + train.item_counts), columns=inverse_norms),
+        "items": train.capped(train.seen, settings.items_per_user),
         "inverse_norms": inverse_norms,
-        "damping": inverse_power(corpus.item_counts, 0.4),
+        "damping": inverse_power(train.item_counts, 0.4),
     }
-    if corpus.events.time is not None:
-        fitted["new_items"] = corpus.capped(corpus.faded(1 / 20), settings.items_per_user)
+    if train.events.time is not None:
+        fitted["new_items"] = train.capped(train.faded(1 / 20), settings.items_per_user)
     return fitted
 
 

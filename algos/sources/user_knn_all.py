@@ -5,10 +5,10 @@ from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import Facts
 from algos.data.matrices import unit_rows, with_values
 from algos.data.tags import joined, lacks_tags, tag_columns
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, row_dots
 from algos.sources.base import Question, Settings, Signal, Source
 
@@ -22,9 +22,9 @@ def _profiles(seen: csr_array, facts: Facts) -> csr_array:
     return joined([unit_rows(seen @ tags) for tags in tag_columns(facts).values()])
 
 
-def fit(corpus: Corpus, settings: UserKnnAllSettings) -> Arrays:
+def fit(train: TrainingSet, settings: UserKnnAllSettings) -> Arrays:
     """Profile every user."""
-    return {"profiles": _profiles(corpus.fitted["user_knn"]["items"], corpus.dataset.items)}
+    return {"profiles": _profiles(train.fitted["user_knn"]["items"], train.dataset.items)}
 
 
 def ask(fitted: Arrays, question: Question, settings: UserKnnAllSettings) -> dict[str, Signal]:
@@ -41,6 +41,6 @@ SOURCE = Source(
     settings=UserKnnAllSettings,
     fit=fit,
     ask=ask,
-    lacks=lacks_tags,
+    missing=lacks_tags,
     depends_on=("user_knn",),
 )

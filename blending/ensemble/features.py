@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blending.ensemble.votes import Pool, Standing, weighted_sum
-from blending.retrieval.block import Table
+from blending.ensemble.votes import MemberWeights, Pool, weighted_sum
+from blending.retrieval.block import FeatureTable
 
 Columns = Iterator[tuple[str, np.ndarray]]
 
 _VOTE_PREFIX = "vote:entry"
 
 
-def votes_in(table: Table) -> np.ndarray:
+def votes_in(table: FeatureTable) -> np.ndarray:
     """Return entries x items: the votes among a table's features."""
     return table.features[[name.startswith(_VOTE_PREFIX) for name in table.names]]
 
@@ -32,7 +32,7 @@ class Describer:
     votes_by_entry: np.ndarray
 
     @classmethod
-    def of(cls, pools: Iterable[Pool], standing: Standing, n_items: int) -> Describer:
+    def of(cls, pools: Iterable[Pool], standing: MemberWeights, n_items: int) -> Describer:
         """Add up every user's weighted pool."""
         shares = standing.shares / standing.shares.sum()
         users, votes, best, support, firsts = np.zeros((5, n_items))
@@ -51,11 +51,13 @@ class Describer:
                 np.add.at(total, items, values.astype(total.dtype))
         return cls(shares, users, votes, best, support, firsts, users_by_entry, votes_by_entry)
 
-    def table(self, pool: Pool) -> Table:
+    def table(self, pool: Pool) -> FeatureTable:
         """Describe a weighted pool."""
         support = weighted_sum(self.shares, pool.votes > 0)
         columns = dict([*self._together(pool, support), *self._by_entry(pool, support)])
-        return Table(pool.lists, tuple(columns), np.array(list(columns.values()), np.float32))
+        return FeatureTable(
+            pool.lists, tuple(columns), np.array(list(columns.values()), np.float32)
+        )
 
     def _together(self, pool: Pool, support: np.ndarray) -> Columns:
         lists, items, vote = pool.lists, pool.lists.items, pool.lists.scores

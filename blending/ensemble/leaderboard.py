@@ -29,7 +29,7 @@ _ROWS_PER_BLOCK = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence:
+class Feedback:
     """What is known of some submissions. Each array has one value for each."""
 
     estimates: np.ndarray
@@ -40,7 +40,7 @@ class Evidence:
     variance: float  # of one target's score; for ratings, of one squared error
 
 
-def expected_scores(evidence: Evidence, covariance: np.ndarray) -> np.ndarray:
+def expected_scores(evidence: Feedback, covariance: np.ndarray) -> np.ndarray:
     """Return posterior means, given the covariance of the submissions' scores on one target."""
     scored = np.flatnonzero(~np.isnan(evidence.leaderboard))
     each = np.eye(len(covariance))
@@ -77,7 +77,7 @@ def best_mix(scores: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return weights / weights.sum()
 
 
-def list_weights(evidence: Evidence, lists: Sequence[np.ndarray], metric: Metric) -> np.ndarray:
+def list_weights(evidence: Feedback, lists: Sequence[np.ndarray], metric: Metric) -> np.ndarray:
     """Weight submissions, each given as the same rows x k items.
 
     Two scores are taken to vary together as far as their lists overlap.
@@ -91,7 +91,7 @@ def list_weights(evidence: Evidence, lists: Sequence[np.ndarray], metric: Metric
     return best_mix(expected, _FUSION_GAIN * evidence.estimates.mean() * (1 - likeness))
 
 
-def rating_weights(evidence: Evidence, predictions: Sequence[np.ndarray]) -> np.ndarray:
+def rating_weights(evidence: Feedback, predictions: Sequence[np.ndarray]) -> np.ndarray:
     """Weight submissions, each given as its predictions for the same rows. Scores are RMSEs.
 
     A mean's squared error follows exactly from its parts' and from their distances.

@@ -10,8 +10,8 @@ from blending.ensemble.votes import weighted_sum
 from blending.rankers.boosting import Booster
 from blending.rankers.forest import Forest
 from blending.rankers.model import Model, Training
-from blending.rankers.sampling import Sample
-from blending.retrieval.block import Table
+from blending.rankers.sampling import TrainingRows
+from blending.retrieval.block import FeatureTable
 from blending.retrieval.fusion import mixture_weights
 
 # A key has far fewer answers than the hold-outs have, so every part is kept from learning much.
@@ -38,7 +38,7 @@ class Ranker:
     trust: float
 
     @classmethod
-    def learn(cls, samples: Sequence[Sample], seed: int) -> Ranker:
+    def learn(cls, samples: Sequence[TrainingRows], seed: int) -> Ranker:
         """Fit the parts apart, on one thread."""
         training = Training(samples, seed, 1, lambda steps, *_: steps)
         votes = np.hstack([votes_in(sample.table) for sample in samples])
@@ -51,7 +51,7 @@ class Ranker:
             n_users / (n_users + _EVEN_TRUST),
         )
 
-    def scores(self, table: Table) -> np.ndarray:
+    def scores(self, table: FeatureTable) -> np.ndarray:
         """Return a log-odds for each item, up to a constant per user."""
         rows = np.arange(len(table.names))
         learned = sum(part.predict(table.features, rows) for part in (self.model, self.forest)) / 2
@@ -59,7 +59,7 @@ class Ranker:
         return self.trust * learned + (1 - self.trust) * voted
 
 
-def _forest(samples: Sequence[Sample], seed: int) -> Forest:
+def _forest(samples: Sequence[TrainingRows], seed: int) -> Forest:
     start = np.zeros(sum(len(sample.labels) for sample in samples), np.float32)
     booster = Booster(samples, start, _TREE_SETTINGS | {"seed": seed, "num_threads": 1})
     list(booster.grow(_TREES))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-from blending.ensemble.votes import Standing, weighted_sum
+from blending.ensemble.votes import MemberWeights, weighted_sum
 
 # Two entries' mean squared difference as a share of the predictions' variance.
 _COPY, _INDEPENDENT = 0.01, 0.05
@@ -11,7 +11,7 @@ _PRIOR_ROWS = 30
 _TINY = 1e-12
 
 
-def rating_standing(values: np.ndarray) -> Standing:
+def rating_standing(values: np.ndarray) -> MemberWeights:
     """Weigh each entry by its nearness to the independent ones; near-copies share one weight."""
     distances = np.array([[_distance(one, other) for other in values] for one in values])
     distances = np.nan_to_num(distances / (np.nanvar(values) + _TINY), nan=1)
@@ -19,7 +19,7 @@ def rating_standing(values: np.ndarray) -> Standing:
     shares = 1 / likeness.sum(axis=1)
     say = (1 - likeness) * shares
     weights = shares * (say.sum(axis=1) + _TINY) / ((say * distances).sum(axis=1) + _TINY)
-    return Standing(likeness, weights / weights.sum())
+    return MemberWeights(likeness, weights / weights.sum())
 
 
 def _distance(one: np.ndarray, other: np.ndarray) -> float:

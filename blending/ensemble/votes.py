@@ -14,7 +14,7 @@ _TINY = 1e-6
 
 
 @dataclass(frozen=True)
-class Entry:
+class Member:
     """One file's lists in its own order, scored by their votes. The rest has a value per item."""
 
     lists: Candidates
@@ -29,7 +29,7 @@ class Entry:
         places: np.ndarray,
         ties: np.ndarray,
         scores: np.ndarray | None = None,
-    ) -> Entry:
+    ) -> Member:
         """Give place p, from 1, a vote of 1 / p: the chance of a hit falls about that fast.
 
         `ties` marks the items that tie with the one before. Those share their votes equally.
@@ -58,7 +58,7 @@ class Pool:
     scores: np.ndarray  # for the entries that have scores
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], users: np.ndarray, k: int) -> Pool:
+    def of(cls, entries: Sequence[Member], users: np.ndarray, k: int) -> Pool:
         """Gather the users' lists."""
         rows, owners = zip(*(entry.of_users(users) for entry in entries), strict=True)
         codes = [
@@ -89,7 +89,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Standing:
+class MemberWeights:
     """How the entries stand to one another."""
 
     likeness: np.ndarray  # entries x entries: 0 for independent ones, up to 1 for copies
@@ -106,7 +106,7 @@ def weighted_sum(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return (weights[:, None] * rows).sum(axis=0)
 
 
-def standing(pool: Pool) -> Standing:
+def standing(pool: Pool) -> MemberWeights:
     """Weigh each entry by its reliability, and let near-copies share one weight.
 
     Independent entries agree only through what is true, so their agreement is taken as the
@@ -123,7 +123,7 @@ def standing(pool: Pool) -> Standing:
         fitted = ((say * agreement) @ reliability + _TINY) / (say @ reliability**2 + _TINY)
         reliability = np.sqrt(reliability * fitted)
     weights = shares * reliability
-    return Standing(likeness, weights / weights.sum())
+    return MemberWeights(likeness, weights / weights.sum())
 
 
 def _cosines(rows: np.ndarray, covers: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from algos.data.matrices import summed
 from algos.kernels.product import gram
 from blending.rankers.loss import Softmax
 from blending.rankers.network import Network, standardised
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 
 _RIDGE = 3.0
 _NEWTON_STEPS = 6
@@ -21,7 +21,7 @@ _NEWTON_STEPS = 6
 class LinearAblation:
     """A fitted linear ranker, with the curvature of its loss."""
 
-    def __init__(self, samples: Sequence[Sample], threads: int = 1) -> None:
+    def __init__(self, samples: Sequence[TrainingRows], threads: int = 1) -> None:
         loss = Softmax.of(samples)
         inputs = standardised(Network.untrained(samples, np.random.default_rng(0)), samples)
         queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))

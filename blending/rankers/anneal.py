@@ -7,7 +7,7 @@ import numpy as np
 from algos.data.candidates import Candidates
 from algos.kernels import kernel
 from blending.features.pairs import FILTER_PREFIX, SHARE_SUFFIX
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 from submissions.evaluation.metrics import Metric
 
 
@@ -28,7 +28,7 @@ def _least_squares(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def anneal(
-    samples: Sequence[Sample], metric: Metric, steps: int, random: np.random.Generator
+    samples: Sequence[TrainingRows], metric: Metric, steps: int, random: np.random.Generator
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Return each signal's weight, the largest being 1, and each filter's strength.
 

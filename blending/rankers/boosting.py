@@ -7,7 +7,7 @@ import numpy as np
 
 from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 
 
 def _settings(n_answers: int) -> dict[str, Any]:
@@ -32,7 +32,7 @@ class Booster:
     """Grows trees to add to `start`, an earlier score for each row."""
 
     def __init__(
-        self, samples: Sequence[Sample], start: np.ndarray, chosen: Mapping[str, Any]
+        self, samples: Sequence[TrainingRows], start: np.ndarray, chosen: Mapping[str, Any]
     ) -> None:
         import lightgbm
 

@@ -10,7 +10,7 @@ from algos.diversity import rerank
 from algos.filters.base import lowered
 from blending.features.pairs import FILTER_PREFIX, SHARE_SUFFIX
 from blending.rankers.model import Model
-from blending.retrieval.block import Table
+from blending.retrieval.block import FeatureTable
 
 DIVERSITY_PREFIX = "diversity."
 
@@ -27,7 +27,7 @@ class GroupRanker:
     strengths: Mapping[str, float] = field(default_factory=dict)
 
     def fault(self, features: Sequence[str]) -> str | None:
-        """Say what keeps a record that was edited by hand from scoring these features."""
+        """Say what keeps a ranker that was edited by hand from scoring these features."""
         if (self.model is not None) != (self.method == "lightgbm"):
             return "only `lightgbm`, and always `lightgbm`, has a model"
         if self.weights and self.method != "anneal":
@@ -39,7 +39,7 @@ class GroupRanker:
             return f"there is no strength `{name}`"
         return None
 
-    def scores(self, table: Table) -> np.ndarray:
+    def scores(self, table: FeatureTable) -> np.ndarray:
         """Return a score for each entry that is not negative, since filters multiply it."""
         if self.model is not None:
             lists = table.candidates
@@ -55,7 +55,7 @@ class GroupRanker:
 
 
 def editable(features: Sequence[str]) -> dict[str, set[str]]:
-    """Return the names that a record's `weights` and `strengths` may hold, given its features."""
+    """Return the names that a ranker's `weights` and `strengths` may hold, given its features."""
 
     def between(prefix: str, suffix: str) -> set[str]:
         own = (name for name in features if name.startswith(prefix) and name.endswith(suffix))
@@ -68,7 +68,7 @@ def editable(features: Sequence[str]) -> dict[str, set[str]]:
     }
 
 
-def _filtered(table: Table, strengths: Mapping[str, float]) -> Candidates:
+def _filtered(table: FeatureTable, strengths: Mapping[str, float]) -> Candidates:
     lists = table.candidates
     for name, marks in zip(table.names, table.features, strict=True):
         strength = strengths.get(name.removeprefix(FILTER_PREFIX), 1)
@@ -77,15 +77,17 @@ def _filtered(table: Table, strengths: Mapping[str, float]) -> Candidates:
     return lists
 
 
-def shortlist(table: Table, record: GroupRanker, k: int) -> Table:
-    """Keep the entries that could reach the top k, with the record's scores and filter marks."""
+def shortlist(table: FeatureTable, ranker: GroupRanker, k: int) -> FeatureTable:
+    """Keep the entries that could reach the top k, with the ranker's scores and filter marks."""
     marks = table.columns([name for name in table.names if name.startswith(FILTER_PREFIX)])
-    scored = Table(table.candidates.rescored(record.scores(table)), marks.names, marks.features)
-    return scored.take(_filtered(scored, record.strengths).order(min(3 * k, k + 50)))
+    scored = FeatureTable(
+        table.candidates.rescored(ranker.scores(table)), marks.names, marks.features
+    )
+    return scored.take(_filtered(scored, ranker.strengths).order(min(3 * k, k + 50)))
 
 
 def finish(
-    short: Table, strengths: Mapping[str, float], tags: Mapping[str, np.ndarray], k: int
+    short: FeatureTable, strengths: Mapping[str, float], tags: Mapping[str, np.ndarray], k: int
 ) -> Candidates:
     """Apply the filters and diversity to a shortlist, and return its k best in order."""
     diversity = {name: strengths.get(DIVERSITY_PREFIX + name, 1) for name in tags}

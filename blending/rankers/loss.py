@@ -12,7 +12,7 @@ import numpy as np
 
 from algos.data.candidates import starts_of
 from algos.kernels import vector_kernel
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 
 Parts = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -27,7 +27,7 @@ class Softmax:
     sample_weight: np.ndarray  # per query
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], beside: np.ndarray | float = 0.0) -> Softmax:
+    def of(cls, samples: Sequence[TrainingRows], init_scores: np.ndarray | float = 0.0) -> Softmax:
         """Join the samples' rows, for a model whose scores add to those of another `beside` it.
 
         A kept negative stands for 1 / chance of them.
@@ -35,7 +35,7 @@ class Softmax:
         lengths = np.concatenate([sample.table.candidates.lengths for sample in samples])
         labels = np.concatenate([sample.labels for sample in samples])
         chances = np.concatenate([sample.chances for sample in samples])
-        offsets = (beside - np.where(labels, 0, np.log(chances))).astype(np.float32)
+        offsets = (init_scores - np.where(labels, 0, np.log(chances))).astype(np.float32)
         indptr = starts_of(lengths[lengths > 0])
         sample_weight = np.repeat(
             [s.sample_weight for s in samples], [s.n_queries for s in samples]

@@ -13,9 +13,9 @@ from algos.parallel import ordered_map
 from blending.rankers.boosting import Booster
 from blending.rankers.forest import Forest
 from blending.rankers.network import Network
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 from blending.rankers.trainer import Trainer
-from blending.retrieval.block import Table
+from blending.retrieval.block import FeatureTable
 
 _NETWORK_RATE = 7e-3
 _TREE_RATE = 0.16
@@ -65,7 +65,7 @@ class Model:
 class Training:
     """Rows to learn from. `track` passes steps through, given a label and their number."""
 
-    samples: Sequence[Sample]
+    samples: Sequence[TrainingRows]
     seed: int
     threads: int
     track: Callable[[Iterable[Any], str, int], Iterable[Any]]
@@ -101,12 +101,12 @@ class Training:
     def _trained(
         self,
         networks: Sequence[Network],
-        beside: np.ndarray | float,
+        init_scores: np.ndarray | float,
         epochs: int,
         rate_scale: float,
     ) -> Network:
         """Train each network, and return their mean."""
-        trainer = Trainer(networks[0], self.samples, beside, self.threads)
+        trainer = Trainer(networks[0], self.samples, init_scores, self.threads)
         random, rate = np.random.default_rng([self.seed, 1]), rate_scale * _NETWORK_RATE
         rounds = (trainer.train(each, epochs, rate, random, self.threads) for each in networks)
         stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
@@ -119,12 +119,12 @@ class Training:
         features = network.strongest_features(_TREE_FEATURES)
         rows = np.arange(len(self.samples[0].table.names))
 
-        def narrowed(number: int) -> tuple[Sample, np.ndarray]:
+        def narrowed(number: int) -> tuple[TrainingRows, np.ndarray]:
             sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
             table, scores = sample.table, model.predict(sample.table.features, rows)
             entries, chances = sample.hard_negatives(scores, random)
             names, values = tuple(table.names[at] for at in features), table.features[features]
-            table = Table(table.candidates, names, values).take(entries)
+            table = FeatureTable(table.candidates, names, values).take(entries)
             narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
             return narrow, scores[entries]
 

@@ -12,7 +12,7 @@ from algos.kernels import kernel, vector_kernel
 from algos.kernels.instructions import prefetch
 from algos.kernels.product import set_product
 from algos.parallel import ordered_map
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 from blending.retrieval.block import UNKNOWN
 
 _WIDTHS = (64, 32)
@@ -36,7 +36,7 @@ class Network:
     last: np.ndarray
 
     @classmethod
-    def untrained(cls, samples: Sequence[Sample], random: np.random.Generator) -> Network:
+    def untrained(cls, samples: Sequence[TrainingRows], random: np.random.Generator) -> Network:
         """Fit the scaling to some of the samples' rows, and draw the weights."""
         stride = 1 + sum(len(sample.labels) for sample in samples) // 20_000
         some = np.hstack([sample.table.features[:, ::stride] for sample in samples])
@@ -83,7 +83,7 @@ class Network:
         return np.sort(np.argsort(-weights, kind="stable")[:count])
 
 
-def quantised(network: Network, samples: Sequence[Sample], threads: int = 1) -> np.ndarray:
+def quantised(network: Network, samples: Sequence[TrainingRows], threads: int = 1) -> np.ndarray:
     """Return the samples' rows as the network's inputs, in units of `STEP`."""
     starts = starts_of(np.array([len(sample.labels) for sample in samples]))
     inputs = np.empty((starts[-1], network.first.shape[1]), np.int8)
@@ -96,7 +96,7 @@ def quantised(network: Network, samples: Sequence[Sample], threads: int = 1) -> 
     return inputs
 
 
-def standardised(network: Network, samples: Sequence[Sample]) -> np.ndarray:
+def standardised(network: Network, samples: Sequence[TrainingRows]) -> np.ndarray:
     """Return the samples' rows as the network's inputs; feature f is column f."""
     return quantised(network, samples) * STEP
 

@@ -7,11 +7,11 @@ from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
-from blending.retrieval.block import Block, Table, with_a_positive
+from blending.retrieval.block import Block, FeatureTable, with_a_positive
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
 _ALWAYS_KEPT = 9
-_CONTENDERS = 8
+_HARD_NEGATIVES = 8
 
 
 def _drawn(
@@ -27,10 +27,10 @@ def _drawn(
 
 
 @dataclass(frozen=True)
-class Sample:
+class TrainingRows:
     """Only queries with an answer among their candidates have entries."""
 
-    table: Table
+    table: FeatureTable
     labels: np.ndarray  # bool per entry
     chances: np.ndarray  # per entry: how likely a negative in its place was to be kept
     n_answers: np.ndarray  # per query, among the candidates or not
@@ -39,11 +39,11 @@ class Sample:
     @classmethod
     def of(
         cls,
-        table: Table,
+        table: FeatureTable,
         labels: np.ndarray,
         n_answers: np.ndarray,
         random: np.random.Generator | None,
-    ) -> Sample:
+    ) -> TrainingRows:
         """Keep every answer and a draw of the negatives, or all of them without `random`."""
         entries, chances = _drawn(table.candidates, labels, random)
         return cls(table.take(entries), labels[entries], chances, n_answers)
@@ -51,19 +51,19 @@ class Sample:
     @classmethod
     def of_block(
         cls, block: Block, candidates: Candidates, answers: csr_array, random: np.random.Generator
-    ) -> Sample:
+    ) -> TrainingRows:
         """Like `of` on the candidates' table, but describes only the rows that are kept."""
         candidates = with_a_positive(candidates, answers)
         labels = candidates.among(answers)
         entries, chances = _drawn(candidates, labels, random)
         return cls(block.table(candidates, entries), labels[entries], chances, row_lengths(answers))
 
-    def of_queries(self, run: slice) -> Sample:
+    def of_queries(self, run: slice) -> TrainingRows:
         """Keep the queries from `run.start` up to `run.stop`."""
         starts = self.table.candidates.indptr
         entries = slice(starts[run.start], starts[run.stop])
         parts = (self.labels[entries], self.chances[entries], self.n_answers[run])
-        return Sample(self.table.of_queries(run), *parts, self.sample_weight)
+        return TrainingRows(self.table.of_queries(run), *parts, self.sample_weight)
 
     def hard_negatives(
         self, scores: np.ndarray, random: np.random.Generator
@@ -75,7 +75,7 @@ class Sample:
         lists = self.table.candidates
         odds = np.exp(scores - lists.spread(lists.reduce(np.maximum, scores))) / self.chances
         found = lists.reduce(np.add, self.labels.astype(np.float32))
-        per_odds = _CONTENDERS * np.sqrt(found) / lists.reduce(np.add, odds, 1)
+        per_odds = _HARD_NEGATIVES * np.sqrt(found) / lists.reduce(np.add, odds, 1)
         chances = np.minimum(odds * lists.spread(per_odds), 1)
         entries = np.flatnonzero(self.labels | (random.random(len(odds)) < chances))
         return entries, np.maximum(self.chances * chances, 1e-6)[entries]

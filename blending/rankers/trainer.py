@@ -10,7 +10,7 @@ from algos.kernels.instructions import prefetch
 from algos.kernels.product import add_product, set_product
 from blending.rankers.loss import Parts, Softmax, differentiate
 from blending.rankers.network import STEP, Network, quantised, rectify
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 
 _WEIGHT_DECAY = 0.3
 # Queries pass through the network in groups of about this many rows, which stay in the cache.
@@ -21,9 +21,16 @@ class Trainer:
     """Holds the rows. Each batch is split in two fixed halves, which two threads can share."""
 
     def __init__(
-        self, network: Network, samples: Sequence[Sample], beside: np.ndarray | float, threads: int
+        self,
+        network: Network,
+        samples: Sequence[TrainingRows],
+        init_scores: np.ndarray | float,
+        threads: int,
     ) -> None:
-        self.loss, self.inputs = Softmax.of(samples, beside), quantised(network, samples, threads)
+        self.loss, self.inputs = (
+            Softmax.of(samples, init_scores),
+            quantised(network, samples, threads),
+        )
         self._room = _ROWS_AT_ONCE + int(np.diff(self.loss.indptr).max())
 
     def gradients(self, weights: np.ndarray, widths: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -47,14 +54,16 @@ class Trainer:
                     gradient = self.gradients(*own)
                     gradient += helped.result() if helped else self.gradients(*other)
                     step += 1
-                    pace = rate * min(step / (0.1 * n_steps), (1.01 - step / n_steps) / 0.9)
+                    learning_rate = rate * min(
+                        step / (0.1 * n_steps), (1.01 - step / n_steps) / 0.9
+                    )
                     bias_correction = 1 - 0.99**step
                     _step(
                         weights,
                         gradient,
                         means,
                         squares,
-                        np.float32(pace),
+                        np.float32(learning_rate),
                         np.float32(bias_correction),
                     )
                 yield Network(
@@ -82,7 +91,7 @@ def _step(
     gradient: np.ndarray,
     means: np.ndarray,
     squares: np.ndarray,
-    pace: np.float32,
+    learning_rate: np.float32,
     bias_correction: np.float32,
 ) -> None:
     for at in range(len(weights)):
@@ -91,7 +100,7 @@ def _step(
         means[at] += np.float32(0.1) * (slope - means[at])
         squares[at] += np.float32(0.01) * (slope * slope - squares[at])
         size = np.sqrt(squares[at] / bias_correction) + np.float32(1e-6)
-        weights[at] -= pace * (means[at] / size + np.float32(_WEIGHT_DECAY) * weights[at])
+        weights[at] -= learning_rate * (means[at] / size + np.float32(_WEIGHT_DECAY) * weights[at])
 
 
 @vector_kernel

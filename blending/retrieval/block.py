@@ -12,7 +12,7 @@ from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
 from algos.data.histories import Histories
 from algos.eligibility import Eligibility, Repeats
-from algos.sources import Plan, ask_sources
+from algos.sources import Sources, ask_sources
 from algos.sources.base import Signal
 from blending.features.items import CATALOGUE
 from blending.features.pairs import (
@@ -28,20 +28,20 @@ UNKNOWN = np.float32(-1e30)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Retrieval:
     """How candidates are made. It is the same for hold-outs and for targets."""
 
-    plan: Plan
+    plan: Sources
     repeats: Repeats
     k: int
     proposals: int  # how many items each signal proposes
     depth: int  # how many of their union are kept
     # Each proposing signal's weight in the union. None: all that offer to propose, equally.
-    proposers: Mapping[str, float] | None = None
+    retrievers: Mapping[str, float] | None = None
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
     """Candidates, scored by rank fusion, and their features as names x entries."""
 
     candidates: Candidates
@@ -54,62 +54,64 @@ class Table:
         return np.array([places[name] for name in names], np.int64)
 
     @classmethod
-    def stack(cls, parts: Sequence[Table]) -> Table:
+    def stack(cls, parts: Sequence[FeatureTable]) -> FeatureTable:
         """Join one or more blocks of queries."""
         features = np.concatenate([part.features for part in parts], axis=1)
         return cls(Candidates.stack([part.candidates for part in parts]), parts[0].names, features)
 
-    def columns(self, names: Sequence[str]) -> Table:
+    def columns(self, names: Sequence[str]) -> FeatureTable:
         """Keep the named features."""
-        return Table(self.candidates, tuple(names), self.features[self.rows_of(names)])
+        return FeatureTable(self.candidates, tuple(names), self.features[self.rows_of(names)])
 
-    def of_queries(self, run: slice) -> Table:
+    def of_queries(self, run: slice) -> FeatureTable:
         """Keep the queries from `run.start` up to `run.stop`."""
         starts = self.candidates.indptr
         features = np.ascontiguousarray(self.features[:, starts[run.start] : starts[run.stop]])
-        return Table(self.candidates.of_queries(run), self.names, features)
+        return FeatureTable(self.candidates.of_queries(run), self.names, features)
 
-    def take(self, entries: np.ndarray) -> Table:
+    def take(self, entries: np.ndarray) -> FeatureTable:
         """Keep the entries at these positions, which must be grouped by query."""
-        return Table(self.candidates.take(entries), self.names, self.features.take(entries, axis=1))
+        return FeatureTable(
+            self.candidates.take(entries), self.names, self.features.take(entries, axis=1)
+        )
 
 
 @dataclass(frozen=True)
 class Block:
     """A block of queries before fitted sources. It touches no file and no global."""
 
-    recipe: Recipe
+    retrieval: Retrieval
     fitted: Mapping[str, Arrays]
     histories: Histories
     only: csr_array | None = None  # each query's own candidates, where the organiser gives them
 
     @property
     def catalogue(self) -> Arrays:
-        """What the corpus says about each item."""
+        """What the training set says about each item."""
         return self.fitted[CATALOGUE]
 
     @cached_property
     def eligibility(self) -> Eligibility:
         """Which items each query may be given."""
         allowed = self.catalogue["allowed"]
-        return Eligibility.of(self.histories, self.recipe.repeats, allowed, self.only)
+        return Eligibility.of(self.histories, self.retrieval.repeats, allowed, self.only)
 
     @cached_property
     def signals(self) -> dict[str, Signal]:
         """Every planned source's signals."""
-        return ask_sources(self.recipe.plan, self.fitted, self.histories)
+        return ask_sources(self.retrieval.plan, self.fitted, self.histories)
 
     @property
     def listed_signals(self) -> dict[str, Signal]:
         """The signals that count as sources in their own right."""
         return {name: each for name, each in self.signals.items() if each.listed}
 
-    def proposal(self, name: str) -> Candidates:
+    def retrieved(self, name: str) -> Candidates:
         """Return one signal's best items, or the organiser's, scored by reciprocal rank."""
         scorer, rules = self.signals[name].scorer, self.eligibility
         if self.only is not None:
             return reciprocal_ranks(rules.top(scorer, self.histories.dataset.n_items))
-        best = scorer.top(self.recipe.proposals, rules.skip, self.catalogue["prior"])
+        best = scorer.top(self.retrieval.proposals, rules.skip, self.catalogue["prior"])
         return reciprocal_ranks(best)
 
     def union(
@@ -120,19 +122,19 @@ class Block:
         union = fused([proposals[name] for name in weights], list(weights.values()), n_items)
         if self.only is not None:
             return self.eligibility.top(union, n_items)
-        return union.top(self.recipe.depth).best()
+        return union.top(self.retrieval.depth).best()
 
     @property
-    def proposers(self) -> Mapping[str, float]:
+    def retrievers(self) -> Mapping[str, float]:
         """The weight of each signal that proposes candidates."""
-        offered = {name: 1.0 for name, signal in self.signals.items() if signal.proposes}
-        return self.recipe.proposers or offered
+        offered = {name: 1.0 for name, signal in self.signals.items() if signal.retrieves}
+        return self.retrieval.retrievers or offered
 
     def candidates(self) -> Candidates:
         """Return the union of the proposers' items."""
-        return self.union({name: self.proposal(name) for name in self.proposers}, self.proposers)
+        return self.union({name: self.retrieved(name) for name in self.retrievers}, self.retrievers)
 
-    def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> Table:
+    def table_for(self, answers: csr_array, candidates: Candidates | None = None) -> FeatureTable:
         """Like `table`, but only for queries with an answer among their candidates."""
         return self.table(
             with_a_positive(self.candidates() if candidates is None else candidates, answers)
@@ -140,7 +142,7 @@ class Block:
 
     def table(
         self, candidates: Candidates | None = None, entries: np.ndarray | None = None
-    ) -> Table:
+    ) -> FeatureTable:
         """Describe the block's candidates, or the given ones; only those at `entries` if given."""
         whole = self.candidates() if candidates is None else candidates
         kept = whole if entries is None else whole.take(entries)
@@ -155,13 +157,13 @@ class Block:
                 relative if entries is None else ((n, each.take(entries)) for n, each in relative),
                 item_features(kept, self.fitted),
                 filter_features(kept, histories, catalogue),
-                context_features(kept, histories, catalogue, bool(self.recipe.repeats)),
+                context_features(kept, histories, catalogue, bool(self.retrieval.repeats)),
             )
         )
         features = np.empty((len(columns), len(kept.items)), np.float32)
         for row, values in zip(features, columns.values(), strict=True):
             np.fmax(values, UNKNOWN, out=row, casting="unsafe")
-        return Table(kept, tuple(columns), features)
+        return FeatureTable(kept, tuple(columns), features)
 
 
 def with_a_positive(candidates: Candidates, answers: csr_array) -> Candidates:

@@ -14,7 +14,7 @@ from algos.splits.holdouts import Holdout
 from blending.features.pairs import FILTER_PREFIX
 from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
 from blending.rankers.strengths import learn_strengths
-from blending.retrieval.block import Block, Table
+from blending.retrieval.block import Block, FeatureTable
 from blending.validation.estimate import ValidationQueries
 from blending.validation.unobserved_positives import UnobservedPositives, as_in_the_test
 from submissions.evaluation.metrics import Metric
@@ -52,10 +52,10 @@ def validation_queries(
 
 @dataclass(frozen=True)
 class ValidationLists:
-    """One group's judged queries: a record's shortlists, and what they are compared with."""
+    """One group's judged queries: a ranker's shortlists, and what they are compared with."""
 
     judged: ValidationQueries
-    short: Table
+    short: FeatureTable
     answers: csr_array
     ceilings: np.ndarray
     fused: np.ndarray  # the numerators of plain rank fusion
@@ -66,7 +66,7 @@ class ValidationLists:
         """Join one or more blocks."""
         return cls(
             ValidationQueries.stack([part.judged for part in parts]),
-            Table.stack([part.short for part in parts]),
+            FeatureTable.stack([part.short for part in parts]),
             vstack([part.answers for part in parts], "csr"),
             np.concatenate([part.ceilings for part in parts]),
             np.concatenate([part.fused for part in parts]),
@@ -74,7 +74,7 @@ class ValidationLists:
         )
 
     def settle(
-        self, record: GroupRanker, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
+        self, ranker: GroupRanker, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
     ) -> tuple[dict[str, float], np.ndarray]:
         """Return the strengths to keep, and each query's numerator.
 
@@ -93,10 +93,10 @@ class ValidationLists:
             return cached_gains(tuple(strengths.get(name, 1.0) for name in names))
 
         if not learn:
-            return dict(record.strengths), gains(record.strengths)
+            return dict(ranker.strengths), gains(ranker.strengths)
         odd = np.unique(self.judged.users, return_inverse=True)[1] % 2 == 1
         from_odd, from_even, from_all = (
-            learn_strengths(gains, names, record.strengths, queries)
+            learn_strengths(gains, names, ranker.strengths, queries)
             for queries in (odd, ~odd, odd | ~odd)
         )
         return from_all, np.where(odd, gains(from_even), gains(from_odd))
@@ -126,7 +126,7 @@ def single_scores(
     """Return each listed signal's numerators. One that never proposes ranks the candidates."""
 
     def best(signal: Signal) -> Candidates:
-        if signal.proposes:
+        if signal.retrieves:
             return block.eligibility.top(signal.scorer, metric.k)
         scores = signal.scorer.pairs(candidates).total
         return candidates.rescored(scores).take(scores > 0).best(metric.k)
@@ -138,17 +138,17 @@ def single_scores(
 
 
 def try_table(
-    table: Table,
+    table: FeatureTable,
     answers: csr_array,
     judged: ValidationQueries,
     singles: dict[str, np.ndarray],
-    record: GroupRanker,
+    ranker: GroupRanker,
     metric: Metric,
 ) -> ValidationLists:
-    """Judge some queries, all of which are in the record's group."""
+    """Judge some queries, all of which are in the ranker's group."""
     lists = table.candidates
     perfect = lists.take(lists.among(answers)).best(metric.k)
-    short = shortlist(table, record, metric.k)
+    short = shortlist(table, ranker, metric.k)
     ceilings, fused = (
         numerators(each, answers, metric) for each in (perfect, lists.best(metric.k))
     )
@@ -157,12 +157,12 @@ def try_table(
 
 def try_block(
     block: Block,
-    table: Table,
+    table: FeatureTable,
     answers: csr_array,
     judged: ValidationQueries,
-    record: GroupRanker,
+    ranker: GroupRanker,
     metric: Metric,
 ) -> ValidationLists:
-    """Judge a whole block by one record."""
+    """Judge a whole block by one ranker."""
     singles = single_scores(block, table.candidates, answers, metric)
-    return try_table(table, answers, judged, singles, record, metric)
+    return try_table(table, answers, judged, singles, ranker, metric)

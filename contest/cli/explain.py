@@ -11,10 +11,10 @@ from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.escapes import printable
 
 if TYPE_CHECKING:
-    from contest.commands.explain.display import Section
+    from contest.commands.explain.display import TextSection
 
 
-def _lines(section: Section) -> Iterator[str]:
+def _lines(section: TextSection) -> Iterator[str]:
     yield from ("", section.title)
     width = max((len(row.lead) for row in section.rows), default=0)
     for row in section.rows:

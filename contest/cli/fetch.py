@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from contest.commands.fetch import Fetched
     from extra_data.limits import Quota
-    from extra_data.plan import Estimate
+    from extra_data.plan import RequestBudget
 
 FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")
 
@@ -122,7 +122,7 @@ class Display(Observer):
         """Print a line above the bar."""
         self._console.print(message)
 
-    def planned(self, estimate: Estimate, has_token: bool) -> None:
+    def planned(self, estimate: RequestBudget, has_token: bool) -> None:
         from submissions.tables.text import counted
 
         if not estimate.requests:

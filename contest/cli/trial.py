@@ -11,7 +11,7 @@ from contest.cli.judging import FILE
 from contest.cli.terminal import TerminalProgress, echo, print_json
 
 if TYPE_CHECKING:
-    from contest.commands.trial.outcomes import Comparison
+    from contest.commands.trial.outcomes import ArmComparison
 
 
 @click.command("trial")
@@ -51,7 +51,7 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
         echo(f"Wrote {trial.output} and {trial.arms}")
 
 
-def _print_comparison(outcomes: Comparison) -> None:
+def _print_comparison(outcomes: ArmComparison) -> None:
     for arm, mean in outcomes.means.items():
         figure = "none" if mean is None else f"{mean:.4g}"
         echo(f"Mean outcome, {arm} arm: {figure} (users measured: {outcomes.measured[arm]:,})")

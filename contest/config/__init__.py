@@ -16,16 +16,16 @@ from pydantic import (
 
 from contest.config.document import BadSetting, Document, Key
 from contest.config.tables import (
-    Candidates,
+    CandidatesTable,
     FactTable,
-    Holdout,
-    Interactions,
+    HoldoutTable,
+    InputTable,
+    InteractionsTable,
     Names,
     Scoring,
     Section,
-    Source,
     Submission,
-    Targets,
+    TargetsTable,
     as_labels,
     listed,
 )
@@ -43,12 +43,12 @@ class Config(Section):
     repeats: bool | tuple[str, ...] = False
     liked: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
     allow_leaks: Names = ()  # columns, sources and `scores` that only look like leaks
-    interactions: Annotated[tuple[Interactions, ...], BeforeValidator(listed)]
-    targets: Targets | None = None
+    interactions: Annotated[tuple[InteractionsTable, ...], BeforeValidator(listed)]
+    targets: TargetsTable | None = None
     items: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
     users: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
-    candidates: Candidates | None = None
-    holdout: Holdout = Field(default_factory=Holdout)
+    candidates: CandidatesTable | None = None
+    holdout: HoldoutTable = Field(default_factory=HoldoutTable)
     scoring: Scoring = Field(default_factory=Scoring)
     submission: Submission
     groups: dict[str, Any] = Field(default_factory=dict)
@@ -95,7 +95,7 @@ class Config(Section):
                 paths += (self.folder / own["lists"]).glob(f"*/{glob.escape(name)}.*")
         return [path for path in paths if path.is_file()]
 
-    def tables(self) -> Iterator[tuple[tuple[Key, ...], Source]]:
+    def tables(self) -> Iterator[tuple[tuple[Key, ...], InputTable]]:
         """Yield every table that has files, with its place in the config."""
         for name in ("interactions", "items", "users"):
             for position, table in enumerate(getattr(self, name)):

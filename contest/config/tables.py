@@ -60,7 +60,7 @@ class Section(BaseModel):
                 raise BadSetting(f"is missing, and {reason}. Add it", key)
 
 
-class Source(Section):
+class InputTable(Section):
     """Where a table is and how to read it."""
 
     path: Names = ()
@@ -90,7 +90,7 @@ class Source(Section):
         return value
 
 
-class Pairs(Source):
+class PairTable(InputTable):
     """A table that names users and items."""
 
     user: Text | None = None
@@ -113,7 +113,7 @@ class Pairs(Source):
             self.require('a table needs the name of that column (or format = "lists")', *columns)
 
 
-class Interactions(Pairs):
+class InteractionsTable(PairTable):
     """What users did."""
 
     time: Text | None = None
@@ -139,7 +139,7 @@ class Interactions(Pairs):
         return self
 
 
-class Targets(Pairs):
+class TargetsTable(PairTable):
     """The users, or the pairs, to answer for."""
 
     id: Text | None = None
@@ -151,7 +151,7 @@ class Targets(Pairs):
         return self
 
 
-class FactTable(Source):
+class FactTable(InputTable):
     """Facts about items or users."""
 
     id: Text | None = None
@@ -187,7 +187,7 @@ class FactTable(Source):
         return self
 
 
-class Candidates(Pairs):
+class CandidatesTable(PairTable):
     """The items that lists may, or may not, hold."""
 
     exclude: StrictBool = False
@@ -203,7 +203,7 @@ class Candidates(Pairs):
         return self
 
 
-class Holdout(Pairs):
+class HoldoutTable(PairTable):
     """How the organiser made the test. `items` is None only where it does not apply."""
 
     kind: Literal["random", "last", "window", "cut", "given"] = "random"
@@ -238,7 +238,7 @@ class Holdout(Pairs):
         if self.kind == "given":
             self.require_table("user", "item")
         else:
-            unused |= set(Pairs.model_fields)
+            unused |= set(PairTable.model_fields)
         self.forbid(f'kind = "{self.kind}" does not use it', *sorted(unused))
         for size in {"share", "baskets"} & self.model_fields_set:
             self.forbid(f"`{size}` already says how much is hidden", "items")
@@ -256,7 +256,7 @@ class Scoring(Section):
     gain: Literal["linear", "exponential"] | None = None
 
 
-class ItemMap(Source):
+class ItemMap(InputTable):
     """A table from the data's item ids to the ones that a submission holds."""
 
     id: Text = "id"

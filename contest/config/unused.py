@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from contest.config.document import BadSetting, Key
-from contest.config.tables import FactTable, Interactions, Section, Source
+from contest.config.tables import FactTable, InputTable, InteractionsTable, Section
 
 if TYPE_CHECKING:
     from contest.config import Config
@@ -86,13 +86,13 @@ def _spellings(config: Config) -> Iterator[Unused]:
             yield from _changed(table, place, "no column of numbers is named", "decimal")
 
 
-def _has_times(table: Source) -> bool:
+def _has_times(table: InputTable) -> bool:
     named = getattr(table, "time", None) or getattr(table, "created", None)
     return bool(named) or table.format == "github-repos"
 
 
-def _has_numbers(table: Source) -> bool:
-    if isinstance(table, Interactions):
+def _has_numbers(table: InputTable) -> bool:
+    if isinstance(table, InteractionsTable):
         return bool(table.weight or table.rating or table.numbers)
     return isinstance(table, FactTable) and bool(
         table.tag_weight or table.numbers or table.true_count or table.public_ratings

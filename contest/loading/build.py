@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from algos.data.dataset import Dataset, Rules
-from contest.config.tables import Pairs
+from contest.config.tables import PairTable
 from contest.errors import ContestError
 from contest.loading import github
 from contest.loading.contest import Targets
@@ -133,7 +133,7 @@ def _fact_tables(reader: Reader, section: str, known: pa.Array) -> list[Statemen
 
 
 def _listing(
-    reader: Reader, source: Pairs | None, section: str, users: pa.Array, items: pa.Array
+    reader: Reader, source: PairTable | None, section: str, users: pa.Array, items: pa.Array
 ) -> Listing | None:
     if source is None or not source.path:
         return None

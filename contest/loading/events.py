@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from algos.data.dataset import Events
 from algos.parallel import ordered_map
 from contest.config import Config
-from contest.config.tables import Interactions
+from contest.config.tables import InteractionsTable
 from contest.errors import ContestError
 from contest.loading.files import Place, Reader, pair_names
 from contest.loading.ids import numbered, scramble
@@ -29,7 +29,7 @@ _ROWS_PER_SORT = 16_000
 class Log:
     """One table's interactions, with ids still as text."""
 
-    source: Interactions
+    source: InteractionsTable
     named: pa.Array  # users who may have no row to learn from, such as a list's lone users
     ids: dict[str, Column]  # user, item, and maybe basket and kind
     values: dict[str, np.ndarray] = field(default_factory=dict)  # maybe time, weight and rating
@@ -46,7 +46,7 @@ class Log:
             self.numbers = {name: values[rows] for name, values in self.numbers.items()}
 
 
-def read_log(reader: Reader, source: Interactions, place: Place) -> Log:
+def read_log(reader: Reader, source: InteractionsTable, place: Place) -> Log:
     """Read one table of interactions."""
     user, item = pair_names(source)
     others = (source.time, source.weight, source.rating, source.basket, source.event)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from contest.config import Config, load_config
 from contest.config.document import Key
-from contest.config.tables import Pairs, Source
+from contest.config.tables import InputTable, PairTable
 from contest.errors import ContestError
 from contest.progress import Progress
 from submissions.formats.lists import header_lines, read_lists, skipped_note
@@ -77,11 +77,11 @@ class Reader:
     scratch: Path | None = None
     threads: int = 1
 
-    def paths(self, source: Source, place: Place) -> list[Path]:
+    def paths(self, source: InputTable, place: Place) -> list[Path]:
         """Return a table's files."""
         return paths_of(self.config, source.path, *place, "path")
 
-    def read(self, source: Source, place: Place, columns: Sequence[str | None]) -> Table:
+    def read(self, source: InputTable, place: Place, columns: Sequence[str | None]) -> Table:
         """Return the columns that are named, from all of the table's files."""
         wanted = list(dict.fromkeys(filter(None, columns)))
         if source.query:
@@ -97,7 +97,7 @@ class Reader:
         files = (self.batches(source, path, wanted) for path in paths)
         return Table.collect(wanted, chain.from_iterable(files), self.threads)
 
-    def batches(self, source: Source, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
+    def batches(self, source: InputTable, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
         """Yield the wanted columns of one file, before any query."""
         form = _form(source, path)
         if form == "lists":
@@ -123,11 +123,11 @@ class Reader:
         return replace(header, line=1)
 
 
-def _form(source: Source, path: Path) -> str:
+def _form(source: InputTable, path: Path) -> str:
     return format_of(path) if source.format == "table" else source.format
 
 
-def pair_names(source: Pairs) -> tuple[str, str]:
+def pair_names(source: PairTable) -> tuple[str, str]:
     """Return the names of the user and item columns; one that the table lacks is empty."""
     return ("user", "item") if source.is_lists else (source.user or "", source.item or "")
 

@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from contest.config.tables import Source
+from contest.config.tables import InputTable
 from contest.loading.files import Place, Reader, as_text
 from contest.storage.workspace import scratch
 from submissions.formats.recognition import recognise_header
@@ -23,7 +23,7 @@ _MAX_JSON_OBJECT = 256_000_000
 
 
 def run_query(
-    reader: Reader, source: Source, place: Place, wanted: Sequence[str]
+    reader: Reader, source: InputTable, place: Place, wanted: Sequence[str]
 ) -> Iterator[Batch]:
     """Yield the wanted columns of the query's result."""
     query, paths = source.query or "", reader.paths(source, place)
@@ -54,7 +54,7 @@ def run_query(
             ) from None
 
 
-def _define_source(connection: Any, reader: Reader, source: Source, paths: list[Path]) -> None:
+def _define_source(connection: Any, reader: Reader, source: InputTable, paths: list[Path]) -> None:
     form = format_of(paths[0]) if source.format == "table" else source.format
     if form in ("parquet", "jsonl"):
         # A view takes no parameters, so the names travel in a variable and stay out of the SQL.

@@ -19,7 +19,7 @@ from submissions.tables.times import parse_times
 
 
 @dataclass(frozen=True)
-class Rows:
+class TargetRows:
     """The targets, with ids still as text."""
 
     users: Column
@@ -27,14 +27,16 @@ class Rows:
     items: Column | None = None
     times: np.ndarray | None = None
 
-    def select(self, rows: np.ndarray) -> Rows:
+    def select(self, rows: np.ndarray) -> TargetRows:
         """Return the rows at these positions."""
         items = None if self.items is None else self.items.select(rows)
         times = None if self.times is None else self.times[rows]
-        return Rows(self.users.select(rows), take(self.row_ids, rows), items, times)
+        return TargetRows(self.users.select(rows), take(self.row_ids, rows), items, times)
 
 
-def read_targets(reader: Reader, named: pa.Array, may_be_new: Callable[[Column], bool]) -> Rows:
+def read_targets(
+    reader: Reader, named: pa.Array, may_be_new: Callable[[Column], bool]
+) -> TargetRows:
     """Return the rows to answer. `named` holds every user of the interactions, once.
 
     Targets who are all new are taken for a misspelling, unless they `may_be_new`.
@@ -46,12 +48,12 @@ def read_targets(reader: Reader, named: pa.Array, may_be_new: Callable[[Column],
         label = ", ".join(config.targets.path)
     elif sample and not template:
         ids = sample.ids()
-        rows, label, sample = Rows(Column.of(ids), ids), str(sample.path), None
+        rows, label, sample = TargetRows(Column.of(ids), ids), str(sample.path), None
     else:
         keys = pa.RecordBatch.from_arrays([pc.utf8_length(named), named], ["length", "id"])
         order = pc.sort_indices(keys, [("length", "ascending"), ("id", "ascending")])
         ids, label = named.take(order), "the interactions"
-        rows = Rows(Column.of(ids), fill_template(template or "{user}", {"user": ids}))
+        rows = TargetRows(Column.of(ids), fill_template(template or "{user}", {"user": ids}))
     if not len(rows.users):
         raise ContestError(f"{label}: there is no user to answer for. Check the file.")
     if not may_be_new(rows.users):
@@ -82,7 +84,7 @@ def read_targets(reader: Reader, named: pa.Array, may_be_new: Callable[[Column],
     return rows.select(order[order >= 0])
 
 
-def _from_table(reader: Reader) -> Rows:
+def _from_table(reader: Reader) -> TargetRows:
     config, source = reader.config, reader.config.targets
     assert source is not None
     user, item = pair_names(source)
@@ -95,7 +97,7 @@ def _from_table(reader: Reader) -> Rows:
     times = None
     if source.time:
         times = parse_times(table, source.time, source.time_format, required=True)
-    rows = Rows(table[user], row_ids, table[item] if item else None, times)
+    rows = TargetRows(table[user], row_ids, table[item] if item else None, times)
     if config.is_rating and template == "{user}":
         return rows
     first = positions(row_ids, row_ids)

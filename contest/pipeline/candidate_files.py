@@ -62,4 +62,4 @@ class CandidateFile:
             take(self.contest.item_ids, lists.items),
             as_arrow(lists.scores),
         ]
-        self.writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA))
+        self.writer.write_table(pa.FeatureTable.from_arrays(columns, schema=_SCHEMA))

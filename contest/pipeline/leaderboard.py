@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blending.ensemble.leaderboard import Evidence, fuse_lists, list_weights, rating_weights
+from blending.ensemble.leaderboard import Feedback, fuse_lists, list_weights, rating_weights
 from contest.errors import ContestError
 from contest.evaluation.check import check_submission
 from contest.loading import Contest
@@ -54,7 +54,7 @@ class Leaderboard:
                 others.append((entry, sample))
         entries = [entry for entry, _ in others]
         shares = [own, *(Share(e.id, e.estimate or 0.0, e.leaderboard) for e in entries)]
-        evidence = Evidence(
+        evidence = Feedback(
             estimates=np.array([each.estimate for each in shares]),
             judged=np.array([result.judged, *(max(each.judged, 1) for each in entries)]),
             holdouts=np.array([outcomes.holdout, *(each.holdout for each in entries)]),

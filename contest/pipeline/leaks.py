@@ -12,12 +12,12 @@ from algos.data.candidates import Candidates
 from algos.data.matrices import column_lengths
 from algos.ratings import MODELS
 from algos.ratings.model import ratings_of
-from algos.sources import SOURCES, Planned
+from algos.sources import SOURCES, ConfiguredSource
 from algos.splits.holdouts import Holdout
 from blending.features.pairs import source_of
 from blending.rankers.ablation import LinearAblation
-from blending.rankers.sampling import Sample
-from blending.retrieval.block import Block, Recipe
+from blending.rankers.sampling import TrainingRows
+from blending.retrieval.block import Block, Retrieval
 from contest.config import Config
 from contest.errors import ContestError
 from contest.pipeline.ranking.selection import select_sources
@@ -94,26 +94,26 @@ def _findings(stages: Stages, names: list[str]) -> Iterator[tuple[str, str]]:
             yield name, finding
 
 
-def _beside_rivals(stages: Stages, names: list[str]) -> Recipe:
+def _beside_rivals(stages: Stages, names: list[str]) -> Retrieval:
     """Any honest model beats a few weak sources, so these take part even if switched off."""
-    recipe = stages.setup.recipe(names)
-    rivals = {name: Planned(SOURCES[name], SOURCES[name].settings()) for name in _RIVALS}
-    return replace(recipe, plan={**rivals, **recipe.plan})
+    retrieval = stages.setup.retrieval(names)
+    rivals = {name: ConfiguredSource(SOURCES[name], SOURCES[name].settings()) for name in _RIVALS}
+    return replace(retrieval, plan={**rivals, **retrieval.plan})
 
 
-def _found(holdout: Holdout, stage: Stage, recipe: Recipe) -> tuple[dict[str, float], int]:
+def _found(holdout: Holdout, stage: Stage, retrieval: Retrieval) -> tuple[dict[str, float], int]:
     """Return the share of a sample of answers in each list's top k, and the sample's size."""
     queries = stage.sample(_QUERIES)
 
     def work(block: Block, own: np.ndarray) -> dict[str, int]:
         answers, rules = holdout.answers[own], block.eligibility
         return {
-            name: int(rules.top(signal.scorer, block.recipe.k).among(answers).sum())
+            name: int(rules.top(signal.scorer, block.retrieval.k).among(answers).sum())
             for name, signal in block.listed_signals.items()
         }
 
-    parts = list(stage.map(work, recipe, [queries], f"Checking for leaks: {stage.name}"))
-    size = int(np.minimum(np.diff(holdout.answers.indptr)[queries], recipe.k).sum())
+    parts = list(stage.map(work, retrieval, [queries], f"Checking for leaks: {stage.name}"))
+    size = int(np.minimum(np.diff(holdout.answers.indptr)[queries], retrieval.k).sum())
     return {name: sum(part[name] for part in parts) / size for name in parts[0]}, size
 
 
@@ -132,20 +132,20 @@ def _avoids_answers(holdout: Holdout, lists: Candidates) -> tuple[int, float] | 
 
 
 def _in_lists(stages: Stages, name: str, rivals: dict[str, float]) -> str | None:
-    recipe, best = stages.setup.recipe([name]), max(rivals, key=rivals.__getitem__)
+    retrieval, best = stages.setup.retrieval([name]), max(rivals, key=rivals.__getitem__)
     for holdout, stage in stages.holdouts:
         start = f"The lists of `{name}` for {stage.name} look as if they saw the hidden rows:"
-        fitted = dict(stage.fit_each(recipe.plan))[name]
+        fitted = dict(stage.fit_each(retrieval.plan))[name]
         lists = Candidates.from_sparse(fitted["lists"][stage.queries.users])
         if odd := _avoids_answers(holdout, lists):
             return (
                 f"{start} they hold {odd[0]:,} answers where chance gives {odd[1]:,.0f}, as "
                 "when a model trained on everything leaves out what users have"
             )
-        found, size = _found(holdout, stage, recipe)
+        found, size = _found(holdout, stage, retrieval)
         if _too_good(found[name], rivals[best], size):
             return (
-                f"{start} their top {recipe.k} hold {found[name]:.1%} of the answers, and the "
+                f"{start} their top {retrieval.k} hold {found[name]:.1%} of the answers, and the "
                 f"best built-in source's ({best}) {rivals[best]:.1%}"
             )
     return None
@@ -153,17 +153,17 @@ def _in_lists(stages: Stages, name: str, rivals: dict[str, float]) -> str | None
 
 def _in_plug_in(stages: Stages, name: str, ours: list[str]) -> str | None:
     """A plug-in that reads only `data` may be as good as it likes, if it is so for the targets."""
-    (holdout, stage), recipe = stages.holdouts[0], _beside_rivals(stages, [*ours, name])
+    (holdout, stage), retrieval = stages.holdouts[0], _beside_rivals(stages, [*ours, name])
 
-    def sample(block: Block, own: np.ndarray) -> Sample:
+    def sample(block: Block, own: np.ndarray) -> TrainingRows:
         random = np.random.default_rng(own[0])
-        return Sample.of_block(block, block.candidates(), holdout.answers[own], random)
+        return TrainingRows.of_block(block, block.candidates(), holdout.answers[own], random)
 
     is_suspect = _reads_outside_data(stages.contest.config, name)
     if not (is_suspect or _is_sure_only_in_hold_outs(stages, name)):
         return None
     samples = list(
-        stage.map(sample, recipe, [stage.sample(_QUERIES)], f"Checking for leaks: {name}")
+        stage.map(sample, retrieval, [stage.sample(_QUERIES)], f"Checking for leaks: {name}")
     )
     if (size := sum(each.n_queries for each in samples)) < _FEWEST_QUERIES:
         return None
@@ -182,8 +182,8 @@ def _in_plug_in(stages: Stages, name: str, ours: list[str]) -> str | None:
 
 def _is_sure_only_in_hold_outs(stages: Stages, name: str) -> bool:
     """What a source knows by heart is in the targets' histories, and of no use to them."""
-    (holdout, stage), recipe = stages.holdouts[0], stages.setup.recipe([name])
-    if not recipe.plan[name].source.has_list:
+    (holdout, stage), retrieval = stages.holdouts[0], stages.setup.retrieval([name])
+    if not retrieval.plan[name].source.has_list:
         return False
 
     def best(block: Block, _: np.ndarray) -> Candidates:
@@ -191,7 +191,7 @@ def _is_sure_only_in_hold_outs(stages: Stages, name: str) -> bool:
 
     hidden, real = (
         Candidates.stack(
-            list(each.map(best, recipe, [each.sample(_QUERIES)], f"Checking for leaks: {name}"))
+            list(each.map(best, retrieval, [each.sample(_QUERIES)], f"Checking for leaks: {name}"))
         )
         for each in (stage, stages.real)
     )

@@ -9,12 +9,12 @@ from scipy.sparse import csr_array, issparse
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, PairScores
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
 from algos.data.matrices import identity
+from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.parallel import blocks
-from algos.sources import Planned
+from algos.sources import ConfiguredSource
 from algos.sources.base import Question, Signal, Source
 from blending.features.items import section
 from blending.retrieval.block import UNKNOWN
@@ -28,7 +28,7 @@ from contest.plugins.settings import IdeaSettings
 _MOST_CELLS = 8_000_000
 
 
-def own_source(contest: Contest, name: str, settings: IdeaSettings) -> Planned:
+def own_source(contest: Contest, name: str, settings: IdeaSettings) -> ConfiguredSource:
     """Return the source that a table with `plugin` or `lists` describes."""
     reader: Imported | Plugin
     if settings.lists:
@@ -46,16 +46,16 @@ def own_source(contest: Contest, name: str, settings: IdeaSettings) -> Planned:
         has_list=has_list,
         fingerprint=reader.fingerprint,
     )
-    return Planned(source, settings)
+    return ConfiguredSource(source, settings)
 
 
 def _looking_up(scores: csr_array) -> SparseProduct:
     return SparseProduct(identity(scores.shape[0]), scores)
 
 
-def _fit_lists(imported: Imported, corpus: Corpus, _: IdeaSettings) -> Arrays:
-    stage = imported.named(corpus.stage, corpus.events, corpus.seed)
-    return {"lists": stage.lists(corpus.user_counts > 0), "asked": stage.asked}
+def _fit_lists(imported: Imported, train: TrainingSet, _: IdeaSettings) -> Arrays:
+    stage = imported.named(train.stage, train.events, train.seed)
+    return {"lists": stage.lists(train.user_counts > 0), "asked": stage.asked}
 
 
 def _ask_lists(
@@ -67,11 +67,11 @@ def _ask_lists(
     return {"": Signal(_looking_up(fitted["lists"][users]), detailed=True)}
 
 
-def _fit_plugin(plugin: Plugin, corpus: Corpus, _: IdeaSettings) -> Arrays:
-    fitted: Arrays = {"seed": np.array(corpus.seed)}
+def _fit_plugin(plugin: Plugin, train: TrainingSet, _: IdeaSettings) -> Arrays:
+    fitted: Arrays = {"seed": np.array(train.seed)}
     if not plugin.defines("fit"):
         return fitted
-    model = plugin.call("fit", plugin.data(corpus.dataset, corpus.events, None, corpus.seed))
+    model = plugin.call("fit", plugin.data(train.dataset, train.events, None, train.seed))
     if not isinstance(model, Mapping):
         raise plugin.error("fit", f"must return a dict of arrays, not {type(model).__name__}")
     for name, value in model.items():
@@ -93,7 +93,7 @@ def _ask_plugin(
     plugin: Plugin, has_list: bool, fitted: Arrays, question: Question, _: IdeaSettings
 ) -> dict[str, Signal]:
     scorer = (_Scores if has_list else _Feature)(plugin, fitted, question.histories)
-    return {"": Signal(scorer, proposes=has_list, detailed=True)}
+    return {"": Signal(scorer, retrieves=has_list, detailed=True)}
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from submissions.errors import FileError
 from submissions.tables.arrow import TEXT, is_empty, positions, take, texts
 from submissions.tables.header import Header, locate, plain_name
 from submissions.tables.table import Batch
-from submissions.tables.text import Block, counted, first_lines, read_blocks
+from submissions.tables.text import TextBlock, counted, first_lines, read_blocks
 
 # Parsers take one byte as the separator, so this stands in for others, such as `::`.
 _STAND_IN = "\x1e"
@@ -53,7 +53,7 @@ def read_delimited(
         yield Batch(f"{path}, line", lines[kept], chosen)
 
 
-def _whole_lines(block: Block, separator: str, width: int) -> Rows | None:
+def _whole_lines(block: TextBlock, separator: str, width: int) -> Rows | None:
     if b'"' in block.data and f'{separator} "'.encode() in block.data:
         return None
     names = [str(place) for place in range(width)]
@@ -75,7 +75,7 @@ def _whole_lines(block: Block, separator: str, width: int) -> Rows | None:
 
 
 def _line_by_line(
-    path: Path, block: Block, later: Iterator[Block], separator: str, width: int
+    path: Path, block: TextBlock, later: Iterator[TextBlock], separator: str, width: int
 ) -> Rows:
     waiting = deque(block.data.decode().split("\n")[:-1])
     record: list[str] = []

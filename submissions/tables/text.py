@@ -30,7 +30,7 @@ _DAMAGED = (EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     """Whole lines in UTF-8, each ending in a line feed, and the number of the first."""
 
     data: bytes
@@ -79,7 +79,7 @@ def open_text(
         raise FileError(f"{path}: is not {encoding} text. Correct `encoding`.") from None
 
 
-def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[Block]:
+def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[TextBlock]:
     """Yield the file after its first `skip` lines, with no BOM and any line end as a line feed."""
     with open_text(path, encoding) as (file, raw):
         unpacked = 0
@@ -89,7 +89,7 @@ def read_blocks(path: Path, encoding: str = "utf-8", skip: int = 0) -> Iterator[
         while content := file.read(MAX_LINE) + file.readline(MAX_LINE + 1):
             content = content.removeprefix("\ufeff") if line == 1 else content
             data = _encode(content if content.endswith("\n") else content + "\n", path, line)
-            block = Block(
+            block = TextBlock(
                 data, line, int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
             )
             line += block.n_lines

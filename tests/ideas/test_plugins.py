@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from algos.sources import Planned
+from algos.sources import ConfiguredSource
 from contest.plugins import sources
 from tests.ideas.conftest import Shop, example
 
@@ -32,9 +32,9 @@ def shop(cli, tmp_path):
 
 @pytest.fixture
 def fits(monkeypatch):
-    names, fit = [], Planned.fit
+    names, fit = [], ConfiguredSource.fit
     monkeypatch.setattr(
-        Planned, "fit", lambda own, corpus: names.append(own.source.name) or fit(own, corpus)
+        ConfiguredSource, "fit", lambda own, train: names.append(own.source.name) or fit(own, train)
     )
     return names
 
@@ -89,9 +89,9 @@ def test_a_feature_is_a_column_but_no_source(shop):
     assert gaps.isna().any()
     np.testing.assert_array_equal(table["size_gap__score"], gaps)
     with shop.open() as job:
-        stage, recipe = job.stages.real, job.setup.recipe(job.setup.sources)
-        block = stage.block(recipe, dict(stage.fit_each(recipe.plan)), np.arange(5))
-        assert "size_gap" not in block.listed_signals and not block.signals["size_gap"].proposes
+        stage, retrieval = job.stages.real, job.setup.retrieval(job.setup.sources)
+        block = stage.block(retrieval, dict(stage.fit_each(retrieval.plan)), np.arange(5))
+        assert "size_gap" not in block.listed_signals and not block.signals["size_gap"].retrieves
 
 
 def test_negative_dense_scores_in_small_batches(shop, monkeypatch):
@@ -116,9 +116,9 @@ def test_a_plug_in_sees_no_hidden_row(shop):
     code += SCORE + "return batch.matrix + model['seen'][batch.user_numbers]\n"
     with shop.write("mine.py", code).configure(MINE).open() as job:
         for holdout, stage in job.stages.holdouts:
-            recipe = job.setup.recipe(["mine"])
-            fitted = dict(stage.fit_each(recipe.plan))
-            block = stage.block(recipe, fitted, np.arange(len(stage.queries)))
+            retrieval = job.setup.retrieval(["mine"])
+            fitted = dict(stage.fit_each(retrieval.plan))
+            block = stage.block(retrieval, fitted, np.arange(len(stage.queries)))
             everything = block.signals["mine"].scorer.top(240)
             assert len(everything.items) and not everything.among(holdout.answers).any()
             assert fitted["mine"]["model.rows"] == holdout.visible.sum()
@@ -199,8 +199,11 @@ def test_prints_stay_out_of_the_json(shop, capfd):
 
 def test_it_runs_in_a_process_that_lacks_its_files(shop):
     with shop.configure(COLUMNS + example("together.toml")).open() as job:
-        planned, corpus = job.setup.sources["together"], job.stages.real.corpus()
-        expected, shipped = planned.fit(corpus)["model.weights"].sum(), cloudpickle.dumps(planned)
+        configured, train = job.setup.sources["together"], job.stages.real.train()
+        expected, shipped = (
+            configured.fit(train)["model.weights"].sum(),
+            cloudpickle.dumps(configured),
+        )
     assert b"Contest" not in shipped and b"Dataset" not in shipped
     for name in ("together.py", "products.csv", "customers.csv"):
         (shop.folder / name).unlink()
@@ -208,7 +211,7 @@ def test_it_runs_in_a_process_that_lacks_its_files(shop):
     code += "print(float(load().fit(load())['model.weights'].sum()))"
     done = subprocess.run(
         [sys.executable, "-c", code],
-        input=shipped + pickle.dumps(corpus),
+        input=shipped + pickle.dumps(train),
         capture_output=True,
         cwd=Path(__file__).parents[2],
     )

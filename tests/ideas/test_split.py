@@ -130,11 +130,11 @@ def test_missing_and_misplaced_files_are_named(shop):
 
 def test_lists_travel_without_their_files(shop):
     with shop.open() as job:
-        planned, corpus = job.setup.sources["mine"], job.stages.real.corpus()
-        shipped, expected = cloudpickle.dumps(planned), planned.fit(corpus)["lists"]
+        configured, train = job.setup.sources["mine"], job.stages.real.train()
+        shipped, expected = cloudpickle.dumps(configured), configured.fit(train)["lists"]
     shutil.rmtree(shop.folder / "split")
     assert b"Contest" not in shipped
-    assert expected.nnz and not (pickle.loads(shipped).fit(corpus)["lists"] != expected).nnz
+    assert expected.nnz and not (pickle.loads(shipped).fit(train)["lists"] != expected).nnz
 
 
 def test_a_window_exports_only_the_past_with_its_columns(cli, tmp_path):

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
 from algos.data.histories import Histories
-from algos.sources import SOURCES, Planned, ask_sources, with_dependencies
+from algos.data.training_set import TrainingSet
+from algos.sources import SOURCES, ConfiguredSource, ask_sources, with_dependencies
 
 
 def from_lists(lists, n_items=None, **details):
@@ -79,16 +79,16 @@ def with_everything(seed=0, n_users=150, n_items=400):
     )
 
 
-def fitted_source(name, corpus, **settings):
+def fitted_source(name, train, **settings):
     """Fit a source and all that it builds on; return the plan and the arrays."""
     every = {
-        each: Planned(source, source.settings(**(settings if each == name else {})))
+        each: ConfiguredSource(source, source.settings(**(settings if each == name else {})))
         for each, source in SOURCES.items()
     }
     plan = with_dependencies(every, [name])
-    for each, planned in plan.items():
-        corpus.fitted[each] = planned.fit(corpus)
-    return plan, corpus.fitted
+    for each, configured in plan.items():
+        train.fitted[each] = configured.fit(train)
+    return plan, train.fitted
 
 
 def every_pair(n_queries, n_items):
@@ -97,9 +97,9 @@ def every_pair(n_queries, n_items):
 
 def all_scores(dataset, signal, **settings):
     """Users x items: what a signal says once its source is fitted on the whole dataset."""
-    corpus = Corpus.of(dataset)
-    plan, fitted = fitted_source(signal.partition(".")[0], corpus, **settings)
-    users = Histories.of(dataset, dataset.events, np.arange(dataset.n_users), corpus.now)
+    train = TrainingSet.of(dataset)
+    plan, fitted = fitted_source(signal.partition(".")[0], train, **settings)
+    users = Histories.of(dataset, dataset.events, np.arange(dataset.n_users), train.now)
     scorer = ask_sources(plan, fitted, users)[signal].scorer
     total = scorer.pairs(every_pair(dataset.n_users, dataset.n_items)).total
     return total.reshape(dataset.n_users, dataset.n_items)

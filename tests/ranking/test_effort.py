@@ -29,8 +29,8 @@ def test_a_quick_blend_does_less_and_still_beats_every_source(cli, tmp_path):
     assert quick["interval"][0] < hits(results(tmp_path)) < quick["interval"][1]
     assert not (tmp_path / ".contest" / "blend.json").exists()
     with opened(tmp_path, quick=True) as job:
-        blend, recipe = job.stored()
-    assert recipe.depth == 50
+        blend, retrieval = job.stored()
+    assert retrieval.depth == 50
     assert not {"als", "ease", "slim", "graph_filter"} & set(blend.sources)
 
 
@@ -54,8 +54,8 @@ def test_signals_that_add_nothing_stop_proposing_but_the_charts_never_do(tmp_pat
     (tmp_path / "contest.toml").write_text(FILES["contest.toml"])
     with opened(tmp_path, quick=True) as job:
         cast = select_sources(job.stages)
-    assert {"popular", "same_tag"} <= set(cast.proposers)
-    assert {"item_knn", "rp3beta", "user_knn", "user_knn_all"} - set(cast.proposers)
+    assert {"popular", "same_tag"} <= set(cast.retrievers)
+    assert {"item_knn", "rp3beta", "user_knn", "user_knn_all"} - set(cast.retrievers)
 
 
 def test_the_newest_rows_include_ties_and_stay_within_the_mask():
@@ -72,7 +72,7 @@ def test_sources_learn_from_the_newest_rows_and_targets_keep_their_whole_history
     config.write_text(config.read_text() + "\n[blend]\nrows = 4000\n")
     with opened(tmp_path) as job:
         stage, events = job.stages.real, job.contest.dataset.events
-        learned = stage.corpus().histories.events
+        learned = stage.train().histories.events
     assert 4000 <= len(learned) < 4200
     assert len(learned) == np.count_nonzero(events.time >= learned.time.min())
     assert len(stage.queries.events) == len(events) > 15_000

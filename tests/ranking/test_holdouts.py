@@ -7,9 +7,9 @@ import pytest
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY, Rules
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.splits.holdouts import HoldoutDesign, draw_holdouts
 from algos.splits.matching import matching_weights
 from blending.validation.estimate import Estimator, ValidationQueries
@@ -55,12 +55,12 @@ def asked(holdout):
 def test_answers_are_real_and_hidden_from_sources_and_queries(design, seed):
     dataset = with_everything(seed)
     everyone = np.arange(dataset.n_users)
-    real = pairs(Corpus.of(dataset).seen, everyone)
+    real = pairs(TrainingSet.of(dataset).seen, everyone)
     holdouts = draw(dataset, seed=seed, **design)
     assert len(holdouts) > 1
     for holdout in holdouts:
         answers = pairs(holdout.answers, holdout.queries.users)
-        visible = pairs(Corpus.of(dataset, holdout.visible).seen, everyone)
+        visible = pairs(TrainingSet.of(dataset, holdout.visible).seen, everyone)
         assert answers <= real
         assert not answers & visible
         assert pairs(holdout.queries.seen, holdout.queries.users) <= visible
@@ -103,7 +103,9 @@ def test_only_counted_events_are_answers_and_their_views_stay_visible():
 
 def test_only_liked_ratings_are_answers():
     dataset = with_everything()
-    liked = pairs(Corpus.of(dataset, dataset.events.rating >= 4).seen, np.arange(dataset.n_users))
+    liked = pairs(
+        TrainingSet.of(dataset, dataset.events.rating >= 4).seen, np.arange(dataset.n_users)
+    )
     for holdout in draw(dataset, kind="random", share=0.3, liked=4):
         assert pairs(holdout.answers, holdout.queries.users) <= liked
         assert holdout.active_share < 0.9
@@ -114,7 +116,7 @@ def test_each_item_keeps_a_row_unless_items_without_any_are_usual(unseen_items, 
     lists = [[user // 2, 150 + user, 450] for user in range(300)]
     dataset = from_lists(lists, 451 + unseen_items)
     for holdout in draw(dataset, kind="random", items=1):
-        assert Corpus.of(dataset, holdout.visible).item_counts[:451].all() == keeps
+        assert TrainingSet.of(dataset, holdout.visible).item_counts[:451].all() == keeps
 
 
 def test_queries_are_as_long_as_the_targets_after_hiding_and_as_often_cold():

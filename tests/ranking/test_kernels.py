@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
+from algos.data.training_set import TrainingSet
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
 from algos.kernels.product import gram, product, tall_product
@@ -120,5 +120,5 @@ def test_shares_clip_at_zero_and_divide_by_the_best():
 
 
 def test_the_cap_keeps_a_users_most_recent_items():
-    corpus = Corpus.of(from_lists([[4, 0, 3, 1, 4], [2]], ordered=True))
-    assert corpus.capped(corpus.seen, 2).toarray().tolist() == [[0, 1, 0, 0, 1], [0, 0, 1, 0, 0]]
+    train = TrainingSet.of(from_lists([[4, 0, 3, 1, 4], [2]], ordered=True))
+    assert train.capped(train.seen, 2).toarray().tolist() == [[0, 1, 0, 0, 1], [0, 0, 1, 0, 0]]

@@ -13,10 +13,10 @@ from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
 from blending.rankers.model import Model, Training
 from blending.rankers.network import Network, standardised
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 from blending.rankers.strengths import learn_strengths
 from blending.rankers.trainer import Trainer, flattened
-from blending.retrieval.block import UNKNOWN, Table
+from blending.retrieval.block import UNKNOWN, FeatureTable
 from blending.retrieval.fusion import fused, mixture_weights, reciprocal_ranks
 from contest.progress import Progress
 from contest.storage.cache import array_digest
@@ -35,8 +35,8 @@ def planted(logits_of, names, n_queries=600, seed=0, thinned=False):
     labels = (noisy == noisy.max(axis=1, keepdims=True)).ravel()
     items = np.tile(np.arange(WIDTH, dtype=np.int32), n_queries)
     lists = Candidates(np.arange(n_queries + 1) * WIDTH, items, features[0])
-    table = Table(lists, names, features)
-    return Sample.of(table, labels, np.ones(n_queries, int), random if thinned else None)
+    table = FeatureTable(lists, names, features)
+    return TrainingRows.of(table, labels, np.ones(n_queries, int), random if thinned else None)
 
 
 @pytest.mark.parametrize("leaves", [2, 31, 200])

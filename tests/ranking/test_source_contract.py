@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from algos.data.arrays import flatten, unflatten
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.sources import SOURCES, ask_sources
 from contest.storage.cache import array_digest
 from tests.ranking.made_up import as_lists, every_pair, fitted_source, from_lists, with_everything
@@ -20,11 +20,11 @@ K = 12
 class Fitted:
     def __init__(self, name, dataset=DATASET, visible=None, threads=1):
         self.name, self.dataset = name, dataset
-        self.corpus = Corpus.of(dataset, visible, threads=threads)
-        self.plan, self.arrays = fitted_source(name, self.corpus)
+        self.train = TrainingSet.of(dataset, visible, threads=threads)
+        self.plan, self.arrays = fitted_source(name, self.train)
 
     def histories(self, users):
-        return Histories.of(self.dataset, self.dataset.events, users, self.corpus.now)
+        return Histories.of(self.dataset, self.dataset.events, users, self.train.now)
 
     def scorers(self, users):
         signals = ask_sources(self.plan, self.arrays, self.histories(users))
@@ -41,7 +41,7 @@ def source(request):
 
 
 def test_it_runs_on_data_with_every_column_and_finds_something(source):
-    assert SOURCES[source.name].lacks(DATASET, True) is None
+    assert SOURCES[source.name].missing(DATASET, True) is None
     assert source.scorers(EVERYONE)[source.name].top(K).lengths.mean() > 1
 
 
@@ -114,5 +114,5 @@ def test_rows_that_may_only_be_asked_about_leave_no_trace(source):
 
 def test_on_bare_pairs_it_runs_or_says_what_it_lacks(source):
     bare = from_lists([[0, 1], [0, 1, 2], [1, 2], [2, 3]])
-    lacking = SOURCES[source.name].lacks(bare, False)
+    lacking = SOURCES[source.name].missing(bare, False)
     assert lacking or any(Fitted(source.name, bare).lists(np.arange(4))[source.name])

@@ -7,8 +7,8 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.linear_model import ElasticNet
 
-from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY, Facts
+from algos.data.training_set import TrainingSet
 from tests.ranking.made_up import all_scores, fitted_source, from_lists, one_tag_each
 
 X = np.random.default_rng(0).random((40, 12)) < 0.3
@@ -93,7 +93,7 @@ def test_slim_matches_scikit_learn():
 def test_als_solves_the_normal_equations_and_lowers_its_loss():
     def vectors_and_loss(iterations):
         settings = {"factors": 3, "confidence": 4, "regularization": 2, "iterations": iterations}
-        items = fitted_source("als", Corpus.of(PLAIN), **settings)[1]["als"]["vectors"]
+        items = fitted_source("als", TrainingSet.of(PLAIN), **settings)[1]["als"]["vectors"]
         users = np.array(
             [
                 np.linalg.solve(items.T * (1 + 4 * x) @ items + 2 * np.eye(3), 5 * x @ items)

@@ -7,7 +7,7 @@ import pytest
 
 from algos.ratings.model import Scale
 from blending.groups import GROUPS
-from blending.ratings import RatingBlender, Rows
+from blending.ratings import RatingBlender, RatingRows
 from contest.pipeline.ratings.blend import learn_blend
 from contest.progress import Progress
 from submissions.evaluation.rating_metrics import rmse
@@ -20,7 +20,7 @@ LIGHT, HEAVY = GROUPS.index("light"), GROUPS.index("heavy")
 def rows():
     random = np.random.default_rng(0)
     users = random.integers(200, size=SIZE)
-    return Rows(
+    return RatingRows(
         users=users,
         groups=np.where(users % 2, LIGHT, HEAVY),
         predictions=dict(zip("ab", random.normal(50, 10, (2, SIZE)), strict=True)),

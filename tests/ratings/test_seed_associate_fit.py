@@ -7,13 +7,13 @@ import pytest
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import Facts
+from algos.data.training_set import TrainingSet
 from algos.errors import AlgorithmError
 from algos.ratings.likeness import Likeness
 from algos.ratings.model import Scale
 from algos.ratings.seed_associate_fit import SeedSettings
-from algos.sources import SOURCES, Planned, ask_sources
+from algos.sources import SOURCES, ConfiguredSource, ask_sources
 from tests.ratings.conftest import dataset_of, made_up
 
 
@@ -34,12 +34,12 @@ def random_facts(size, seed=0):
 
 
 def scorer_of(name, dataset, **settings):
-    corpus, plan = (
-        Corpus.of(dataset),
-        {name: Planned(SOURCES[name], SOURCES[name].settings(**settings))},
+    train, plan = (
+        TrainingSet.of(dataset),
+        {name: ConfiguredSource(SOURCES[name], SOURCES[name].settings(**settings))},
     )
-    fitted = {name: plan[name].fit(corpus)}
-    return ask_sources(plan, fitted, corpus.histories)[name].scorer, corpus.seen
+    fitted = {name: plan[name].fit(train)}
+    return ask_sources(plan, fitted, train.histories)[name].scorer, train.seen
 
 
 def test_likeness_by_hand_over_the_columns_that_both_items_have():

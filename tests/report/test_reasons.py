@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from blending.attribution import shapley, typical
-from blending.retrieval.block import Table
+from blending.retrieval.block import FeatureTable
 from contest.commands.explain.topics import Topic, topic_of
 from contest.escapes import printable
 from tests.ranking.made_up import scored
@@ -35,7 +35,9 @@ def test_shapley_values_add_up_and_pass_over_what_is_not_read(seed):
 
 def test_the_typical_candidate_is_each_querys_own_median():
     lists = scored({0: 1, 1: 1, 2: 1}, {}, {0: 1, 1: 1})
-    table = Table(lists, ("a", "b"), np.array([[9, 1, 5, 7, 3], [0, 0, 1, 2, 2]], np.float32))
+    table = FeatureTable(
+        lists, ("a", "b"), np.array([[9, 1, 5, 7, 3], [0, 0, 1, 2, 2]], np.float32)
+    )
     assert typical(table, np.array([0, 1, 4])).tolist() == [[5, 5, 3], [0, 0, 2]]
 
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from algos.data.corpus import Corpus
 from algos.data.histories import Histories
 from algos.data.matrices import summed
+from algos.data.training_set import TrainingSet
 from blending.features.items import CATALOGUE, describe
 from blending.rankers.group_ranker import GroupRanker
-from blending.retrieval.block import Block, Recipe
+from blending.retrieval.block import Block, Retrieval
 from blending.validation.estimate import ValidationQueries
 from contest.commands.report import build_report
 from contest.commands.report.holdout import FATES, Tracer
@@ -37,14 +37,12 @@ def test_each_way_to_lose_an_answer_in_a_case_worked_by_hand():
     dataset = from_lists([list(range(9 - user)) for user in range(9)] + [[]])
     counts = np.array([9, *[99] * 8], np.float32)
     dataset = replace(dataset, items=replace(dataset.items, true_count=counts))
-    corpus = Corpus.of(dataset)
-    plan, fitted = fitted_source("popular", corpus)
-    catalogue = describe(corpus, np.arange(9) != 8, False) | {
-        "prior": np.float32(np.arange(9) != 8)
-    }
-    recipe = Recipe(plan, repeats=False, k=1, proposals=4, depth=3)
+    train = TrainingSet.of(dataset)
+    plan, fitted = fitted_source("popular", train)
+    catalogue = describe(train, np.arange(9) != 8, False) | {"prior": np.float32(np.arange(9) != 8)}
+    retrieval = Retrieval(plan, repeats=False, k=1, proposals=4, depth=3)
     query = Histories.of(dataset, dataset.events, np.array([9]))
-    block = Block(recipe, fitted | {CATALOGUE: catalogue}, query)
+    block = Block(retrieval, fitted | {CATALOGUE: catalogue}, query)
     answers = summed(np.zeros(6), np.array([0, 1, 2, 3, 4, 8]), 1, (1, 9))
     record = GroupRanker(method="fusion", strengths={"exhausted": 0.2})
     tracer = Tracer(block, answers, record, Metric.parse("hits@1"), {"exhausted": 0.2})

@@ -3,7 +3,7 @@ import pytest
 
 from algos.data.candidates import Candidates
 from blending.ensemble.ratings import learn_weights, rating_standing
-from blending.ensemble.votes import Entry, Pool, standing
+from blending.ensemble.votes import Member, Pool, standing
 from submissions.formats.order import sorted_by_id
 from submissions.tables.arrow import texts
 
@@ -13,7 +13,7 @@ USERS, ITEMS, K = 600, 200, 10
 def entry(lists):
     starts = np.arange(len(lists) + 1) * lists.shape[1]
     own = Candidates(starts, lists.ravel().astype(np.int32), np.ones(lists.size, np.float32))
-    return Entry.of(own, own.places, np.zeros(lists.size, bool))
+    return Member.of(own, own.places, np.zeros(lists.size, bool))
 
 
 def fusion(views):
@@ -32,7 +32,7 @@ def world(request):
 
 def test_tied_items_share_their_votes():
     lists = Candidates(np.array([0, 3, 5]), np.arange(5, dtype=np.int32), np.ones(5, np.float32))
-    found = Entry.of(lists, lists.places, np.array([0, 0, 1, 1, 0], bool))
+    found = Member.of(lists, lists.places, np.array([0, 0, 1, 1, 0], bool))
     assert found.lists.scores == pytest.approx([1, 5 / 12, 5 / 12, 1, 1 / 2])
     assert found.ranks.tolist() == [0, 1, 1, 0, 1]
 

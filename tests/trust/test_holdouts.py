@@ -7,9 +7,9 @@ import pytest
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
-from algos.data.corpus import Corpus
 from algos.data.dataset import Rules
 from algos.data.histories import Histories
+from algos.data.training_set import TrainingSet
 from algos.splits.baskets import cuts_between_steps
 from algos.splits.similar_users import chances_of_being_kept
 from contest.pipeline.ratings.folds import draw_folds
@@ -26,7 +26,7 @@ def test_a_rows_copy_is_hidden_with_it(design):
     holdouts = draw(dataset, repeats=True, **design)
     assert holdouts
     for holdout in holdouts:
-        visible = pairs(Corpus.of(dataset, holdout.visible).seen, np.arange(100))
+        visible = pairs(TrainingSet.of(dataset, holdout.visible).seen, np.arange(100))
         assert not pairs(holdout.answers, holdout.queries.users) & visible
 
 
@@ -76,7 +76,7 @@ def test_only_the_targets_market_is_asked_about():
     holdouts = draw(dataset, np.arange(0, 800, 2), kind="random", items=1)
     users = np.concatenate([each.queries.users for each in holdouts])
     assert np.mean(users % 2) < 0.02 and np.mean(users >= 800) > 0.3
-    assert chances_of_being_kept(Corpus.of(dataset).seen, np.arange(400)) is None
+    assert chances_of_being_kept(TrainingSet.of(dataset).seen, np.arange(400)) is None
 
 
 def with_lists(dataset, lists, n_items):
@@ -107,7 +107,7 @@ def test_answers_are_new_as_often_as_the_lists_items_are():
     dataset = with_lists(dataset, [random.choice(400, 20, False) for _ in range(2000)], 400)
     shares = []
     for holdout in draw(dataset, kind="random", items=1, new_answers=True):
-        is_new = Corpus.of(dataset, holdout.visible).seen.sum(axis=0) == 0
+        is_new = TrainingSet.of(dataset, holdout.visible).seen.sum(axis=0) == 0
         shares.append([is_new[each.indices].mean() for each in (holdout.answers, holdout.only)])
     assert np.mean(shares, axis=0) == pytest.approx([0.5, 0.5], abs=0.06)
 

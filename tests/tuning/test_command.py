@@ -8,9 +8,9 @@ import pytest
 
 from algos.ratings import MODELS
 from algos.sources import SOURCES
-from contest.commands.tune.bench import SEARCH, VERDICT, Bench
 from contest.commands.tune.budget import Budget
-from contest.commands.tune.ranking import RankingBench
+from contest.commands.tune.objective import SEARCH, VALIDATION, Objective
+from contest.commands.tune.ranking import RankingObjective
 from contest.config import load_config
 from contest.pipeline.opening import open_job
 from contest.progress import Progress
@@ -84,22 +84,22 @@ def test_better_settings_are_kept_and_blend_gains_by_them(folder, run):
 
 
 def test_a_gain_within_the_noise_is_not_kept_or_judged_twice(folder, run, monkeypatch):
-    judge = Bench.judge
-    monkeypatch.setattr(Bench, "judge", lambda *given: (judge(*given)[0], 0.01, 0.02))
+    judge = Objective.judge
+    monkeypatch.setattr(Objective, "judge", lambda *given: (judge(*given)[0], 0.01, 0.02))
     found = run("tune", "item_knn", "--trials", 4)
     assert (found["sources"][0]["gain"], found["sources"][0]["kept"]) == (0.01, False)
     assert found["settings"] == {"item_knn": {"neighbours": 1}}
-    monkeypatch.setattr(Bench, "gain", lambda *_: -1)
+    monkeypatch.setattr(Objective, "gain", lambda *_: -1)
     assert run("tune", "item_knn", "--trials", 1)["sources"][0]["gain"] is None
 
 
 def test_the_sides_share_no_user_with_each_other_or_with_the_estimate(folder):
     with open_job(folder / "contest.toml", folder, RunOptions(threads=1), Progress()) as job:
-        bench = RankingBench(job.stages, Budget())
+        bench = RankingObjective(job.stages, Budget())
         judged = {user for h, _ in job.stages.holdouts for user in h.queries.users[h.judged]}
-        search, verdict = (set(bench._users(side)) for side in (SEARCH, VERDICT))
+        search, verdict = (set(bench._users(side)) for side in (SEARCH, VALIDATION))
         assert judged and not (search & verdict or judged & (search | verdict))
-        same = bench.standing.settings["item_knn"]
+        same = bench.baseline.settings["item_knn"]
         assert bench.gain("item_knn", same) == pytest.approx(0, abs=1e-5)
 
 
@@ -108,7 +108,7 @@ def test_a_search_goes_on_after_ctrl_c_as_if_it_had_not_stopped(folder, run, mon
     undisturbed = tried(folder)
     run("tune", "--forget")
     store(folder, item_knn={"neighbours": 1})
-    gain = Bench.gain
+    gain = Objective.gain
 
     def interrupted(*given):
         if Trials.load(Workspace(folder)).sources and len(tried(folder)) == 3:
@@ -116,7 +116,7 @@ def test_a_search_goes_on_after_ctrl_c_as_if_it_had_not_stopped(folder, run, mon
         return gain(*given)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Bench, "gain", interrupted)
+        patch.setattr(Objective, "gain", interrupted)
         assert "are kept" in run("tune", "item_knn", "--trials", 4, status=130).stderr
     assert "Going on from 2 earlier trials." in run("tune", "item_knn", "--trials", 2)["notes"]
     assert tried(folder) == undisturbed

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.feedback import Lists, Ratings, simulate
 from blending.ensemble import leaderboard as feedback
 from blending.ensemble.leaderboard import (
-    Evidence,
+    Feedback,
     expected_scores,
     fuse_lists,
     list_weights,
@@ -19,7 +19,7 @@ from submissions.evaluation.metrics import Metric
 
 
 def evidence(estimates, leaderboard, public=100, judged=300):
-    return Evidence(
+    return Feedback(
         estimates=np.array(estimates),
         judged=np.full(len(estimates), judged),
         holdouts=np.zeros(len(estimates)),

@@ -25,7 +25,7 @@ class Row(NamedTuple):
     against: Sequence[str] = ()
 
 
-class Section(NamedTuple):
+class TextSection(NamedTuple):
     """Rows under a title."""
 
     title: str
@@ -67,19 +67,19 @@ def headline(explanation: ListExplanation | RatingExplanation) -> str:
 
 def sections(
     explanation: ListExplanation | RatingExplanation, most: int | None = None
-) -> list[Section]:
+) -> list[TextSection]:
     """Return the history, cut to its first `most` items, then the answers."""
     history = explanation.history
     size = counted(len(history), "item")
     size = size if most is None or len(history) <= most else f"{most} of {size}"
-    past = Section(f"History ({size})", [_seen(item) for item in history[:most]])
+    past = TextSection(f"History ({size})", [_seen(item) for item in history[:most]])
     if isinstance(explanation, ListExplanation):
         title = "List, with each reason's share of what speaks for the item"
-        return [past, Section(title, [_listed(item) for item in explanation.items])]
+        return [past, TextSection(title, [_listed(item) for item in explanation.items])]
     targets = [_rated(item, with_parts=True) for item in explanation.targets]
     unseen = [_rated(item, with_parts=False) for item in explanation.unseen]
     return [
         past,
-        Section("Best unseen items, by predicted rating", unseen),
-        Section("Targets: the predicted rating, and the parts that add up to it", targets),
+        TextSection("Best unseen items, by predicted rating", unseen),
+        TextSection("Targets: the predicted rating, and the parts that add up to it", targets),
     ]

@@ -66,7 +66,7 @@ class Evidence:
         """Ask a source about each item alone, and count newer ones more as the sources do."""
         if not len(self._entries):
             return np.full(len(self.listed.items), NO_ITEM)
-        plan = with_dependencies(self.block.recipe.plan, [source])
+        plan = with_dependencies(self.block.retrieval.plan, [source])
         scorer = ask_sources(plan, self.block.fitted, self._alone)[source].scorer
         worth = values_at(self.block.histories.weighted, self._history)
         return self._strongest(scorer.pairs(self._pairs).total * self._pairs.spread(worth))[0]

@@ -19,7 +19,7 @@ from blending.features.items import section
 from blending.features.pairs import FILTER_PREFIX
 from blending.groups import GROUPS
 from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
-from blending.retrieval.block import Block, Recipe, Table
+from blending.retrieval.block import Block, FeatureTable, Retrieval
 from contest.commands.explain.naming import history_of, imported, named
 from contest.commands.explain.results import Listed, ListExplanation, Lowering, Reason
 from contest.commands.explain.submitted import lists_in_place
@@ -50,13 +50,13 @@ class BlockReasons:
 
     contest: Contest
     block: Block
-    table: Table
-    record: GroupRanker
+    table: FeatureTable
+    ranker: GroupRanker
 
     @cached_property
     def _ranked(self) -> Candidates:
-        k, tags = self.block.recipe.k, section(self.block.catalogue, "main_tag")
-        return finish(shortlist(self.table, self.record, k), self.record.strengths, tags, k)
+        k, tags = self.block.retrieval.k, section(self.block.catalogue, "main_tag")
+        return finish(shortlist(self.table, self.ranker, k), self.ranker.strengths, tags, k)
 
     @cached_property
     def _entries(self) -> np.ndarray:
@@ -73,7 +73,7 @@ class BlockReasons:
     @cached_property
     def _parts(self) -> np.ndarray:
         families = list(self._wording.topics.values())
-        return parts(self.block, self.table, self.record, self._entries, families)
+        return parts(self.block, self.table, self.ranker, self._entries, families)
 
     def _reasons(self, place: int) -> list[Reason]:
         """Topics that come to the same words are one reason."""
@@ -89,7 +89,7 @@ class BlockReasons:
 
     def _lowerings(self, place: int) -> Iterator[Lowering]:
         items, first = self._ranked.items, place - self._ranked.places[place]
-        for step, strength in self.record.strengths.items():
+        for step, strength in self.ranker.strengths.items():
             if strength == 1:
                 continue
             if step.startswith(DIVERSITY_PREFIX):
@@ -110,7 +110,7 @@ class BlockReasons:
         contest, block, ranked = self.contest, self.block, self._ranked
         written = contest.item_ids if contest.written_item_ids is None else contest.written_item_ids
         titles = [str(topic) for topic in self._wording.topics]
-        filled = block.eligibility.filled(ranked, block.recipe.k, block.catalogue["chart"])
+        filled = block.eligibility.filled(ranked, block.retrieval.k, block.catalogue["chart"])
         for query, row in enumerate(filled):
             items, own = row[row != NO_ITEM], []
             for rank, item in enumerate(named(contest, items)):
@@ -139,18 +139,18 @@ def _no_list(fitted: Arrays, question: Question, settings: Settings) -> dict[str
     return {"": Signal(nothing, detailed=True)}
 
 
-def _for_strangers(job: RankingJob, recipe: Recipe) -> Recipe:
+def _for_strangers(job: RankingJob, retrieval: Retrieval) -> Retrieval:
     """Lists that were made elsewhere hold the targets alone."""
-    plan = dict(recipe.plan)
+    plan = dict(retrieval.plan)
     for name in filter(plan.__contains__, imported(job.contest)):
         job.progress.note(f"`{name}` has lists only for the targets, so it has no say here.")
         plan[name] = replace(plan[name], source=replace(plan[name].source, ask=_no_list))
-    return replace(recipe, plan=plan)
+    return replace(retrieval, plan=plan)
 
 
 def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation]:
     """Explain the lists of these distinct users, in their order. Either all or none are targets."""
-    (blend, recipe), contest, real = job.stored(), job.contest, job.stages.real
+    (blend, retrieval), contest, real = job.stored(), job.contest, job.stages.real
     dataset, numbers = contest.dataset, np.array(users, np.int32)
     events = Histories.of(dataset, dataset.events, numbers).events
     stage = replace(
@@ -160,15 +160,15 @@ def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation
     )
     membership = job.setup.groups.of(stage.queries.lengths)
     are_targets = np.isin(numbers, contest.targets.users)
-    recipe = recipe if are_targets.any() else _for_strangers(job, recipe)
+    retrieval = retrieval if are_targets.any() else _for_strangers(job, retrieval)
 
     def work(block: Block, queries: np.ndarray) -> dict[int, list[Listed]]:
-        record = blend.records[GROUPS[membership[queries[0]]]]
-        reasons = BlockReasons(contest, block, block.table(), record)
+        ranker = blend.rankers[GROUPS[membership[queries[0]]]]
+        reasons = BlockReasons(contest, block, block.table(), ranker)
         return dict(zip(numbers[queries].tolist(), reasons.lists(), strict=True))
 
     batches = [np.flatnonzero(membership == place) for place in range(len(GROUPS))]
-    done = stage.map(work, recipe, batches, "Finding the reasons")
+    done = stage.map(work, retrieval, batches, "Finding the reasons")
     lists = {user: own for block in done for user, own in block.items()}
     written = {user: [each.written_as for each in own] for user, own in lists.items()}
     in_place = lists_in_place(job, written)
@@ -176,7 +176,7 @@ def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation
         ListExplanation(
             user=contest.user_ids[user].as_py(),
             group=GROUPS[membership[query]],
-            method=blend.records[GROUPS[membership[query]]].method,
+            method=blend.rankers[GROUPS[membership[query]]].method,
             is_target=bool(are_targets[query]),
             in_submission=user in in_place,
             history=history_of(contest, stage.queries, query),

@@ -14,7 +14,7 @@ from algos.data.dataset import Events
 from algos.data.histories import Histories
 from algos.data.matrices import summed
 from algos.ratings.ridge import ExplicitAls
-from blending.ratings import Rows
+from blending.ratings import RatingRows
 from contest.commands.explain.naming import imported
 from contest.pipeline.ratings.job import RatingJob
 from contest.storage.cache import Cache, array_digest, digest
@@ -48,7 +48,7 @@ def _rated_next(job: RatingJob, users: np.ndarray, items: np.ndarray) -> Events:
     return Events(user=users, item=items, time=np.nan_to_num(last, nan=events.time.max())[users])
 
 
-def unseen_rows(job: RatingJob, page: int) -> tuple[Rows, np.ndarray]:
+def unseen_rows(job: RatingJob, page: int) -> tuple[RatingRows, np.ndarray]:
     """Return what the blend reads for a page of users' shortlists, and each row's item."""
     first, predictions = page * USERS_PER_PAGE, job.predictions
     users = np.arange(first, min(first + USERS_PER_PAGE, job.setup.dataset.n_users), dtype=np.int32)

@@ -13,7 +13,7 @@ from algos.data.tags import tag_columns
 from algos.kernels.sparse import values_at
 from blending.attribution import typical
 from blending.features.pairs import SHARE_SUFFIX
-from blending.retrieval.block import Block, Table
+from blending.retrieval.block import Block, FeatureTable
 from contest.commands.explain.evidence import Evidence
 from contest.commands.explain.naming import labels
 from contest.commands.explain.topics import Topic
@@ -67,7 +67,7 @@ class Wording:
 
     contest: Contest
     block: Block
-    table: Table
+    table: FeatureTable
     entries: np.ndarray
     topics: dict[Topic, np.ndarray]
     _said: dict[Topic, Said] = field(default_factory=dict)
@@ -111,7 +111,7 @@ class Wording:
             choices = [
                 self._naming(self._evidence.by_source(name), lambda _, item: text.format(item))
                 for name in sources
-                if name in self.block.recipe.plan
+                if name in self.block.retrieval.plan
             ]
         elif kind == "links":
             choices = [self._linked(*tie) for tie in self._evidence.by_links()]

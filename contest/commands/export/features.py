@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from algos.splits.holdouts import Holdout
-from blending.retrieval.block import UNKNOWN, Block, Recipe, Table
+from blending.retrieval.block import UNKNOWN, Block, FeatureTable, Retrieval
 from contest.commands.export.folder import Export, Exported
 from contest.errors import ContestError
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.exported_rows import (
     TARGETS_FOLD,
     Origin,
-    current_recipe,
+    current_retrieval,
     judged_batches,
 )
 from contest.pipeline.ranking.job import RankingJob
@@ -46,7 +46,7 @@ def export_features(job: Job, folder: Path, *, negatives: float = 1.0) -> Export
     if not stages.holdouts:
         raise ContestError("No user has a row to hide, so there are no labels. Add more data.")
     with Export.open(job, folder, (TRAIN, JUDGED, TARGETS), _MANIFEST) as export:
-        writer = _Writer(stages, current_recipe(stages, job.store)[0], export, negatives)
+        writer = _Writer(stages, current_retrieval(stages, job.store)[0], export, negatives)
         for fold, (holdout, stage) in enumerate(stages.holdouts, 1):
             batches = [np.flatnonzero(~holdout.judged), *judged_batches(stages, holdout)]
             writer.write(fold, stage, holdout, batches)
@@ -70,7 +70,7 @@ def column_names(features: Iterable[str]) -> list[str]:
 @dataclass(frozen=True)
 class _Writer:
     stages: Stages
-    recipe: Recipe
+    retrieval: Retrieval
     export: Export
     negatives: float
 
@@ -80,7 +80,7 @@ class _Writer:
         answers, judged = (holdout.answers, holdout.judged) if holdout else (None, None)
         seed, negatives = stage.seed, self.negatives
 
-        def work(block: Block, queries: np.ndarray) -> tuple[str, np.ndarray, Table, Any]:
+        def work(block: Block, queries: np.ndarray) -> tuple[str, np.ndarray, FeatureTable, Any]:
             candidates, users = block.candidates(), block.histories.users
             if answers is None or judged is None:
                 return TARGETS, users, block.table(candidates), None
@@ -95,7 +95,7 @@ class _Writer:
             return TRAIN, users, table.take(kept), labels[kept]
 
         label = f"Exporting hold-out {fold}" if holdout else "Exporting the targets"
-        for name, users, table, labels in stage.map(work, self.recipe, batches, label):
+        for name, users, table, labels in stage.map(work, self.retrieval, batches, label):
             columns = self._columns(fold, name == JUDGED, users, table, labels)
             if not self.export.rows:  # A file that gets no rows still has its columns.
                 self.export.manifest["features"] = column_names(table.names)
@@ -104,7 +104,12 @@ class _Writer:
             self.export.add(name, columns)
 
     def _columns(
-        self, fold: int, judged: bool, users: np.ndarray, table: Table, labels: np.ndarray | None
+        self,
+        fold: int,
+        judged: bool,
+        users: np.ndarray,
+        table: FeatureTable,
+        labels: np.ndarray | None,
     ) -> dict[str, Any]:
         contest, lists = self.stages.contest, table.candidates
         size = len(lists.items)

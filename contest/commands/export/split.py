@@ -91,7 +91,7 @@ def _top_n_part(stage: Stage) -> _Part:
     if stage.only is not None:
         own = Candidates.from_sparse(stage.only.sorted_indices())
         asked[CANDIDATES] = Events(user=own.spread(users), item=own.items)
-    return _Part(stage.name, lambda: stage.corpus().events, asked, users)
+    return _Part(stage.name, lambda: stage.train().events, asked, users)
 
 
 def _user_ids(contest: Contest) -> pa.Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
-from blending.retrieval.block import Block, Recipe, Table
+from blending.retrieval.block import Block, FeatureTable, Retrieval
 from blending.retrieval.fusion import fused, reciprocal_ranks
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ranking.stage import Stage
@@ -18,21 +18,21 @@ class ContestSide:
     """Puts a fusion's rows before the contest's fitted sources."""
 
     stage: Stage
-    recipe: Recipe
+    retrieval: Retrieval
     fitted: dict[str, Arrays]
     queries: np.ndarray  # each row's, in the stage
 
     @classmethod
     def of(cls, job: RankingJob, users: np.ndarray, sources: Iterable[str]) -> ContestSide:
         """Fit the sources, or load them from the cache. The rules need none."""
-        stage, recipe = job.stages.real, job.setup.recipe(sources)
-        steps = stage.fit_each(recipe.plan)
-        fitted = dict(job.progress.track(steps, "Reading the contest", 1 + len(recipe.plan)))
-        return cls(stage, recipe, fitted, np.searchsorted(stage.queries.users, users))
+        stage, retrieval = job.stages.real, job.setup.retrieval(sources)
+        steps = stage.fit_each(retrieval.plan)
+        fitted = dict(job.progress.track(steps, "Reading the contest", 1 + len(retrieval.plan)))
+        return cls(stage, retrieval, fitted, np.searchsorted(stage.queries.users, users))
 
     def block(self, rows: np.ndarray) -> Block:
         """Return the block of these rows' users."""
-        return self.stage.block(self.recipe, self.fitted, self.queries[rows])
+        return self.stage.block(self.retrieval, self.fitted, self.queries[rows])
 
 
 def admitted(block: Block, lists: Candidates) -> np.ndarray:
@@ -44,7 +44,7 @@ def admitted(block: Block, lists: Candidates) -> np.ndarray:
     return marks
 
 
-def with_features(block: Block, table: Table) -> Table:
+def with_features(block: Block, table: FeatureTable) -> FeatureTable:
     """Add the features that `blend` would give the same candidates."""
     own = block.table(table.candidates)
     features = np.vstack([table.features, own.features])

@@ -11,7 +11,7 @@ from algos.data.candidates import NO_ITEM, Candidates, starts_of
 from algos.data.matrices import row_lengths
 from algos.kernels.sparse import values_at
 from blending.ensemble.ranker import Ranker
-from blending.ensemble.votes import Entry
+from blending.ensemble.votes import Member
 from contest.commands.fuse.contest_side import ContestSide
 from contest.commands.fuse.numbering import Numbering
 from contest.commands.fuse.ranking import NO_FOLD, Fusion
@@ -119,7 +119,7 @@ def _teaching(request: Request, fusion: Fusion, answers: csr_array) -> np.ndarra
 
 
 def _sums(
-    metric: Metric, entries: list[Entry], lists: np.ndarray, answers: csr_array, graded: bool
+    metric: Metric, entries: list[Member], lists: np.ndarray, answers: csr_array, graded: bool
 ) -> np.ndarray:
     """Return each row's numerator for every entry and for the fused lists, and its denominator."""
     listed = lists != NO_ITEM

@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates, spans, starts_of
-from blending.ensemble.votes import Entry
+from blending.ensemble.votes import Member
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.ids import numbered
@@ -83,7 +83,7 @@ class Numbering:
         scores = np.ones(len(kept), np.float32)
         return Candidates(starts_of(lengths[source]), item[kept], scores), kept, source
 
-    def entry(self, shape: Shape, lists: Lists, progress: Progress) -> Entry:
+    def entry(self, shape: Shape, lists: Lists, progress: Progress) -> Member:
         """Return a file's votes, and say what is odd about it."""
         path = shape.path
         for note in lists.notes:
@@ -109,7 +109,7 @@ class Numbering:
             progress.note(f"{path}: its lists are sorted by id, so every place counts alike.")
             ties[:] = True
         places = lists.places[kept].astype(np.int32)
-        return Entry.of(own, places, ties, None if scores is None else scores[kept])
+        return Member.of(own, places, ties, None if scores is None else scores[kept])
 
     def answers(self, path: Path, key: Key, progress: Progress) -> tuple[csr_array, np.ndarray]:
         """Return rows x items of grades, and which rows the key speaks of."""

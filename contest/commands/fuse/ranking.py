@@ -12,9 +12,9 @@ from algos.data.matrices import row_lengths
 from algos.parallel import blocks, ordered_map
 from blending.ensemble.features import Describer
 from blending.ensemble.ranker import Ranker
-from blending.ensemble.votes import Entry, Pool, Standing, standing
-from blending.rankers.sampling import Sample
-from blending.retrieval.block import Block, Table
+from blending.ensemble.votes import Member, MemberWeights, Pool, standing
+from blending.rankers.sampling import TrainingRows
+from blending.retrieval.block import Block, FeatureTable
 from contest.commands.fuse.contest_side import ContestSide, admitted, filled, with_features
 from contest.commands.fuse.request import FOLDS, Request
 
@@ -28,7 +28,7 @@ NO_FOLD = -1
 class Fusion:
     """Entries over the same rows. Every pass goes over fixed blocks, so threads change nothing."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[Member]
     k: int
     n_items: int
     request: Request
@@ -49,7 +49,7 @@ class Fusion:
         return max(100, 5 * self.k)
 
     @cached_property
-    def standing(self) -> Standing:
+    def standing(self) -> MemberWeights:
         """The entries' weights without a key."""
         size = 1 + _VOTES_COMPARED // (self._items_per_row * len(self.entries))
         return standing(Pool.of(self.entries, self.rows[:size], self.k))
@@ -80,7 +80,7 @@ class Fusion:
             pool, n_barred = pool.take(allowed), int((~allowed).sum())
         return pool.take(pool.lists.order(self._depth)), block, n_barred
 
-    def _table(self, pool: Pool, block: Block | None) -> Table:
+    def _table(self, pool: Pool, block: Block | None) -> FeatureTable:
         table = self._describer.table(pool)
         return table if block is None else with_features(block, table)
 
@@ -98,10 +98,10 @@ class Fusion:
         """Return, for each fold, a ranker that has learned from the other folds' `rows`."""
         self._describer  # noqa: B018  (made once, before the threads would each make it)
 
-        def sample(own: np.ndarray) -> Sample:
+        def sample(own: np.ndarray) -> TrainingRows:
             table = self._table(*self._shortlist(own)[:2])
             labels = table.candidates.among(answers[own])
-            return Sample.of(table, labels, row_lengths(answers[own]), None)
+            return TrainingRows.of(table, labels, row_lengths(answers[own]), None)
 
         parts = self._by_fold(rows, folds)
         samples = list(self._map(sample, parts, "Describing the key's users"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from blending.ensemble.votes import Standing
+from blending.ensemble.votes import MemberWeights
 from contest.evaluation.compare import difference
 from contest.progress import Progress
 from submissions.evaluation.metrics import Metric
@@ -26,7 +26,7 @@ class EntryResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Validation:
+class KeyValidation:
     """Scores on the key's users, none of whom was answered by a model that saw their answers."""
 
     judged: int
@@ -49,12 +49,12 @@ class FuseResult:
     method: str
     rows: int
     entries: list[EntryResult]
-    validation: Validation | None
+    validation: KeyValidation | None
 
 
 def validate(
     metric: Metric | str, paths: Sequence[Path], sums: np.ndarray, seed: int, progress: Progress
-) -> tuple[Validation, list[float]]:
+) -> tuple[KeyValidation, list[float]]:
     """Judge the fusion, and return each entry's score too.
 
     `sums` has a column per user: each entry's numerator, the fusion's, and the denominator.
@@ -68,7 +68,7 @@ def validate(
     gain = difference(metric, np.array([own[best], fused, denominators]), seed)
     if sign * gain.difference < 0:
         progress.note(f"On the key, {paths[best]} alone does better than the fusion.")
-    validation = Validation(
+    validation = KeyValidation(
         judged=gain.users,
         estimate=gain.second,
         interval=alone[-1].interval,
@@ -83,7 +83,7 @@ def validate(
 
 
 def entry_results(
-    paths: Sequence[Path], standing: Standing, scores: Sequence[float] | None
+    paths: Sequence[Path], standing: MemberWeights, scores: Sequence[float] | None
 ) -> list[EntryResult]:
     """Describe each input."""
     copies = (standing.likeness > _NEAR_COPY) & ~np.eye(len(paths), dtype=bool)

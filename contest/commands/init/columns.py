@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from contest.commands.init.draft import Draft, Section
+from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.survey import Survey, overlap
 from submissions.errors import FileError
 from submissions.formats.lists import split_items
@@ -102,7 +102,7 @@ def measures(file: Survey, taken: list[str]) -> list[str]:
     ]
 
 
-def describe_facts(file: Survey, id_column: str, section: Section, are_items: bool) -> bool:
+def describe_facts(file: Survey, id_column: str, section: DraftSection, are_items: bool) -> bool:
     """Give each column of an item or user table a role. Return whether any has one."""
     roles: dict[str, list[str]] = {}
     numbers = measures(file, [id_column])

@@ -11,7 +11,7 @@ _ORDER = ("", "interactions", "targets", "items", "users", "candidates", "holdou
 
 
 @dataclass
-class Section:
+class DraftSection:
     """One table of the config; the top level has no name."""
 
     name: str
@@ -32,20 +32,20 @@ class Draft:
     """The sections so far."""
 
     title: str = "Check each line that is marked as a guess."
-    sections: list[Section] = field(default_factory=list)
+    sections: list[DraftSection] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
     unused: list[str] = field(default_factory=list)
 
-    def add(self, name: str) -> Section:
+    def add(self, name: str) -> DraftSection:
         """Start a further table."""
-        self.sections.append(Section(name))
+        self.sections.append(DraftSection(name))
         return self.sections[-1]
 
-    def all(self, name: str) -> list[Section]:
+    def all(self, name: str) -> list[DraftSection]:
         """Return the tables of this name."""
         return [section for section in self.sections if section.name == name]
 
-    def only(self, name: str) -> Section:
+    def only(self, name: str) -> DraftSection:
         """Return the one table of this name, starting it if need be."""
         return next(iter(self.all(name)), None) or self.add(name)
 

@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 
 from contest.commands.init import columns, queries, submission, task
-from contest.commands.init.draft import Draft, Section
+from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.listing import PROSE, SAMPLE, list_files, survey_files, within
 from contest.commands.init.survey import Survey, is_called, overlap, word_in
 from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
@@ -84,7 +84,7 @@ class Folder:
         except ValueError:  # on another drive
             return as_text(path.resolve().as_posix())
 
-    def _source(self, section: Section, file: Survey, reason: str) -> Section:
+    def _source(self, section: DraftSection, file: Survey, reason: str) -> DraftSection:
         paths = [self._relative(path) for path in (file.path, *file.parts)]
         section.guess("path", paths if file.parts else paths[0], reason)
         section.state("format", None if file.format == "table" else file.format)
@@ -115,7 +115,7 @@ class Folder:
             + "".join(f"\n  {entry}" for entry in self.draft.unused[:10])
         )
 
-    def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> Section:
+    def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> DraftSection:
         section = self._source(self.draft.add("interactions"), file, reason)
         if file.format == "table":
             if not file.list_column:
@@ -129,7 +129,7 @@ class Folder:
             section.guess("numbers", columns.measures(file, taken), "quantities")
         return section
 
-    def _other_events(self, main: Section, *, named: bool) -> list[Survey]:
+    def _other_events(self, main: DraftSection, *, named: bool) -> list[Survey]:
         """Add tables that stand beside the main one, as `views.csv` does beside `buys.csv`."""
         own = word_in(self.log.name, _EVENTS)
         if not own or self.log.format != "table":
@@ -261,7 +261,7 @@ class Folder:
                 own, known = shown(file.table[column][0]), shown(self.log.table[column][0])
                 return f"its `{column}` has {own} where the interactions have ids such as {known}"
             return "its part is not clear"
-        section = self._source(Section("items" if item else "users"), file, "shares their ids")
+        section = self._source(DraftSection("items" if item else "users"), file, "shares their ids")
         section.guess("id", name, "its values are in the interactions")
         if not columns.describe_facts(file, name, section, bool(item)):
             return "no column tells its rows apart"

@@ -85,5 +85,5 @@ def build_report(job: Job, users: int | None = None) -> Report:
         users=listed,
         lists=list_figures(job),
         topics=_topics(listed),
-        proposers=shares_of(job.stored()[0].proposers),
+        proposers=shares_of(job.stored()[0].retrievers),
     )

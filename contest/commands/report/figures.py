@@ -100,7 +100,7 @@ def _effect(differences: np.ndarray, estimator: Estimator) -> Effect:
 
 def list_figures(job: RankingJob) -> ListFigures | None:
     """Return the figures, or None where nobody can be judged."""
-    trace, recipe = trace_holdouts(job), job.stored()[1]
+    trace, retrieval = trace_holdouts(job), job.stored()[1]
     if trace is None:
         return None
     estimator = job.stages.estimator(trace.judged)
@@ -115,21 +115,21 @@ def list_figures(job: RankingJob) -> ListFigures | None:
         sums = np.bincount(trace.fates[among], weights[among], len(FATES))
         return dict(zip(FATES, (sums / sums.sum()).tolist(), strict=True))
 
-    depth = max(recipe.k, trace.union_places.max(), trace.blend_places.max())
+    depth = max(retrieval.k, trace.union_places.max(), trace.blend_places.max())
     groups = np.repeat(job.setup.groups.of(trace.judged.lengths), trace.n_answers)
     members = {name: groups == at for at, name in enumerate(GROUPS)} | {"all": groups >= 0}
     return ListFigures(
         queries=len(trace.gains),
         answers=len(weights),
-        k=recipe.k,
-        proposals=recipe.proposals,
+        k=retrieval.k,
+        proposals=retrieval.proposals,
         score=estimator.score(trace.gains) or 0.0,
         sources=sources,
         recall_by_depth={
             "the blend": recalls(trace.blend_places, depth),
             "plain rank fusion": recalls(trace.union_places, depth),
             **{
-                each.name: recalls(trace.source_places[each.name], recipe.proposals)
+                each.name: recalls(trace.source_places[each.name], retrieval.proposals)
                 for each in sources[:_CURVES_OF_SOURCES]
             },
         },

@@ -16,7 +16,7 @@ from blending.features.items import section
 from blending.features.pairs import FILTER_PREFIX
 from blending.groups import GROUPS
 from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
-from blending.retrieval.block import Block, Table
+from blending.retrieval.block import Block, FeatureTable
 from blending.validation.estimate import ValidationQueries
 from blending.validation.scoring import numerators, validation_queries
 from contest.commands.explain.lists import positions_in
@@ -76,11 +76,11 @@ def joined(traces: list[Trace]) -> Trace:
 
 @dataclass(frozen=True)
 class Tracer:
-    """One block of queries that share a record."""
+    """One block of queries that share a ranker."""
 
     block: Block
     answers: csr_array
-    record: GroupRanker
+    ranker: GroupRanker
     metric: Metric
     usual: Mapping[str, float]  # each step's usual strength
 
@@ -89,22 +89,22 @@ class Tracer:
         return Candidates.from_sparse(self.answers)
 
     @cached_property
-    def _table(self) -> Table:
+    def _table(self) -> FeatureTable:
         return self.block.table_for(self.answers)
 
     @cached_property
-    def _scored(self) -> Table:
+    def _scored(self) -> FeatureTable:
         """The candidates under the ranker's scores, with the filters' marks."""
         table = self._table
         marks = table.columns([name for name in table.names if name.startswith(FILTER_PREFIX)])
-        return replace(marks, candidates=table.candidates.rescored(self.record.scores(table)))
+        return replace(marks, candidates=table.candidates.rescored(self.ranker.scores(table)))
 
     def _places(self, lists: Candidates) -> np.ndarray:
         return positions_in(lists, self._wanted, self.answers.shape[1])
 
     def _lists(self, **changes: float) -> Candidates:
-        # Rank fusion's record takes scores as they come, so the ranker need not run again.
-        as_scored = GroupRanker(method="fusion", strengths={**self.record.strengths, **changes})
+        # Rank fusion's ranker takes scores as they come, so the ranker need not run again.
+        as_scored = GroupRanker(method="fusion", strengths={**self.ranker.strengths, **changes})
         k, tags = self.metric.k, section(self.block.catalogue, "main_tag")
         return finish(shortlist(self._scored, as_scored, k), as_scored.strengths, tags, k)
 
@@ -113,7 +113,7 @@ class Tracer:
 
     def _fates(self, listed: np.ndarray, ranked: np.ndarray) -> np.ndarray:
         block, rules = self.block, self.block.eligibility
-        proposed = sum(self._places(block.proposal(name)) for name in block.proposers) > 0
+        proposed = sum(self._places(block.retrieved(name)) for name in block.retrievers) > 0
         admitted = rules.admits(self._wanted)
         if rules.only is not None:
             admitted &= self._wanted.among(rules.only)
@@ -122,11 +122,11 @@ class Tracer:
         return np.select(tests, range(len(tests)), len(tests))
 
     def _moves(self) -> Columns:
-        if self.record.model is None:
+        if self.ranker.model is None:
             return {}
         lists = self._scored.candidates
         top, weighed = lists.order(self.metric.k), np.flatnonzero(lists.lengths)[::_WEIGHED_EVERY]
-        moves = importances(self._table, self.record, top[np.isin(lists.queries[top], weighed)])
+        moves = importances(self._table, self.ranker, top[np.isin(lists.queries[top], weighed)])
         return dict(zip(self._table.names, moves, strict=True))
 
     def trace(self, judged: ValidationQueries) -> Trace:
@@ -134,7 +134,7 @@ class Tracer:
         block, lists = self.block, self._lists()
         ranked = self._places(self._scored.candidates.best())
         sources = {
-            name: block.eligibility.top(signal.scorer, block.recipe.proposals)
+            name: block.eligibility.top(signal.scorer, block.retrieval.proposals)
             for name, signal in block.listed_signals.items()
         }
         return Trace(
@@ -165,20 +165,20 @@ def usual_strengths(job: RankingJob) -> dict[str, float]:
 
 
 def _traces(job: RankingJob, number: int, most: int) -> Iterator[Trace]:
-    (blend, recipe), (holdout, stage) = job.stored(), job.stages.holdouts[number]
+    (blend, retrieval), (holdout, stage) = job.stored(), job.stages.holdouts[number]
     metric, usual = job.setup.metric, usual_strengths(job)
-    learned = any(record.method != "fusion" for record in blend.records.values())
+    learned = any(ranker.method != "fusion" for ranker in blend.rankers.values())
     queries = np.flatnonzero(holdout.judged | (not learned))
     queries = np.sort(np.random.default_rng(stage.seed).permutation(queries)[:most])
     membership = job.setup.groups.of(holdout.queries.lengths)
 
     def work(block: Block, own: np.ndarray) -> Trace:
-        record = blend.as_judged(GROUPS[membership[own[0]]])
-        tracer = Tracer(block, holdout.answers[own], record, metric, usual)
+        ranker = blend.as_judged(GROUPS[membership[own[0]]])
+        tracer = Tracer(block, holdout.answers[own], ranker, metric, usual)
         return tracer.trace(validation_queries(holdout, number, own, metric))
 
     batches = [queries[membership[queries] == place] for place in range(len(GROUPS))]
-    return stage.map(work, recipe, batches, f"Tracing hold-out {number + 1}")
+    return stage.map(work, retrieval, batches, f"Tracing hold-out {number + 1}")
 
 
 def trace_holdouts(job: RankingJob) -> Trace | None:

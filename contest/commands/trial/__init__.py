@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from contest.commands.trial.answers import Answers, mixed_text, require_alike
-from contest.commands.trial.outcomes import ARMS, Comparison, compare_arms, read_outcomes
+from contest.commands.trial.outcomes import ARMS, ArmComparison, compare_arms, read_outcomes
 from contest.errors import ContestError
 from contest.progress import Progress
 from contest.storage.foreign_files import keeping_foreign
@@ -26,13 +26,13 @@ def in_new_arm(users: Iterable[str], share: float, salt: str) -> np.ndarray:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
+class LiveTrial:
     """The outcome of `trial`."""
 
     users: dict[str, int]  # by arm
     output: Path | None
     arms: Path | None
-    outcomes: Comparison | None
+    outcomes: ArmComparison | None
 
 
 def run_trial(
@@ -45,7 +45,7 @@ def run_trial(
     output: Path | None = None,
     outcomes: Path | None = None,
     outcome_column: str | None = None,
-) -> Trial:
+) -> LiveTrial:
     """Write the mixed file and the list of arms beside it, compare outcomes, or both."""
     old, new = Answers.read(old_path), Answers.read(new_path)
     require_alike(old, new)
@@ -71,7 +71,7 @@ def run_trial(
             with listed.open("w", encoding="utf-8", newline="") as file:
                 rows = ((guard(user), ARMS[chosen]) for user, chosen in is_new.items())
                 csv.writer(file, lineterminator="\n").writerows([("user", "arm"), *rows])
-    return Trial(users=sizes, output=output, arms=arms, outcomes=comparison)
+    return LiveTrial(users=sizes, output=output, arms=arms, outcomes=comparison)
 
 
 def _require_writable(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -22,7 +22,7 @@ ARMS = ("old", "new")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class ArmComparison:
     """The arms' mean outcomes. `verdict` is `higher`, `lower` or `too small to tell`."""
 
     measured: dict[str, int]  # users with an outcome, by arm
@@ -79,7 +79,7 @@ def _header(path: Path, column: str | None) -> Header:
 
 def compare_arms(
     outcomes: list[tuple[str, float]], is_new: dict[str, bool], progress: Progress
-) -> Comparison:
+) -> ArmComparison:
     """Compare the arms' means. A user with several outcomes counts once."""
     by_user = defaultdict(list)
     for user, value in outcomes:
@@ -102,7 +102,7 @@ def compare_arms(
     if interval and (interval[0] > 0 or interval[1] < 0):
         verdict = "higher" if interval[0] > 0 else "lower"
     arms = dict(zip(ARMS, (old, new), strict=True))
-    return Comparison(
+    return ArmComparison(
         measured={arm: len(values) for arm, values in arms.items()},
         means={arm: float(values.mean()) if len(values) else None for arm, values in arms.items()},
         difference=float(new.mean() - old.mean()) if len(new) and len(old) else None,

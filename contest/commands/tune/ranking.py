@@ -1,4 +1,4 @@
-"""The bench of a top-N contest: a linear ranker over the candidates of the current settings."""
+"""The objective of a top-N contest: a linear ranker over the candidates of the current settings."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ from scipy.sparse import vstack
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, starts_of
-from algos.data.corpus import Corpus
+from algos.data.training_set import TrainingSet
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_dependencies
+from algos.sources import Sources, with_dependencies
 from algos.sources.base import Source
 from algos.splits.holdouts import Holdout
 from blending.features.items import CATALOGUE
@@ -20,17 +20,17 @@ from blending.rankers.linear import Choices
 from blending.retrieval.block import UNKNOWN, Block
 from blending.validation.estimate import ValidationQueries
 from blending.validation.scoring import numerators, validation_queries
-from contest.commands.tune.bench import (
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.objective import (
     SEARCH,
-    VERDICT,
-    Bench,
+    VALIDATION,
     Columns,
+    Objective,
     Settings,
     require_users,
     sides_of,
     stacked,
 )
-from contest.commands.tune.budget import Budget
 from contest.commands.tune.space import Space
 from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ranking.stages import Stages
@@ -55,11 +55,11 @@ class _Cases:
 
 @dataclass(frozen=True)
 class _Round:
-    """One hold-out's part of the bench."""
+    """One hold-out's part of the objective."""
 
     holdout: Holdout
     stage: Stage
-    corpus: Corpus
+    train: TrainingSet
     asked: list[np.ndarray]  # each side's queries
     cases: list[list[_Cases]]  # for each side
     fitted: dict[str, Arrays]  # the catalogue, and the sources that others build on
@@ -78,8 +78,10 @@ def _source_features(block: Block, cases: _Cases, names: Collection[str]) -> Col
 
 def _context_features(block: Block, cases: _Cases) -> np.ndarray:
     """What the blend knows besides the sources' scores, with long tails pulled in."""
-    recipe, fitted = replace(block.recipe, plan={}), {CATALOGUE: block.catalogue}
-    table = replace(block, recipe=recipe, fitted=fitted).table(cases.candidates.take(cases.kept))
+    retrieval, fitted = replace(block.retrieval, plan={}), {CATALOGUE: block.catalogue}
+    table = replace(block, retrieval=retrieval, fitted=fitted).table(
+        cases.candidates.take(cases.kept)
+    )
     values = table.columns([name for name in table.names if not name.startswith("fusion")]).features
     return np.arcsinh(np.where(values > UNKNOWN, values, 0))
 
@@ -88,13 +90,15 @@ def _joined(blocks: list[Columns]) -> Columns:
     return {name: np.hstack([each.pop(name) for each in blocks]) for name in list(blocks[0])}
 
 
-class RankingBench(Bench):
+class RankingObjective(Objective):
     """It never looks at a query that `blend` keeps for its estimate."""
 
     def __init__(self, stages: Stages, budget: Budget) -> None:
         self._stages, self._budget, self._plan = stages, budget, stages.setup.sources
-        recipe = stages.setup.recipe(self._plan)
-        self._recipe = replace(recipe, depth=min(recipe.depth, max(_DEPTH, 2 * recipe.k)))
+        retrieval = stages.setup.retrieval(self._plan)
+        self._retrieval = replace(
+            retrieval, depth=min(retrieval.depth, max(_DEPTH, 2 * retrieval.k))
+        )
         self._rounds: list[_Round] = []
         self._fit_seconds = dict.fromkeys([CATALOGUE, *self._plan], 0.0)
         blocks: list[list[Columns]] = [[], []]
@@ -102,10 +106,10 @@ class RankingBench(Bench):
             self._rounds.append(self._prepare(holdout, stage, asked, blocks))
         fingerprints = [each.source.fingerprint for each in self._plan.values()]
         self.key = digest([each.stage.key for each in self._rounds], fingerprints)
-        users = [self._users(side) for side in (SEARCH, VERDICT)]
+        users = [self._users(side) for side in (SEARCH, VALIDATION)]
         require_users(*users)
-        self._choices = [self._joined_choices(side) for side in (SEARCH, VERDICT)]
-        self.users, self.sample_weight = users[VERDICT], self._choices[VERDICT].sample_weight
+        self._choices = [self._joined_choices(side) for side in (SEARCH, VALIDATION)]
+        self.users, self.sample_weight = users[VALIDATION], self._choices[VALIDATION].sample_weight
         self.seconds = {
             name: sum(self._fit_seconds[each] for each in self._affected(name))
             for name in self._plan
@@ -117,18 +121,18 @@ class RankingBench(Bench):
             own[_CONTEXT] = np.clip((own[_CONTEXT] - mean) / spread, -5, 5)
         budget.check()
         settings = {name: each.settings for name, each in self._plan.items()}
-        self.standing = self._stand(settings, columns)
+        self.baseline = self._stand(settings, columns)
 
     def _asked(self) -> Iterator[tuple[Holdout, Stage, list[np.ndarray]]]:
         """Yield the newest hold-outs with each side's queries, until there are enough."""
-        stages, wanted = self._stages, _ENTRIES // self._recipe.depth
+        stages, wanted = self._stages, _ENTRIES // self._retrieval.depth
         sides = sides_of(stages.contest.dataset.n_users, stages.real.seed)
         usable = [pair for pair in stages.holdouts if not pair[0].judged.all()]
         lacking = wanted
         for holdout, stage in usable[:_MOST_HOLDOUTS]:
             free = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
             own = sides[holdout.queries.users[free]]
-            asked = [np.sort(free[own == side][:lacking]) for side in (SEARCH, VERDICT)]
+            asked = [np.sort(free[own == side][:lacking]) for side in (SEARCH, VALIDATION)]
             yield holdout, stage, asked
             lacking -= len(asked[SEARCH])
             if lacking < wanted / 2:
@@ -138,7 +142,7 @@ class RankingBench(Bench):
         self, holdout: Holdout, stage: Stage, asked: list[np.ndarray], blocks: list[list[Columns]]
     ) -> _Round:
         """Fit the current settings through the cache, and add their features to `blocks`."""
-        track, recipe = stage.progress.track, self._recipe
+        track, retrieval = stage.progress.track, self._retrieval
         fitted, started = {}, perf_counter()
         for name, arrays in track(stage.fit_each(self._plan), "Fitting", len(self._fit_seconds)):
             fitted[name] = arrays
@@ -149,17 +153,17 @@ class RankingBench(Bench):
         def describe(task: tuple[int, np.ndarray]) -> tuple[int, _Cases, Columns] | None:
             self._budget.check()
             side, queries = task
-            cases = self._cases(stage.block(recipe, fitted, queries), holdout, queries, side)
+            cases = self._cases(stage.block(retrieval, fitted, queries), holdout, queries, side)
             if not len(cases.queries):
                 return None
-            block = stage.block(recipe, fitted, cases.queries)
+            block = stage.block(retrieval, fitted, cases.queries)
             context = {_CONTEXT: _context_features(block, cases)}
             return side, cases, context | _source_features(block, cases, self._plan)
 
         tasks = [
             (side, chunk)
             for side, queries in enumerate(asked)
-            for chunk in stage.chunks(queries, recipe.depth)
+            for chunk in stage.chunks(queries, retrieval.depth)
         ]
         cases: list[list[_Cases]] = [[], []]
         described = ordered_map(describe, tasks, stage.threads)
@@ -168,10 +172,10 @@ class RankingBench(Bench):
             blocks[side].append(columns)
         bases = {CATALOGUE}.union(*(each.source.depends_on for each in self._plan.values()))
         held = {name: fitted[name] for name in bases}
-        return _Round(holdout, stage, stage.corpus(), asked, cases, held)
+        return _Round(holdout, stage, stage.train(), asked, cases, held)
 
     def _cases(self, block: Block, holdout: Holdout, queries: np.ndarray, side: int) -> _Cases:
-        every = block.candidates().best(self._recipe.depth)
+        every = block.candidates().best(self._retrieval.depth)
         labels = every.among(holdout.answers[queries])
         with_a_positive = every.reduce(np.logical_or, labels)
         entries = every.spread(with_a_positive)
@@ -179,7 +183,7 @@ class RankingBench(Bench):
             starts_of(every.lengths[with_a_positive]), every.items[entries], every.scores[entries]
         )
         labels = labels[entries]
-        chances = np.where(labels | (side == VERDICT), 1, _ALWAYS_KEPT / (lists.places + 1))
+        chances = np.where(labels | (side == VALIDATION), 1, _ALWAYS_KEPT / (lists.places + 1))
         kept = np.flatnonzero(np.random.default_rng(queries[0]).random(len(labels)) < chances)
         offsets = lists.rescored(-np.log(np.minimum(chances, 1))).take(kept)
         return _Cases(queries[with_a_positive], lists, kept, Choices(offsets, labels[kept]))
@@ -197,28 +201,30 @@ class RankingBench(Bench):
         return [each for each in self._plan if name in with_dependencies(self._plan, [each])]
 
     def space(self, name: str, written: Collection[str]) -> Space:
-        source, corpus = self._plan[name].source, self._rounds[0].corpus
-        timed = corpus.events.time is not None and source.fit is not Source.fit
-        span = float(corpus.ages.max(initial=0)) if timed else None
-        return Space.of(self.standing.settings[name], written, span, partial(source.cost, corpus))
+        source, train = self._plan[name].source, self._rounds[0].train
+        timed = train.events.time is not None and source.fit is not Source.fit
+        span = float(train.ages.max(initial=0)) if timed else None
+        return Space.of(self.baseline.settings[name], written, span, partial(source.cost, train))
 
-    def _fit(self, plan: Plan, own: _Round) -> dict[str, Arrays]:
+    def _fit(self, plan: Sources, own: _Round) -> dict[str, Arrays]:
         """Fit outside the cache, whose one entry for each source belongs to `blend`."""
         fitted = {CATALOGUE: own.fitted[CATALOGUE]}
-        corpus = replace(own.corpus, fitted=fitted, stage=own.stage.name)
-        for name, planned in plan.items():
+        train = replace(own.train, fitted=fitted, stage=own.stage.name)
+        for name, configured in plan.items():
             same = with_dependencies(plan, [name]) == with_dependencies(self._plan, [name])
-            fitted[name] = own.fitted[name] if same and name in own.fitted else planned.fit(corpus)
+            fitted[name] = (
+                own.fitted[name] if same and name in own.fitted else configured.fit(train)
+            )
         return fitted
 
     def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
         affected = self._affected(name)
         needed = with_dependencies(self._plan, affected)
         plan = {each: replace(needed[each], settings=settings[each]) for each in needed}
-        recipe = replace(self._recipe, plan=plan)
+        retrieval = replace(self._retrieval, plan=plan)
 
         def features(stage: Stage, fitted: dict[str, Arrays], cases: _Cases) -> Columns:
-            return _source_features(stage.block(recipe, fitted, cases.queries), cases, affected)
+            return _source_features(stage.block(retrieval, fitted, cases.queries), cases, affected)
 
         blocks: dict[int, list[Columns]] = {side: [] for side in sides}
         for own in self._rounds:
@@ -231,14 +237,14 @@ class RankingBench(Bench):
         return self._choices[SEARCH].learn(stacked(columns), start)
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
-        choices, metric = self._choices[VERDICT], self._stages.setup.metric
+        choices, metric = self._choices[VALIDATION], self._stages.setup.metric
         parts = np.split(weights, starts_of(np.array([len(own) for own in columns.values()]))[1:-1])
         scores = np.sum([a @ b for a, b in zip(parts, columns.values(), strict=True)], axis=0)
         judged, answers, with_a_positive = [], [], []
         for number, own in enumerate(self._rounds):
-            asked = own.asked[VERDICT]
+            asked = own.asked[VALIDATION]
             listed = np.isin(
-                asked, [query for each in own.cases[VERDICT] for query in each.queries]
+                asked, [query for each in own.cases[VALIDATION] for query in each.queries]
             )
             judged.append(validation_queries(own.holdout, number, asked, metric))
             answers.append(own.holdout.answers[asked[listed]])

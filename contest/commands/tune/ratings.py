@@ -1,4 +1,4 @@
-"""The bench of a rating contest: a least-squares blend of the models' predictions."""
+"""The objective of a rating contest: a least-squares blend of the models' predictions."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from algos.parallel import ordered_map
-from contest.commands.tune.bench import (
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.objective import (
     SEARCH,
-    VERDICT,
-    Bench,
+    VALIDATION,
     Columns,
+    Objective,
     Settings,
     require_users,
     sides_of,
     stacked,
 )
-from contest.commands.tune.budget import Budget
 from contest.commands.tune.space import Space
 from contest.pipeline.ratings.job import RatingJob
 from contest.progress import Progress
@@ -28,7 +28,7 @@ _MOST_FOLDS = 2
 _RIDGE = 1e-3
 
 
-class RatingBench(Bench):
+class RatingObjective(Objective):
     """It uses the first folds only, because a trial fits its model once for each."""
 
     def __init__(self, job: RatingJob, budget: Budget) -> None:
@@ -37,13 +37,13 @@ class RatingBench(Bench):
         self._predictions = predictions = replace(job.predictions, folds=folds, progress=Progress())
         used = np.flatnonzero((estimator.folds < len(folds)) & (estimator.weights > 0))
         sides = sides_of(predictions.dataset.n_users, predictions.seed)[estimator.users[used]]
-        self._rows = [used[sides == side] for side in (SEARCH, VERDICT)]
+        self._rows = [used[sides == side] for side in (SEARCH, VALIDATION)]
         require_users(*(estimator.users[rows] for rows in self._rows))
         self._estimator, models = estimator, job.setup.models
         fingerprints = [getattr(model, "fingerprint", "") for model in models.values()]
         self.key = digest([each.key for each in predictions.holdouts], fingerprints)
-        self.users = estimator.users[self._rows[VERDICT]]
-        self.sample_weight = estimator.weights[self._rows[VERDICT]]
+        self.users = estimator.users[self._rows[VALIDATION]]
+        self.sample_weight = estimator.weights[self._rows[VALIDATION]]
         self.seconds = {}
         columns: list[Columns] = [{}, {}]
         for name in job.progress.track(models, "Fitting rating models", len(models)):
@@ -53,10 +53,10 @@ class RatingBench(Bench):
             values = np.concatenate([each["values"] for each in held_out])
             for own, rows in zip(columns, self._rows, strict=True):
                 own[name] = values[None, rows]
-        self.standing = self._stand(models, columns)
+        self.baseline = self._stand(models, columns)
 
     def space(self, name: str, written: Collection[str]) -> Space:
-        return Space.of(self.standing.settings[name], written)
+        return Space.of(self.baseline.settings[name], written)
 
     def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
         predictions, model = self._predictions, settings[name]
@@ -84,5 +84,5 @@ class RatingBench(Bench):
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
         predicted = weights[:-1] @ stacked(columns) + weights[-1]
-        squares = (predicted - self._estimator.ratings[self._rows[VERDICT]]) ** 2
+        squares = (predicted - self._estimator.ratings[self._rows[VALIDATION]]) ** 2
         return squares, float(np.sqrt(np.average(squares, weights=self.sample_weight)))

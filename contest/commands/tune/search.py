@@ -7,8 +7,8 @@ from zlib import crc32
 import numpy as np
 
 from algos.errors import AlgorithmError
-from contest.commands.tune.bench import Bench
 from contest.commands.tune.budget import Budget
+from contest.commands.tune.objective import Objective
 from contest.commands.tune.space import Space
 from contest.errors import ContestError
 from contest.progress import Progress
@@ -55,7 +55,7 @@ class Study:
 class Search:
     """Without a time limit no clock decides anything, so the result can be repeated."""
 
-    bench: Bench
+    objective: Objective
     studies: Mapping[str, Study]
     budget: Budget
     seed: int
@@ -99,7 +99,9 @@ class Search:
     def _try(self, study: Study, values: Values) -> Trial:
         started, gain = self.budget.spent, None
         try:
-            gain = study.current.merit + self.bench.gain(study.name, study.space.settings(values))
+            gain = study.current.merit + self.objective.gain(
+                study.name, study.space.settings(values)
+            )
         except AlgorithmError, ContestError:
             self.progress.note(f"{study.name} fails with some settings, which are passed over.")
         return Trial(values=values, gain=gain, seconds=self.budget.spent - started)

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
-from contest.commands.tune.bench import Bench
 from contest.commands.tune.budget import Budget, OutOfTime
-from contest.commands.tune.ranking import RankingBench
-from contest.commands.tune.ratings import RatingBench
+from contest.commands.tune.objective import Objective
+from contest.commands.tune.ranking import RankingObjective
+from contest.commands.tune.ratings import RatingObjective
 from contest.commands.tune.search import SMALLEST_GAIN, Search, Study
 from contest.config import Config
 from contest.errors import ContestError
@@ -57,52 +57,52 @@ def tune(
             raise ContestError(unknown_source(name, running))
     record = Trials.load(job.workspace)
     try:
-        bench = (
-            RankingBench(job.stages, budget)
+        objective = (
+            RankingObjective(job.stages, budget)
             if isinstance(job, RankingJob)
-            else RatingBench(job, budget)
+            else RatingObjective(job, budget)
         )
     except OutOfTime:
         job.progress.note(
             "The time ran out before the first trial. The fits are cached; give more --minutes."
         )
         return TuneResult(metric=written.metric)
-    key = digest(bench.key, written.model_dump(mode="json", exclude={"submission"}))
+    key = digest(objective.key, written.model_dump(mode="json", exclude={"submission"}))
     if record.key != key:
         if record.sources:
             job.progress.note(
                 "The inputs, settings or seed have changed, so the search starts afresh."
             )
         record = Trials(key=key)
-    studies = _studies(bench, record, written, names or running)
+    studies = _studies(objective, record, written, names or running)
     if earlier := sum(len(study.trials) - 1 for study in studies.values()):
         job.progress.note(f"Going on from {earlier:,} earlier trials.")
     if idle := [name for name in names or running if name not in studies]:
         job.progress.note(f"No setting is left to tune for {', '.join(idle)}.")
-    n_trials = _search(job, Search(bench, studies, budget, seed, job.progress), record)
-    before, verdicts = bench.standing.score, _verdicts(job, bench, studies, budget, record)
+    n_trials = _search(job, Search(objective, studies, budget, seed, job.progress), record)
+    before, verdicts = objective.baseline.score, _verdicts(job, objective, studies, budget, record)
     return TuneResult(
         metric=written.metric,
         trials=n_trials,
-        judged=len(set(bench.users.tolist())),
+        judged=len(set(objective.users.tolist())),
         before=before,
-        after=bench.standing.score,
+        after=objective.baseline.score,
         sources=verdicts,
     )
 
 
 def _studies(
-    bench: Bench, record: Trials, written: Config, names: Sequence[str]
+    objective: Objective, record: Trials, written: Config, names: Sequence[str]
 ) -> dict[str, Study]:
     """Return a study for each source with a free setting. They share their trials with `record`."""
     studies = {}
     for name in names:
-        space = bench.space(name, written.sources.get(name, {}))
+        space = objective.space(name, written.sources.get(name, {}))
         if space.ranges:
             trials = record.sources.get(name, [])
             has_start = any(t.values == space.start and t.gain is not None for t in trials)
             if not has_start or any(t.values.keys() != space.start.keys() for t in trials):
-                trials = [Trial(values=space.start, gain=0, seconds=bench.seconds[name])]
+                trials = [Trial(values=space.start, gain=0, seconds=objective.seconds[name])]
             record.sources[name] = trials
             studies[name] = Study(name, space, trials)
     return studies
@@ -128,7 +128,7 @@ def _search(job: Job, search: Search, record: Trials) -> int:
 
 
 def _verdicts(
-    job: Job, bench: Bench, studies: dict[str, Study], budget: Budget, record: Trials
+    job: Job, objective: Objective, studies: dict[str, Study], budget: Budget, record: Trials
 ) -> list[SourceTuning]:
     """Judge the most promising finalist first, and each later one on top of those kept."""
     results = {
@@ -140,10 +140,10 @@ def _verdicts(
         if trial.seconds > budget.left:
             job.progress.note(f"No time was left to judge {study.name}. The next run will.")
             continue
-        rival, gain, margin = bench.judge(study.name, study.space.settings(trial.values))
+        rival, gain, margin = objective.judge(study.name, study.space.settings(trial.values))
         kept = gain > max(margin, SMALLEST_GAIN)
         if kept:
-            bench.standing = rival
+            objective.baseline = rival
             tuned = Tuned.load(job.workspace)
             own = tuned.tasks.setdefault(task_of(job.contest.config), {})
             own[study.name] = _changes(trial.values, study.space.defaults)

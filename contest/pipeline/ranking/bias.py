@@ -18,7 +18,7 @@ from algos.splits.holdouts import Holdout
 from algos.splits.matching import matching_weights
 from algos.splits.splitter import Splitter
 from blending.features.pairs import source_of
-from blending.retrieval.block import Recipe
+from blending.retrieval.block import Retrieval
 from blending.validation.estimate import Correction, ValidationQueries
 from blending.validation.scoring import fractions, validation_queries
 from blending.validation.unobserved_positives import UnobservedPositives
@@ -39,11 +39,11 @@ _NOTABLE_LOSS = 0.02  # the share of the rows whose loss is worth fitting the so
 _NESTED_DOUBT, _DRIFT_DOUBT = 0.2, 0.1
 
 
-def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
+def measure_bias(stages: Stages, retrieval: Retrieval) -> Correction:
     """Return the factor for the estimate. It is 1 for hold-outs that need none."""
     design = stages.setup.design
-    plan = {name: planned for name, planned in recipe.plan.items() if name in SOURCES}
-    proposers = {n: w for n, w in (recipe.proposers or {}).items() if source_of(n) in plan}
+    plan = {name: configured for name, configured in retrieval.plan.items() if name in SOURCES}
+    retrievers = {n: w for n, w in (retrieval.retrievers or {}).items() if source_of(n) in plan}
     if not (plan and stages.holdouts):
         return Correction()
     if design.kind == "random" or stages.holdouts[0][0].thinned.any():
@@ -54,19 +54,19 @@ def measure_bias(stages: Stages, recipe: Recipe) -> Correction:
         return Correction()
 
     def build() -> dict[str, np.ndarray]:
-        needed = with_dependencies(plan, map(source_of, proposers)) if proposers else plan
-        ours = replace(recipe, plan=needed, proposers=proposers or None)
+        needed = with_dependencies(plan, map(source_of, retrievers)) if retrievers else plan
+        ours = replace(retrieval, plan=needed, retrievers=retrievers or None)
         return {"figures": np.array(astuple(test(stages, ours)))}
 
-    slot, key = f"bias/{stages.holdouts[0][1].name}", digest(stages.key, proposers)
+    slot, key = f"bias/{stages.holdouts[0][1].name}", digest(stages.key, retrievers)
     return Correction(*stages.cache.fetch(slot, key, build)["figures"].tolist())
 
 
-def _fused(stages: Stages, stage: Stage, recipe: Recipe, queries: np.ndarray) -> Candidates:
+def _fused(stages: Stages, stage: Stage, retrieval: Retrieval, queries: np.ndarray) -> Candidates:
     """Return some queries' lists, best first, with room for entries to leave."""
     depth = 3 * stages.setup.metric.k
     blocks = stage.map(
-        lambda block, _: block.candidates().best(depth), recipe, [queries], "Measuring the bias"
+        lambda block, _: block.candidates().best(depth), retrieval, [queries], "Measuring the bias"
     )
     return Candidates.stack(list(blocks))
 
@@ -87,7 +87,7 @@ def _influence(outcome: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndar
     return float(np.log(above / below)), weights * (outcome[0] / above - outcome[1] / below)
 
 
-def _nested(stages: Stages, recipe: Recipe) -> Correction:
+def _nested(stages: Stages, retrieval: Retrieval) -> Correction:
     """Play the organiser on the hold-outs: hide as much again, and see what that costs.
 
     The step from the real contest to a hold-out is taken to cost the same.
@@ -95,7 +95,7 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
     parts: list[tuple[ValidationQueries, np.ndarray]] = []
     for number in range(min(len(stages.holdouts), _MOST_HOLDOUTS)):
         if sum(len(judged.users) for judged, _ in parts) < _ENOUGH_QUERIES:
-            parts += filter(None, [_before_and_after(stages, recipe, number)])
+            parts += filter(None, [_before_and_after(stages, retrieval, number)])
     if not parts:
         return Correction()
     judged, outcomes = (
@@ -117,7 +117,7 @@ def _nested(stages: Stages, recipe: Recipe) -> Correction:
 
 
 def _before_and_after(
-    stages: Stages, recipe: Recipe, number: int
+    stages: Stages, retrieval: Retrieval, number: int
 ) -> tuple[ValidationQueries, np.ndarray] | None:
     """Return outcomes on a hold-out: as it is, with less history, and with fewer answers too."""
     (holdout, stage), setup = stages.holdouts[number], stages.setup
@@ -131,7 +131,7 @@ def _before_and_after(
         _hidden_again(stages, holdout, stage, random),
         holdout.answers[queries],
     )
-    before, after = (_fused(stages, each, recipe, queries) for each in (stage, nested))
+    before, after = (_fused(stages, each, retrieval, queries) for each in (stage, nested))
     if setup.design.share:
         after = after.take(~after.among(taken[queries]))
     outcomes = [_outcome(each, answers, metric) for each in (before, after, after)]
@@ -205,7 +205,7 @@ def _without(stage: Stage, users: np.ndarray, items: csr_array) -> Stage:
     return replace(stage, name=f"{stage.name}-again", visible=stage.visible & ~lost)
 
 
-def _drift(stages: Stages, recipe: Recipe) -> Correction:
+def _drift(stages: Stages, retrieval: Retrieval) -> Correction:
     """Hide the last visible item of the targets and of a hold-out's queries, and compare the two.
 
     The targets' own rows are the only sample of the test's period and tastes.
@@ -228,7 +228,7 @@ def _drift(stages: Stages, recipe: Recipe) -> Correction:
     for shown, queries, answers in sides:
         if len(queries) < _FEWEST_QUERIES:
             return Correction()
-        lists = _fused(stages, replace(stage, queries=shown, only=None), recipe, queries)
+        lists = _fused(stages, replace(stage, queries=shown, only=None), retrieval, queries)
         outcome = _outcome(lists, answers[queries], stages.setup.metric)
         if not outcome[0].any():
             return Correction()

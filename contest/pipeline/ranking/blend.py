@@ -21,7 +21,7 @@ PER_QUERY = ("numerators", "corrected", "ceilings", "fused")
 
 @dataclass(frozen=True, kw_only=True)
 class Validation:
-    """How a group's record did on the judged users, query by query."""
+    """How a group's ranker did on the judged users, query by query."""
 
     judged: ValidationQueries
     numerators: np.ndarray
@@ -29,7 +29,7 @@ class Validation:
     ceilings: np.ndarray
     fused: np.ndarray  # the numerators of plain rank fusion
     singles: dict[str, np.ndarray]
-    ranker_key: str  # of the record that it speaks for; another key shows an edit by hand
+    ranker_key: str  # of the ranker that it speaks for; another key shows an edit by hand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,9 +39,9 @@ class Blend:
     key: str  # of the inputs and settings that it was learned from
     method: str  # the one that was asked for
     sources: tuple[str, ...]
-    proposers: dict[str, float]
+    retrievers: dict[str, float]
     features: tuple[str, ...]
-    records: dict[str, GroupRanker]
+    rankers: dict[str, GroupRanker]
     validations: dict[str, Validation]
     # "judged" and "final": the model for all, before and after it saw the judged users. A group
     # with its own model has the judged form of that under its name.
@@ -50,16 +50,16 @@ class Blend:
 
     def as_judged(self, group: str) -> GroupRanker:
         """A final model has seen the judged users, so its earlier self stands in for it."""
-        record = self.records[group]
-        if record.model is None:
-            return record
-        return replace(record, model=self.models[group if group in self.models else "judged"])
+        ranker = self.rankers[group]
+        if ranker.model is None:
+            return ranker
+        return replace(ranker, model=self.models[group if group in self.models else "judged"])
 
 
-def ranker_key(record: GroupRanker) -> str:
-    """Hash everything about a record that can change a list."""
-    model = None if record.model is None else array_digest(record.model.arrays())
-    return digest(record.method, model, dict(record.weights), dict(record.strengths))
+def ranker_key(ranker: GroupRanker) -> str:
+    """Hash everything about a ranker that can change a list."""
+    model = None if ranker.model is None else array_digest(ranker.model.arrays())
+    return digest(ranker.method, model, dict(ranker.weights), dict(ranker.strengths))
 
 
 class _StoredRanker(BaseModel):
@@ -79,7 +79,7 @@ class _StoredBlend(BaseModel):
     key: str
     method: str
     sources: tuple[str, ...]
-    proposers: dict[str, float]
+    retrievers: dict[str, float]
     features: tuple[str, ...]
     models: dict[str, str]
     correction: Correction
@@ -102,15 +102,15 @@ def stored_form(blend: Blend) -> tuple[dict[str, Any], Arrays]:
 
     groups: dict[str, Any] = {
         group: {
-            "method": record.method,
-            "weights": dict(record.weights),
-            "strengths": dict(record.strengths),
-            "model": keep(record.model),
+            "method": ranker.method,
+            "weights": dict(ranker.weights),
+            "strengths": dict(ranker.strengths),
+            "model": keep(ranker.model),
             "judged_as": blend.validations[group].ranker_key
             if group in blend.validations
             else None,
         }
-        for group, record in blend.records.items()
+        for group, ranker in blend.rankers.items()
     }
     for group, validation in blend.validations.items():
         own = {name: getattr(validation, name) for name in PER_QUERY}
@@ -135,20 +135,20 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
     document, arrays = loaded.document, loaded.arrays
     try:
         stored = _StoredBlend.model_validate(document)
-        for name in (*stored.sources, *stored.proposers) if stored.features else ():
+        for name in (*stored.sources, *stored.retrievers) if stored.features else ():
             if name + SHARE_SUFFIX not in stored.features:
                 raise store.damaged(f"there is no source or signal `{name}`")
-        records, validations = {}, {}
+        rankers, validations = {}, {}
         for group in GROUPS:
             own, validation = stored.groups[group], section(arrays, group)
-            records[group] = GroupRanker(
+            rankers[group] = GroupRanker(
                 method=own.method,
                 model=Model.from_arrays(section(arrays, own.model)) if own.model else None,
                 features=stored.features if own.model else (),
                 weights=own.weights,
                 strengths=own.strengths,
             )
-            if problem := records[group].fault(stored.features):
+            if problem := rankers[group].fault(stored.features):
                 raise store.damaged(f"groups.{group}: {problem}")
             if own.judged_as:
                 validations[group] = Validation(
@@ -172,7 +172,7 @@ def load_blend(store: BlendStore, key: str) -> Blend | None:
     plain = stored.model_dump(exclude={"groups", "models", "correction"})
     return Blend(
         **plain,
-        records=records,
+        rankers=rankers,
         validations=validations,
         models=models,
         correction=stored.correction,

@@ -7,7 +7,7 @@ import numpy as np
 
 from algos.splits.holdouts import Holdout
 from blending.groups import GROUPS
-from blending.retrieval.block import Recipe
+from blending.retrieval.block import Retrieval
 from contest.pipeline.ranking.blend import Blend, load_blend
 from contest.pipeline.ranking.selection import select_sources
 from contest.pipeline.ranking.stages import Stages
@@ -17,11 +17,11 @@ TARGETS_FOLD = 0  # hold-outs count from 1, the newest
 _SLOT = "features/origin"
 
 
-def current_recipe(stages: Stages, store: BlendStore) -> tuple[Recipe, Blend | None]:
+def current_retrieval(stages: Stages, store: BlendStore) -> tuple[Retrieval, Blend | None]:
     """Return how the stored blend makes candidates, or else how a new one would."""
     blend = load_blend(store, stages.key)
     selected = blend or select_sources(stages)
-    return stages.setup.recipe(selected.sources, selected.proposers), blend
+    return stages.setup.retrieval(selected.sources, selected.retrievers), blend
 
 
 def judged_batches(stages: Stages, holdout: Holdout) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from algos.data.arrays import Arrays
 from blending.groups import GROUPS
 from blending.rankers.group_ranker import GroupRanker, editable
-from blending.retrieval.block import Recipe
+from blending.retrieval.block import Retrieval
 from contest.loading import Contest
 from contest.pipeline.job import Job
 from contest.pipeline.leaks import refuse_leaky_sources
@@ -53,13 +53,13 @@ class RankingJob(Job[Blend]):
         """Write and measure one source's lists, after the named filters or `diversity`."""
         return run_one(self.stages, self.workspace, name, then, all_users)
 
-    def stored(self) -> tuple[Blend, Recipe]:
+    def stored(self) -> tuple[Blend, Retrieval]:
         """Return the blend that was learned from these inputs, and how it makes candidates."""
         blend = self._stored()
-        return blend, self._recipe(blend)
+        return blend, self._retrieval(blend)
 
-    def _recipe(self, blend: Blend) -> Recipe:
-        return self.setup.recipe(blend.sources, blend.proposers)
+    def _retrieval(self, blend: Blend) -> Retrieval:
+        return self.setup.retrieval(blend.sources, blend.retrievers)
 
     def _load(self) -> Blend | None:
         return load_blend(self.store, self.stages.key)
@@ -71,28 +71,28 @@ class RankingJob(Job[Blend]):
         return editable(blend.features)
 
     def _methods(self, blend: Blend) -> set[str]:
-        return {record.method for record in blend.records.values()}
+        return {ranker.method for ranker in blend.rankers.values()}
 
     def _learn(self, method: str | None) -> Blend:
         chosen = select_sources(self.stages)
-        recipe = self.setup.recipe(chosen.sources, chosen.proposers)
-        return Learner(self.stages, recipe, method or self.setup.blend.method).learn()
+        retrieval = self.setup.retrieval(chosen.sources, chosen.retrievers)
+        return Learner(self.stages, retrieval, method or self.setup.blend.method).learn()
 
     def _with_edits_judged(self, blend: Blend) -> Blend:
         edited = [
             group
             for group, validation in blend.validations.items()
-            if validation.ranker_key != ranker_key(blend.records[group])
+            if validation.ranker_key != ranker_key(blend.rankers[group])
         ]
         if not edited:
             return blend
         self.progress.note(f"Judging the edited blend for: {', '.join(edited)}.")
-        return Learner(self.stages, self._recipe(blend), blend.method).judge_again(blend, edited)
+        return Learner(self.stages, self._retrieval(blend), blend.method).judge_again(blend, edited)
 
     def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
-        stored = blend.records[group].method
+        stored = blend.rankers[group].method
         method = method or (blend.method if stored == "fusion" else stored)
-        return Learner(self.stages, self._recipe(blend), method).learn_group(blend, group)
+        return Learner(self.stages, self._retrieval(blend), method).learn_group(blend, group)
 
     def _refuse_leaks(self) -> None:
         refuse_leaky_sources(self.stages)
@@ -102,7 +102,7 @@ class RankingJob(Job[Blend]):
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
 
     def _answers(self, blend: Blend) -> np.ndarray:
-        return target_lists(self.stages, self._recipe(blend), blend)
+        return target_lists(self.stages, self._retrieval(blend), blend)
 
     def _outcomes(self, blend: Blend) -> Outcomes:
         return outcomes_of(self.stages, blend)
@@ -115,9 +115,9 @@ class RankingJob(Job[Blend]):
             key=self.stages.key,
             method="scores",
             sources=(),
-            proposers={},
+            retrievers={},
             features=(),
-            records=dict.fromkeys(GROUPS, GroupRanker(method="scores")),
+            rankers=dict.fromkeys(GROUPS, GroupRanker(method="scores")),
             validations=outside.validations,
             models={},
             correction=outside.correction,
@@ -153,11 +153,11 @@ class RankingJob(Job[Blend]):
         groups = {
             group: GroupResult(
                 **asdict(estimates[group]),
-                method=record.method,
-                weights=dict(record.weights),
-                strengths=dict(record.strengths),
+                method=ranker.method,
+                weights=dict(ranker.weights),
+                strengths=dict(ranker.strengths),
             )
-            for group, record in blend.records.items()
+            for group, ranker in blend.rankers.items()
             if estimates[group].targets
         }
         return BlendResult(

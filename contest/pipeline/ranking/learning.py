@@ -12,8 +12,8 @@ from blending.groups import GROUPS
 from blending.rankers.anneal import anneal
 from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.model import Model, Training
-from blending.rankers.sampling import Sample
-from blending.retrieval.block import Recipe
+from blending.rankers.sampling import TrainingRows
+from blending.retrieval.block import Retrieval
 from blending.validation.scoring import ValidationLists
 from contest.pipeline.ranking.bias import measure_bias
 from contest.pipeline.ranking.blend import Blend, Validation, ranker_key
@@ -28,34 +28,34 @@ _POOLED_FOR_SMALL_GROUPS = 4000
 _LONGER_ANNEALING = 4
 
 
-def _joined(*parts: Samples) -> list[Sample]:
+def _joined(*parts: Samples) -> list[TrainingRows]:
     return [sample for samples in parts for own in samples.values() for sample in own]
 
 
-def _size(samples: Sequence[Sample]) -> int:
+def _size(samples: Sequence[TrainingRows]) -> int:
     return sum(sample.n_queries for sample in samples)
 
 
 class Learner:
-    """Learns records by one method, for candidates made by one recipe."""
+    """Learns records by one method, for candidates made by one retrieval."""
 
-    def __init__(self, stages: Stages, recipe: Recipe, method: str) -> None:
-        self.stages, self.recipe, self.method = stages, recipe, method
-        self.settings, self.passes = stages.setup.blend, Passes(stages, recipe, method)
+    def __init__(self, stages: Stages, retrieval: Retrieval, method: str) -> None:
+        self.stages, self.retrieval, self.method = stages, retrieval, method
+        self.settings, self.passes = stages.setup.blend, Passes(stages, retrieval, method)
 
     def learn(self) -> Blend:
-        """Learn every group's record."""
+        """Learn every group's ranker."""
         training = self.passes.gather(GROUPS)
         models: dict[str, Model] = {}
         learns = _size(_joined(training)) >= _FEWEST_TO_LEARN
         if not learns:
-            records = dict.fromkeys(GROUPS, GroupRanker(method="fusion"))
-            trials = self.passes.judge(records, everyone=True)[1]
-            records, validations = self._settle(records, records, trials, learn=False)
+            rankers = dict.fromkeys(GROUPS, GroupRanker(method="fusion"))
+            trials = self.passes.judge(rankers, everyone=True)[1]
+            rankers, validations = self._settle(rankers, rankers, trials, learn=False)
         elif self.method == "anneal":
             tried = self._annealed_groups(training)
             more, trials = self.passes.judge(tried)
-            records, validations = self._settle(
+            rankers, validations = self._settle(
                 tried, self._annealed_groups(training, more), trials
             )
         else:
@@ -68,18 +68,18 @@ class Learner:
             final = self._training(training, more).refitted(judged, epochs, trees)
             final = final.shrunk(_size(_joined(training, more)))
             refitted = dict.fromkeys(GROUPS, self._with_model(final))
-            records, validations = self._settle(tried, refitted, trials)
+            rankers, validations = self._settle(tried, refitted, trials)
             models = {"judged": judged, "final": final}
         blend = Blend(
             key=self.stages.key,
             method=self.method,
-            sources=tuple(self.recipe.plan),
-            proposers=dict(self.recipe.proposers or {}),
+            sources=tuple(self.retrieval.plan),
+            retrievers=dict(self.retrieval.retrievers or {}),
             features=self.passes.features,
-            records=records,
+            rankers=rankers,
             validations=validations,
             models=models,
-            correction=measure_bias(self.stages, self.recipe),
+            correction=measure_bias(self.stages, self.retrieval),
         )
         # The newest window is judged whole, so there is no sample of its users to correct.
         if not (learns and validations) or self.stages.setup.design.kind == "window":
@@ -108,19 +108,19 @@ class Learner:
         if not trials:
             return None
         refitted = fit("final", training, more)
-        records, validations = self._settle({group: tried}, {group: refitted}, trials)
+        rankers, validations = self._settle({group: tried}, {group: refitted}, trials)
         return replace(
             blend,
-            records=blend.records | records,
+            rankers=blend.rankers | rankers,
             validations=blend.validations | validations,
             models=blend.models | ({group: tried.model} if tried.model else {}),
         )
 
     def judge_again(self, blend: Blend, groups: Sequence[str]) -> Blend:
-        """Return the blend with new validations on some groups' records, as they stand."""
-        records = {group: blend.records[group] for group in groups}
+        """Return the blend with new validations on some groups' rankers, as they stand."""
+        rankers = {group: blend.rankers[group] for group in groups}
         tried = {group: blend.as_judged(group) for group in groups}
-        validations = self._settle(tried, records, self.passes.judge(tried)[1], learn=False)[1]
+        validations = self._settle(tried, rankers, self.passes.judge(tried)[1], learn=False)[1]
         return replace(blend, validations=blend.validations | validations)
 
     def _training(self, *parts: Samples) -> Training:
@@ -133,7 +133,9 @@ class Learner:
     def _with_model(self, model: Model) -> GroupRanker:
         return GroupRanker(method="lightgbm", model=model, features=self.passes.features)
 
-    def _annealed(self, samples: Sequence[Sample], group: str, effort: int = 1) -> GroupRanker:
+    def _annealed(
+        self, samples: Sequence[TrainingRows], group: str, effort: int = 1
+    ) -> GroupRanker:
         random = np.random.default_rng([self.stages.real.seed, 11, GROUPS.index(group)])
         steps = effort * self.settings.anneal_steps
         weights, strengths = anneal(samples, self.stages.setup.metric, steps, random)
@@ -149,8 +151,8 @@ class Learner:
             jobs[small[0]] = pooled[:: 1 + _size(pooled) // _POOLED_FOR_SMALL_GROUPS]
         done = ordered_map(lambda name: self._annealed(jobs[name], name), jobs, self.stages.threads)
         tracked = self.stages.progress.track(done, "Annealing", len(jobs))
-        records = dict(zip(jobs, tracked, strict=True))
-        return {group: records[small[0] if group in small else group] for group in GROUPS}
+        rankers = dict(zip(jobs, tracked, strict=True))
+        return {group: rankers[small[0] if group in small else group] for group in GROUPS}
 
     def _settle(
         self,
@@ -162,14 +164,14 @@ class Learner:
     ) -> tuple[dict[str, GroupRanker], dict[str, Validation]]:
         """Copy the validated filter strengths and scores to the refitted rankers."""
         tags, metric = main_tags(self.stages.contest.dataset.items), self.stages.setup.metric
-        records, validations = dict(final), {}
+        rankers, validations = dict(final), {}
         settled = ordered_map(
             lambda group: trials[group].settle(tried[group], tags, metric, learn=learn),
             trials,
             self.stages.threads,
         )
         for (group, trial), (strengths, numerators) in zip(trials.items(), settled, strict=True):
-            records[group] = replace(final[group], strengths=strengths)
+            rankers[group] = replace(final[group], strengths=strengths)
             validations[group] = Validation(
                 judged=trial.judged,
                 numerators=numerators,
@@ -179,6 +181,6 @@ class Learner:
                 ceilings=trial.ceilings,
                 fused=trial.fused,
                 singles=trial.singles,
-                ranker_key=ranker_key(records[group]),
+                ranker_key=ranker_key(rankers[group]),
             )
-        return records, validations
+        return rankers, validations

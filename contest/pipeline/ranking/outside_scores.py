@@ -10,7 +10,7 @@ import numpy as np
 from algos.data.candidates import Candidates, spans
 from blending.groups import GROUPS
 from blending.rankers.group_ranker import GroupRanker
-from blending.retrieval.block import Block, Recipe, Table
+from blending.retrieval.block import Block, FeatureTable, Retrieval
 from blending.validation.estimate import Correction
 from blending.validation.scoring import ValidationLists, try_block, validation_queries
 from contest.errors import ContestError
@@ -19,7 +19,7 @@ from contest.pipeline.ranking.blend import Blend, Validation
 from contest.pipeline.ranking.exported_rows import (
     TARGETS_FOLD,
     Origin,
-    current_recipe,
+    current_retrieval,
     judged_batches,
 )
 from contest.pipeline.ranking.stages import Stages
@@ -52,14 +52,14 @@ def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScor
     Only the order within a user matters, and a tie goes to the candidate that fusion prefers.
     """
     rows = read_scored_rows(stages.contest, shape_of(stages.contest, path), ["fold"])
-    recipe, blend = current_recipe(stages, store)
+    retrieval, blend = current_retrieval(stages, store)
     file = _File(stages, path, rows, parse_numbers(rows.table, "fold", required=True))
     file.check_folds()
-    validations = _validations(stages, recipe, file)
-    lists = _target_lists(stages, recipe, file)
+    validations = _validations(stages, retrieval, file)
+    lists = _target_lists(stages, retrieval, file)
     if "scores" not in stages.contest.config.allow_leaks and (leak := _leak(validations, blend)):
         raise ContestError(f'{path}: {leak} If they were not, set allow_leaks = ["scores"].')
-    return OutsideScores(lists, validations, measure_bias(stages, recipe))
+    return OutsideScores(lists, validations, measure_bias(stages, retrieval))
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,9 @@ class _File:
         )
 
 
-def _trials(stages: Stages, recipe: Recipe, file: _File, number: int) -> list[ValidationLists]:
+def _trials(
+    stages: Stages, retrieval: Retrieval, file: _File, number: int
+) -> list[ValidationLists]:
     (holdout, stage), metric = stages.holdouts[number - 1], stages.setup.metric
     fold = file.fold(number, holdout.queries.users)
 
@@ -140,22 +142,22 @@ def _trials(stages: Stages, recipe: Recipe, file: _File, number: int) -> list[Va
         ranked = fold.ranked(block.histories.users, block.candidates())
         if isinstance(ranked, int):
             return ranked
-        table = Table(ranked, (), np.empty((0, len(ranked.items)), np.float32))
+        table = FeatureTable(ranked, (), np.empty((0, len(ranked.items)), np.float32))
         judged = validation_queries(holdout, number - 1, queries, metric)
         return try_block(block, table, holdout.answers[queries], judged, _AS_SCORED, metric)
 
     trials, label = [], f"Judging: hold-out {number} of {len(stages.holdouts)}"
-    for outcome in stage.map(work, recipe, judged_batches(stages, holdout), label):
+    for outcome in stage.map(work, retrieval, judged_batches(stages, holdout), label):
         if isinstance(outcome, int):
             raise file.mismatch(number, outcome)
         trials.append(outcome)
     return trials
 
 
-def _validations(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Validation]:
+def _validations(stages: Stages, retrieval: Retrieval, file: _File) -> dict[str, Validation]:
     setup, parts, key = stages.setup, defaultdict(list), file_digest(file.path)
     for number in range(1, len(stages.holdouts) + 1):
-        for trial in _trials(stages, recipe, file, number):
+        for trial in _trials(stages, retrieval, file, number):
             parts[GROUPS[setup.groups.of(trial.judged.lengths)[0]]].append(trial)
     validations = {}
     for group in filter(parts.__contains__, GROUPS):
@@ -175,17 +177,19 @@ def _validations(stages: Stages, recipe: Recipe, file: _File) -> dict[str, Valid
     return validations
 
 
-def _target_lists(stages: Stages, recipe: Recipe, file: _File) -> np.ndarray:
+def _target_lists(stages: Stages, retrieval: Retrieval, file: _File) -> np.ndarray:
     stage, parts = stages.real, []
     fold = file.fold(TARGETS_FOLD, stage.queries.users)
 
     def work(block: Block, _: np.ndarray) -> np.ndarray | int:
-        ranked, k = fold.ranked(block.histories.users, block.candidates()), block.recipe.k
+        ranked, k = fold.ranked(block.histories.users, block.candidates()), block.retrieval.k
         if isinstance(ranked, int):
             return ranked
         return block.eligibility.filled(ranked.best(k), k, block.catalogue["chart"])
 
-    for outcome in stage.map(work, recipe, [np.arange(len(stage.queries))], "Listing the targets"):
+    for outcome in stage.map(
+        work, retrieval, [np.arange(len(stage.queries))], "Listing the targets"
+    ):
         if isinstance(outcome, int):
             raise file.mismatch(TARGETS_FOLD, outcome)
         parts.append(outcome)

@@ -14,8 +14,8 @@ from algos.splits.holdouts import Holdout
 from blending.groups import GROUPS, runs_by_group
 from blending.rankers.anneal import annealed_features
 from blending.rankers.group_ranker import GroupRanker
-from blending.rankers.sampling import Sample
-from blending.retrieval.block import Block, Recipe, Table
+from blending.rankers.sampling import TrainingRows
+from blending.retrieval.block import Block, FeatureTable, Retrieval
 from blending.validation.estimate import Estimator, ValidationQueries
 from blending.validation.scoring import (
     ValidationLists,
@@ -27,7 +27,7 @@ from blending.validation.scoring import (
 from contest.pipeline.ranking.stages import Stages
 from submissions.evaluation.metrics import Metric
 
-Samples = dict[str, list[Sample]]  # by group
+Samples = dict[str, list[TrainingRows]]  # by group
 
 _WORTH_PER_STEP_BACK = 0.85
 
@@ -35,34 +35,38 @@ _WORTH_PER_STEP_BACK = 0.85
 class _Outcome(NamedTuple):
     group: str
     features: tuple[str, ...]
-    sample: Sample
+    sample: TrainingRows
     trial: ValidationLists | None
     asked: ValidationQueries
     fused: np.ndarray  # the numerators of plain rank fusion
 
 
-def _sample(table: Table, answers: csr_array, method: str, random: np.random.Generator) -> Sample:
+def _sample(
+    table: FeatureTable, answers: csr_array, method: str, random: np.random.Generator
+) -> TrainingRows:
     labels, n_answers = table.candidates.among(answers), row_lengths(answers)
     if method == "anneal":
-        return Sample.of(table.columns(annealed_features(table.names)), labels, n_answers, None)
-    return Sample.of(table, labels, n_answers, random)
+        return TrainingRows.of(
+            table.columns(annealed_features(table.names)), labels, n_answers, None
+        )
+    return TrainingRows.of(table, labels, n_answers, random)
 
 
 def _trials(
     block: Block,
-    table: Table,
+    table: FeatureTable,
     answers: csr_array,
     judged: ValidationQueries,
     runs: Mapping[str, slice],
-    records: Mapping[str, GroupRanker],
+    rankers: Mapping[str, GroupRanker],
     metric: Metric,
 ) -> dict[str, ValidationLists]:
-    """Try each group's record on its run of the block's queries."""
+    """Try each group's ranker on its run of the block's queries."""
     singles, trials = single_scores(block, table.candidates, answers, metric), {}
     for group, run in runs.items():
         own = {name: scores[run] for name, scores in singles.items()}
         parts = (table.of_queries(run), answers[run], judged.take(run), own)
-        trials[group] = try_table(*parts, records[group], metric)
+        trials[group] = try_table(*parts, rankers[group], metric)
     return trials
 
 
@@ -71,9 +75,9 @@ class Passes:
     """Makes training rows for `method`, holding two hold-outs' fitted sources at most."""
 
     stages: Stages
-    recipe: Recipe
+    retrieval: Retrieval
     method: str
-    features: tuple[str, ...] = ()  # the recipe's, known once a block has run
+    features: tuple[str, ...] = ()  # the retrieval's, known once a block has run
     _fused: list[tuple[ValidationQueries, np.ndarray]] = field(default_factory=list)
 
     def gather(self, groups: Sequence[str]) -> Samples:
@@ -81,10 +85,10 @@ class Passes:
         return self._run(groups, [False], {}, "Learning")[0]
 
     def judge(
-        self, records: Mapping[str, GroupRanker], *, everyone: bool = False
+        self, rankers: Mapping[str, GroupRanker], *, everyone: bool = False
     ) -> tuple[Samples, dict[str, ValidationLists]]:
-        """Try the records on their groups' judged users, whose training rows come back too."""
-        return self._run(list(records), [True, False] if everyone else [True], records, "Judging")
+        """Try the rankers on their groups' judged users, whose training rows come back too."""
+        return self._run(list(rankers), [True, False] if everyone else [True], rankers, "Judging")
 
     def fusion_so_far(self) -> Estimator:
         """Return an estimator over every query that was asked, with plain rank fusion's score."""
@@ -97,7 +101,7 @@ class Passes:
         self,
         groups: Sequence[str],
         sides: list[bool],
-        records: Mapping[str, GroupRanker],
+        rankers: Mapping[str, GroupRanker],
         verb: str,
     ) -> tuple[Samples, dict[str, ValidationLists]]:
         samples: Samples = {group: [] for group in groups}
@@ -108,8 +112,8 @@ class Passes:
             if len(queries := self._queries(holdout, groups, sides))
         }
         for place, (number, own) in enumerate(asked.items()):
-            with self.stages.fitting_next(list(asked)[place + 1 :], self.recipe.plan):
-                for outcome in chain.from_iterable(self._outcomes(number, own, records, verb)):
+            with self.stages.fitting_next(list(asked)[place + 1 :], self.retrieval.plan):
+                for outcome in chain.from_iterable(self._outcomes(number, own, rankers, verb)):
                     self.features = outcome.features
                     samples[outcome.group].append(outcome.sample)
                     self._fused.append((outcome.asked, outcome.fused))
@@ -130,7 +134,7 @@ class Passes:
         self,
         number: int,
         asked: np.ndarray,
-        records: Mapping[str, GroupRanker],
+        rankers: Mapping[str, GroupRanker],
         verb: str,
     ) -> Iterator[list[_Outcome]]:
         setup, (holdout, stage) = self.stages.setup, self.stages.holdouts[number]
@@ -144,13 +148,13 @@ class Passes:
             random, trials = np.random.default_rng([seed, 10, number, queries[0]]), {}
             lists, asked = block.candidates(), everyone.take(queries)
             fused = numerators(lists.take(lists.places < metric.k), answers, metric)
-            if records or method == "anneal":
+            if rankers or method == "anneal":
                 table = block.table_for(answers, lists)
-                if records:
-                    trials = _trials(block, table, answers, asked, runs, records, metric)
+                if rankers:
+                    trials = _trials(block, table, answers, asked, runs, rankers, metric)
                 names, sample = table.names, _sample(table, answers, method, random)
             else:
-                sample = Sample.of_block(block, lists, answers, random)
+                sample = TrainingRows.of_block(block, lists, answers, random)
                 names = sample.table.names
             sample = replace(sample, sample_weight=sample_weight)
             return [
@@ -166,4 +170,4 @@ class Passes:
             ]
 
         label = f"{verb}: hold-out {number + 1} of {len(self.stages.holdouts)}"
-        return stage.map(work, self.recipe, [asked], label, portable=True)
+        return stage.map(work, self.retrieval, [asked], label, portable=True)

@@ -3,22 +3,24 @@
 from collections.abc import Collection
 from functools import partial
 
-from algos.sources import SOURCES, Planned
+from algos.sources import SOURCES, ConfiguredSource
 from contest.loading import Contest
 from contest.pipeline.planning import choose
 from contest.plugins.sources import own_source
 
 
-def plan_sources(contest: Contest, repeats: bool) -> tuple[dict[str, Planned], dict[str, str]]:
+def plan_sources(
+    contest: Contest, repeats: bool
+) -> tuple[dict[str, ConfiguredSource], dict[str, str]]:
     """Return the sources that can run, and why each of the others cannot."""
     config, dataset = contest.config, contest.dataset
 
-    def obstacle(planned: Planned, earlier: Collection[str]) -> str | None:
-        source = planned.source
-        if planned.settings.days and dataset.events.time is None:
+    def obstacle(configured: ConfiguredSource, earlier: Collection[str]) -> str | None:
+        source = configured.source
+        if configured.settings.days and dataset.events.time is None:
             message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
             raise config.error(message, "sources", source.name, "days")
-        if lacking := source.lacks(dataset, repeats):
+        if lacking := source.missing(dataset, repeats):
             return f"it needs {lacking}"
         missing = [base for base in source.depends_on if base not in earlier]
         return f"it builds on {missing[0]}" if missing else None
@@ -27,7 +29,7 @@ def plan_sources(contest: Contest, repeats: bool) -> tuple[dict[str, Planned], d
         config,
         {name: source.settings for name, source in SOURCES.items()},
         "source",
-        built_in=lambda name, settings: Planned(SOURCES[name], settings),
+        built_in=lambda name, settings: ConfiguredSource(SOURCES[name], settings),
         own=partial(own_source, contest),
         obstacle=obstacle,
     )

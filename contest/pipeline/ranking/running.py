@@ -16,7 +16,7 @@ from algos.filters import FILTERS
 from algos.sources import with_dependencies
 from algos.sources.base import Question, Signal
 from blending.features.items import section
-from blending.retrieval.block import Block, Recipe
+from blending.retrieval.block import Block, Retrieval
 from blending.validation.scoring import numerators, validation_queries
 from contest.errors import ContestError
 from contest.pipeline.candidate_files import CandidateFile
@@ -36,7 +36,7 @@ Figures = dict[str, dict[str, float | None]]
 class _Lister:
     """Makes a block's lists. It is small, so it can be sent to a cluster."""
 
-    shown: Sequence[str]  # the recipe's other sources are only built on
+    shown: Sequence[str]  # the retrieval's other sources are only built on
     then: Sequence[str] = ()
 
     def _after_steps(self, lists: Candidates, block: Block) -> Candidates:
@@ -54,13 +54,13 @@ class _Lister:
     def lists(self, block: Block) -> Iterator[tuple[str, Candidates, float]]:
         """Yield each listed signal's name, its lists best first, and the seconds they took."""
         signals: dict[str, Signal] = {}
-        for source, planned in block.recipe.plan.items():
+        for source, configured in block.retrieval.plan.items():
             started = perf_counter()
-            own = planned.ask(Question(block.histories, block.fitted, signals))
+            own = configured.ask(Question(block.histories, block.fitted, signals))
             signals |= own
             for name, signal in own.items():
                 if signal.listed and source in self.shown:
-                    lists = block.eligibility.top(signal.scorer, block.recipe.proposals)
+                    lists = block.eligibility.top(signal.scorer, block.retrieval.proposals)
                     yield name, self._after_steps(lists, block), perf_counter() - started
                     started = perf_counter()
 
@@ -68,7 +68,7 @@ class _Lister:
 @dataclass(frozen=True)
 class _Run:
     stages: Stages
-    recipe: Recipe
+    retrieval: Retrieval
     lister: _Lister
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
@@ -86,7 +86,7 @@ class _Run:
         with ExitStack() as stack:
             for users, results in stage.map(
                 lambda block, _: (block.histories.users, list(lister.lists(block))),
-                self.recipe,
+                self.retrieval,
                 [queries],
                 "Listing the targets",
                 self.seconds,
@@ -122,7 +122,7 @@ class _Run:
             }
 
         parts = list(
-            stage.map(work, self.recipe, [queries], "Measuring on a hold-out", portable=True)
+            stage.map(work, self.retrieval, [queries], "Measuring on a hold-out", portable=True)
         )
         estimator = self.stages.estimator(validation_queries(holdout, 0, queries, metric))
         weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
@@ -144,7 +144,7 @@ class _Run:
     def result(
         self, workspace: Workspace, all_users: bool, skipped: dict[str, str]
     ) -> SourcesResult:
-        with self.stages.fitting_next(range(len(self.stages.holdouts)), self.recipe.plan):
+        with self.stages.fitting_next(range(len(self.stages.holdouts)), self.retrieval.plan):
             files = self.write(workspace, all_users)
         figures = self.measure()
         sources = [
@@ -166,14 +166,14 @@ def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesRes
     with stages.real.fitting_ahead(with_dependencies(plan, sure)):
         selected = select_sources(stages)
     listing = [name for name in selected.sources if stages.setup.sources[name].source.has_list]
-    run = _Run(stages, stages.setup.recipe(listing), _Lister(listing))
+    run = _Run(stages, stages.setup.retrieval(listing), _Lister(listing))
     return run.result(workspace, all_users, stages.setup.skipped | selected.dropped)
 
 
 def _check_step(stages: Stages, step: str) -> None:
     dataset = stages.contest.dataset
     if step in FILTERS:
-        lacking = FILTERS[step].lacks(dataset)
+        lacking = FILTERS[step].missing(dataset)
     elif step == "diversity":
         lacking = None if dataset.items.tags else "item tags"
     else:
@@ -203,5 +203,7 @@ def run_one(
         raise ContestError(f"`{name}` is a feature and has no list. Try it with `contest blend`.")
     for step in then:
         _check_step(stages, step)
-    run = _Run(stages, stages.setup.recipe(with_dependencies(plan, [name])), _Lister([name], then))
+    run = _Run(
+        stages, stages.setup.retrieval(with_dependencies(plan, [name])), _Lister([name], then)
+    )
     return run.result(workspace, all_users, {})

@@ -9,12 +9,12 @@ import numpy as np
 from algos.data.candidates import Candidates
 from algos.kernels.sparse import values_at
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_dependencies
+from algos.sources import Sources, with_dependencies
 from algos.sources.base import Source
 from algos.splits.holdouts import Holdout
 from blending.features.pairs import source_of
 from blending.rankers.ablation import LinearAblation
-from blending.rankers.sampling import Sample
+from blending.rankers.sampling import TrainingRows
 from blending.retrieval.block import Block
 from blending.retrieval.fusion import mixture_weights
 from contest.pipeline.ranking.stage import Stage
@@ -39,7 +39,7 @@ class SelectedSources:
     """The sources to use and, unless all count the same, the proposing signals' weights."""
 
     sources: tuple[str, ...]
-    proposers: dict[str, float] = field(default_factory=dict)
+    retrievers: dict[str, float] = field(default_factory=dict)
     dropped: dict[str, str] = field(default_factory=dict)  # why each was
 
 
@@ -115,7 +115,7 @@ class _Proposals:
         return self._mixture(names)[1]
 
 
-def costly(plan: Plan) -> list[str]:
+def costly(plan: Sources) -> list[str]:
     """Return the sources that must earn their place."""
     return [
         name
@@ -124,12 +124,12 @@ def costly(plan: Plan) -> list[str]:
     ]
 
 
-def _dropped(stages: Stages, stage: Stage, samples: list[Sample]) -> dict[str, str]:
+def _dropped(stages: Stages, stage: Stage, samples: list[TrainingRows]) -> dict[str, str]:
     """Drop the source that pays least for its cost, and so on until all the rest pay."""
-    plan, corpus = stages.setup.sources, stage.corpus()
-    entries = max(corpus.seen.nnz, _FEWEST_ENTRIES)
+    plan, train = stages.setup.sources, stage.train()
+    entries = max(train.seen.nnz, _FEWEST_ENTRIES)
     prices = {
-        name: _PRICE * (plan[name].source.cost(corpus, plan[name].settings) or 0) / entries
+        name: _PRICE * (plan[name].source.cost(train, plan[name].settings) or 0) / entries
         for name in costly(plan)
     }
     if sum(sample.n_queries for sample in samples) < _FEWEST_QUERIES:
@@ -166,18 +166,18 @@ def _select(stages: Stages) -> SelectedSources:
     queries = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
 
     def retrieve(block: Block, positions: np.ndarray) -> _Retrieved:
-        names = [name for name, signal in block.signals.items() if signal.proposes]
-        return _Retrieved(block, positions, {n: block.proposal(n) for n in names})
+        names = [name for name, signal in block.signals.items() if signal.retrieves]
+        return _Retrieved(block, positions, {n: block.retrieved(n) for n in names})
 
-    recipe = stages.setup.recipe(everyone)
+    retrieval = stages.setup.retrieval(everyone)
     queries = np.sort(queries[: _QUICK_QUERIES if quick else _QUERIES])
-    retrieved = list(stage.map(retrieve, recipe, [queries], "Trying the sources"))
+    retrieved = list(stage.map(retrieve, retrieval, [queries], "Trying the sources"))
     proposals = _Proposals(retrieved, holdout, stages.threads)
     weights = proposals.weights(everyone)
 
-    def sample(each: _Retrieved) -> Sample:
+    def sample(each: _Retrieved) -> TrainingRows:
         answers, random = holdout.answers[each.queries], np.random.default_rng(each.queries[0])
-        return Sample.of_block(
+        return TrainingRows.of_block(
             each.block, each.block.union(each.proposals, weights), answers, random
         )
 

@@ -10,12 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 from algos.data.histories import Histories
 from algos.data.matrices import kept, row_lengths
 from algos.eligibility import Repeats
-from algos.sources import Plan
+from algos.sources import Sources
 from algos.splits.baskets import cuts_between_steps
 from algos.splits.holdouts import HoldoutDesign
 from blending.groups import Groups
 from blending.rankers.tree_settings import TreeSettings
-from blending.retrieval.block import Recipe
+from blending.retrieval.block import Retrieval
 from contest.loading import Contest
 from contest.pipeline.ranking.planning import plan_sources
 from contest.run_options import RunOptions
@@ -54,24 +54,24 @@ class Setup:
     groups: Groups
     blend: BlendSettings
     design: HoldoutDesign
-    sources: Plan
+    sources: Sources
     skipped: dict[str, str]
     quick: bool
     most_rows: int | None  # that sources learn from; None where older rows still help
 
-    def recipe(
-        self, sources: Iterable[str], proposers: Mapping[str, float] | None = None
-    ) -> Recipe:
+    def retrieval(
+        self, sources: Iterable[str], retrievers: Mapping[str, float] | None = None
+    ) -> Retrieval:
         """Return how to make candidates from some of the sources."""
         k = self.metric.k
         depth = max(self.blend.candidates or max(150, min(12 * k, 240), 3 * k), k)
-        return Recipe(
+        return Retrieval(
             plan={name: self.sources[name] for name in sources},
             repeats=self.repeats,
             k=k,
             proposals=max(self.blend.proposals or max(depth // 2, 2 * k), k),
             depth=depth,
-            proposers=proposers,
+            retrievers=retrievers,
         )
 
 

@@ -13,14 +13,14 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays, size_of
-from algos.data.corpus import Corpus
 from algos.data.dataset import SECONDS_PER_DAY, Dataset
 from algos.data.histories import Histories
 from algos.data.matrices import row_lengths
+from algos.data.training_set import TrainingSet
 from algos.parallel import ordered_map
-from algos.sources import Plan, with_dependencies
+from algos.sources import Sources, with_dependencies
 from blending.features.items import CATALOGUE, describe
-from blending.retrieval.block import Block, Recipe
+from blending.retrieval.block import Block, Retrieval
 from contest.pipeline.cluster import cluster_map
 from contest.progress import Progress
 from contest.run_options import RunOptions
@@ -80,14 +80,14 @@ class Stage:
         rows = None if self.visible is None else array_digest({"": np.packbits(self.visible)})
         return digest(self.data_key, rows, self.most_rows, self.now, self.seed)
 
-    def corpus(self) -> Corpus:
+    def train(self) -> TrainingSet:
         """Gather the visible rows. It is large, so it is not kept."""
         visible, events = self.visible, self.dataset.events
         if self.most_rows is not None:
             visible = events.newest(
                 events.learnable if visible is None else visible, self.most_rows
             )
-        return Corpus.of(self.dataset, visible, self.now, seed=self.seed, threads=self.threads)
+        return TrainingSet.of(self.dataset, visible, self.now, seed=self.seed, threads=self.threads)
 
     def _allowed(self) -> np.ndarray:
         dataset, events = self.dataset, self.dataset.events
@@ -108,14 +108,14 @@ class Stage:
             self.progress.note("The job needs more than --memory, so one task runs at a time.")
         return self.options.at_once(held, each)
 
-    def _fit_key(self, plan: Plan, name: str) -> str:
+    def _fit_key(self, plan: Sources, name: str) -> str:
         reads = [each.reads for each in with_dependencies(plan, [name]).values()]
         return digest(
             self.key, name, reads or [self.active_days, self.drifts, self.possible is None]
         )
 
     @contextmanager
-    def fitting_ahead(self, plan: Plan) -> Iterator[None]:
+    def fitting_ahead(self, plan: Sources) -> Iterator[None]:
         """Fit while the caller works on another stage, if there is room for both."""
         small = len(self.dataset.events) <= _MOST_ROWS_AHEAD and self.options.memory is None
         if self.threads == 1 or not small:
@@ -129,7 +129,7 @@ class Stage:
                 self._ahead[self._fit_key(plan, name)] = arrays, seconds[name]
 
     def fit_each(
-        self, plan: Plan, seconds: dict[str, float] | None = None
+        self, plan: Sources, seconds: dict[str, float] | None = None
     ) -> Iterator[tuple[str, Arrays]]:
         """Yield the catalogue's arrays, then each planned source's; several are fitted at once.
 
@@ -137,15 +137,15 @@ class Stage:
         """
         fitted: dict[str, Arrays] = {}
         fits: dict[str, Future[None]] = {}
-        shared = cache(lambda: replace(self.corpus(), fitted=fitted, stage=self.name))
+        shared = cache(lambda: replace(self.train(), fitted=fitted, stage=self.name))
         gathering = Lock()
 
         def build(name: str) -> Arrays:
             with gathering:
-                corpus = shared()
+                train = shared()
             if name == CATALOGUE:
-                return describe(corpus, self._allowed(), self.drifts)
-            return plan[name].fit(corpus)
+                return describe(train, self._allowed(), self.drifts)
+            return plan[name].fit(train)
 
         def fetch(name: str) -> None:
             for dependency in list(with_dependencies(plan, [name]))[:-1]:
@@ -192,14 +192,16 @@ class Stage:
         only = None if self.only is None else self.only[positions]
         return _Task(positions, self.queries.take(positions), only)
 
-    def block(self, recipe: Recipe, fitted: Mapping[str, Arrays], queries: np.ndarray) -> Block:
+    def block(
+        self, retrieval: Retrieval, fitted: Mapping[str, Arrays], queries: np.ndarray
+    ) -> Block:
         """Put some of the queries before the fitted sources."""
-        return Block(recipe, fitted, *self._task(queries)[1:])
+        return Block(retrieval, fitted, *self._task(queries)[1:])
 
     def map[Result](
         self,
         work: Callable[[Block, np.ndarray], Result],
-        recipe: Recipe,
+        retrieval: Retrieval,
         batches: Iterable[np.ndarray],
         label: str,
         fit_seconds: dict[str, float] | None = None,
@@ -211,33 +213,33 @@ class Stage:
         A batch is an array of positions among the queries. No block spans two batches.
         `portable` work refers to nothing large and changes nothing, so a cluster can do it.
         """
-        chunks = [chunk for batch in batches for chunk in self.chunks(batch, recipe.depth)]
+        chunks = [chunk for batch in batches for chunk in self.chunks(batch, retrieval.depth)]
         if not chunks:
             return
 
         def steps() -> Iterator[tuple[Result] | None]:
             fitted = {}
-            for name, arrays in self.fit_each(recipe.plan, fit_seconds):
+            for name, arrays in self.fit_each(retrieval.plan, fit_seconds):
                 fitted[name] = arrays
                 yield None
             if portable and self.options.scheduler:
-                results = self._on_cluster(work, recipe, fitted, chunks, self.options.scheduler)
+                results = self._on_cluster(work, retrieval, fitted, chunks, self.options.scheduler)
             else:
                 held = sum(map(size_of, fitted.values()))
                 results = ordered_map(
-                    lambda chunk: work(self.block(recipe, fitted, chunk), chunk),
+                    lambda chunk: work(self.block(retrieval, fitted, chunk), chunk),
                     chunks,
                     self._at_once(held, _ENTRY_BYTES * _ENTRIES_PER_BLOCK),
                 )
             yield from zip(results)
 
-        total = 1 + len(recipe.plan) + len(chunks)
+        total = 1 + len(retrieval.plan) + len(chunks)
         yield from (step[0] for step in self.progress.track(steps(), label, total) if step)
 
     def _on_cluster[Result](
         self,
         work: Callable[[Block, np.ndarray], Result],
-        recipe: Recipe,
+        retrieval: Retrieval,
         fitted: dict[str, Arrays],
         chunks: list[np.ndarray],
         address: str,
@@ -248,7 +250,7 @@ class Stage:
 
         def run(task: _Task) -> Result:
             histories = replace(task.histories, dataset=facts)
-            return work(Block(recipe, fitted, histories, task.only), task.positions)
+            return work(Block(retrieval, fitted, histories, task.only), task.positions)
 
         tasks = (
             task._replace(histories=replace(task.histories, dataset=bare))

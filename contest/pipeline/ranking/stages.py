@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import vstack
 
 from algos.data.histories import Histories
-from algos.sources import Plan
+from algos.sources import Sources
 from algos.splits.holdouts import Holdout, draw_holdouts
 from algos.splits.matching import answer_chances
 from blending.validation.estimate import Estimator, ValidationQueries
@@ -125,7 +125,7 @@ class Stages:
             setup.quick,
         )
 
-    def fitting_next(self, numbers: Sequence[int], plan: Plan) -> AbstractContextManager[None]:
+    def fitting_next(self, numbers: Sequence[int], plan: Sources) -> AbstractContextManager[None]:
         """Fit the first of these hold-outs, if there is one, while the caller does other work."""
         return self.holdouts[numbers[0]][1].fitting_ahead(plan) if numbers else nullcontext()
 

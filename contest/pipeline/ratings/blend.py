@@ -11,7 +11,7 @@ from algos.parallel import ordered_map
 from blending.features.items import section
 from blending.groups import GROUPS
 from blending.rankers.forest import Forest
-from blending.ratings import INTERCEPT, RatingBlender, RatingRanker, Rows
+from blending.ratings import INTERCEPT, RatingBlender, RatingRanker, RatingRows
 from contest.progress import Progress
 from contest.storage.blend_store import BlendStore
 
@@ -22,14 +22,14 @@ _PARTS = 3
 class Blend:
     """Records by group, and two predictions for each held-out row."""
 
-    records: dict[str, RatingRanker]
+    rankers: dict[str, RatingRanker]
     judged: np.ndarray  # by a blend that saw none of its user's rows
-    fitted: np.ndarray  # by the records as they were learned, which shows later edits by hand
+    fitted: np.ndarray  # by the rankers as they were learned, which shows later edits by hand
 
 
 def learn_blend(
     blender: RatingBlender,
-    rows: Rows,
+    rows: RatingRows,
     ratings: np.ndarray,
     groups: tuple[str, ...],
     progress: Progress,
@@ -47,13 +47,13 @@ def learn_blend(
         return blender.learn(rows.take(kept), ratings[kept], groups)
 
     learned = ordered_map(without, range(-1, _PARTS), threads)
-    records, *partial = progress.track(learned, "Learning the blend", _PARTS + 1)
+    rankers, *partial = progress.track(learned, "Learning the blend", _PARTS + 1)
     judged, fitted = np.zeros((2, len(rows)))
-    fitted[own] = blender.predict(records, rows.take(own))
+    fitted[own] = blender.predict(rankers, rows.take(own))
     for left_out, each in enumerate(partial):
         unseen = own & (part == left_out)
         judged[unseen] = blender.predict(each, rows.take(unseen))
-    return Blend(records, judged, fitted)
+    return Blend(rankers, judged, fitted)
 
 
 class _StoredRanker(BaseModel):
@@ -74,21 +74,21 @@ def stored_form(blend: Blend, key: str) -> tuple[dict[str, Any], Arrays]:
     """Return a blend's document and arrays, under the key of its inputs and settings."""
     arrays: dict[str, Any] = {"judged": blend.judged, "fitted": blend.fitted}
     groups = {}
-    for group, record in blend.records.items():
-        groups[group] = {"method": record.method, "weights": dict(record.weights)}
-        if record.forest is not None:
-            arrays |= {f"{group}.{name}": part for name, part in asdict(record.forest).items()}
+    for group, ranker in blend.rankers.items():
+        groups[group] = {"method": ranker.method, "weights": dict(ranker.weights)}
+        if ranker.forest is not None:
+            arrays |= {f"{group}.{name}": part for name, part in asdict(ranker.forest).items()}
     return {"groups": groups, "key": key}, arrays
 
 
-def load_blend(store: BlendStore, key: str, rows: Rows) -> Blend | None:
+def load_blend(store: BlendStore, key: str, rows: RatingRows) -> Blend | None:
     """Return the stored blend, if there is one and it was learned from these inputs."""
     loaded = store.load()
     if loaded is None or not loaded.suits(key):
         return None
     document, arrays = loaded.document, loaded.arrays
     try:
-        stored, records = _StoredBlend.model_validate(document).groups, {}
+        stored, rankers = _StoredBlend.model_validate(document).groups, {}
         for group in GROUPS:
             method, weights, trees = (
                 stored[group].method,
@@ -98,8 +98,8 @@ def load_blend(store: BlendStore, key: str, rows: Rows) -> Blend | None:
             if unknown := set(weights) - {INTERCEPT, *rows.predictions}:
                 raise store.damaged(f"groups.{group}: there is no model `{min(unknown)}`")
             forest = Forest(**trees) if trees and method == "lightgbm" else None
-            records[group] = RatingRanker(method=method, weights=weights, forest=forest)
-        return Blend(records, arrays["judged"], arrays["fitted"])
+            rankers[group] = RatingRanker(method=method, weights=weights, forest=forest)
+        return Blend(rankers, arrays["judged"], arrays["fitted"])
     except ValidationError as failure:
         raise store.damaged(failure) from None
     except (KeyError, TypeError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 from algos.data.dataset import Dataset, Events
 from algos.ratings.model import learnable
 from algos.splits.splitter import Hidden, Splitter
-from contest.config.tables import Holdout
+from contest.config.tables import HoldoutTable
 from contest.loading import Contest
 
 _USUAL_SHARE = 0.2
@@ -25,7 +25,7 @@ class Fold:
     asked: np.ndarray  # ascending positions
 
 
-def draw_folds(contest: Contest, holdout: Holdout, most_rows: int, seed: int) -> list[Fold]:
+def draw_folds(contest: Contest, holdout: HoldoutTable, most_rows: int, seed: int) -> list[Fold]:
     """Return folds that ask about at most `most_rows` rows; none if nothing can be hidden.
 
     Where some targets are users with no rating, whole users are hidden to stand for them.
@@ -62,7 +62,7 @@ def _asks_again(contest: Contest, dataset: Dataset) -> bool:
 
 
 def _hidden(
-    contest: Contest, holdout: Holdout, splitter: Splitter, random: np.random.Generator
+    contest: Contest, holdout: HoldoutTable, splitter: Splitter, random: np.random.Generator
 ) -> Iterator[Hidden]:
     if holdout.kind == "random":
         share = max(holdout.share or _USUAL_SHARE, _LEAST_SHARE)

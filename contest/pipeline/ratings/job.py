@@ -12,8 +12,8 @@ from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
 from algos.ratings.model import Scale, ratings_of
 from blending.groups import GROUPS
-from blending.ratings import INTERCEPT, RatingBlender, Rows
-from contest.config.tables import Holdout
+from blending.ratings import INTERCEPT, RatingBlender, RatingRows
+from contest.config.tables import HoldoutTable
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.ids import scramble
@@ -51,7 +51,7 @@ class RatingJob(Job[Blend]):
                 "No rating can be held out as [holdout] describes, so ratings are hidden at "
                 "random. The estimate may be too good."
             )
-            holdout = Holdout()
+            holdout = HoldoutTable()
             folds = draw_folds(contest, holdout, setup.blend.rows, seed)
         folds = folds[:1] if options.quick else folds
         if not folds:
@@ -89,10 +89,10 @@ class RatingJob(Job[Blend]):
         return {"weights": {INTERCEPT, *self._held_out.predictions}}
 
     def _methods(self, blend: Blend) -> set[str]:
-        return {record.method for record in blend.records.values()}
+        return {ranker.method for ranker in blend.rankers.values()}
 
     def _answers(self, blend: Blend) -> np.ndarray:
-        return self.blender.predict(blend.records, self.rows[1])
+        return self.blender.predict(blend.rankers, self.rows[1])
 
     def _outcomes(self, blend: Blend) -> Outcomes:
         estimator, contest = self.estimator, self.contest
@@ -130,8 +130,8 @@ class RatingJob(Job[Blend]):
         groups = {
             name: GroupResult(
                 **estimate(held_out.groups == at, size),
-                method=blend.records[name].method,
-                weights=dict(blend.records[name].weights),
+                method=blend.rankers[name].method,
+                weights=dict(blend.rankers[name].weights),
             )
             for at, name in enumerate(GROUPS)
             if (size := int(np.count_nonzero(target_groups == at)))
@@ -144,12 +144,12 @@ class RatingJob(Job[Blend]):
         )
 
     @cached_property
-    def rows(self) -> tuple[Rows, Rows]:
+    def rows(self) -> tuple[RatingRows, RatingRows]:
         """What the blend reads: for the held-out rows, and for the targets."""
         return self._held_out, self.predictions.rows([self.predictions.real])
 
     @cached_property
-    def _held_out(self) -> Rows:
+    def _held_out(self) -> RatingRows:
         predictions = self.predictions
         if not predictions.holdouts:
             return predictions.rows([predictions.real]).take(slice(0))
@@ -203,16 +203,16 @@ class RatingJob(Job[Blend]):
     def judged(self, blend: Blend) -> np.ndarray:
         """Return the out-of-sample predictions, moved as far as edits by hand move the blend."""
         scale = self.blender.scale
-        edits = self.blender.predict(blend.records, self._held_out) - blend.fitted
+        edits = self.blender.predict(blend.rankers, self._held_out) - blend.fitted
         return np.clip(blend.judged + edits, scale.low, scale.high)
 
     def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
         members = self._held_out.groups == GROUPS.index(group)
         if not self.estimator.weights[members].any():
             return None
-        own = self._fit(method or blend.records[group].method, (group,), _LONGER_SEARCH)
+        own = self._fit(method or blend.rankers[group].method, (group,), _LONGER_SEARCH)
         return Blend(
-            blend.records | own.records,
+            blend.rankers | own.rankers,
             np.where(members, own.judged, blend.judged),
             np.where(members, own.fitted, blend.fitted),
         )

@@ -12,7 +12,7 @@ from algos.data.dataset import Dataset, Events
 from algos.data.matrices import row_lengths, summed
 from algos.parallel import ordered_map
 from algos.ratings.context import context
-from blending.ratings import Rows
+from blending.ratings import RatingRows
 from contest.loading.contest import to_arrays
 from contest.pipeline.cluster import cluster_map
 from contest.pipeline.ratings.folds import Fold
@@ -128,12 +128,12 @@ class Predictions:
                 made[task] = arrays
         return {name: [made[name, at] for at in range(len(stages))] for name in names}
 
-    def rows(self, stages: Sequence[Stage]) -> Rows:
+    def rows(self, stages: Sequence[Stage]) -> RatingRows:
         """Return what the blend reads for the rows of one or more stages."""
         made = self.of(list(self.setup.models), stages)
-        return Rows.stack(
+        return RatingRows.stack(
             [
-                Rows(
+                RatingRows(
                     users=stage.asked.user,
                     groups=self.setup.groups.of(self.lengths(stage)),
                     predictions={name: each[at]["values"] for name, each in made.items()},

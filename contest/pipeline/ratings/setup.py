@@ -68,7 +68,7 @@ def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setu
         _NOUN,
         built_in=lambda _, model: model,
         own=partial(own_model, contest),
-        obstacle=lambda model, _: (need := model.lacks(seen)) and f"it needs {need}",
+        obstacle=lambda model, _: (need := model.missing(seen)) and f"it needs {need}",
     )
     groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
     trees = blend.lightgbm.num_iterations or blend.trees

@@ -20,7 +20,7 @@ from algos.data.matrices import (
 
 
 @dataclass(frozen=True)
-class Corpus:
+class TrainingSet:
     """`dataset.events` holds exactly the rows to learn from: no hidden or ask-only ones."""
 
     dataset: Dataset
@@ -39,14 +39,14 @@ class Corpus:
         *,
         seed: int = 0,
         threads: int = 1,
-    ) -> Corpus:
+    ) -> TrainingSet:
         """Keep the rows that may be learned from and that the mask `visible` selects."""
         events = dataset.events
         rows = events.learnable if visible is None else events.learnable & visible
         now = events.end(rows) if now is None else now
         return cls(replace(dataset, events=events.take(rows)), now, seed, threads)
 
-    def last_days(self, days: float) -> Corpus:
+    def last_days(self, days: float) -> TrainingSet:
         """Keep only the newest rows."""
         assert self.events.time is not None and self.now is not None
         recent = self.events.take(self.events.time >= self.now - days * SECONDS_PER_DAY)

@@ -16,7 +16,7 @@ from contest.commands.tune.space import Space
 from contest.errors import ContestError
 from submissions.evaluation.significance import clustered_margin
 
-SEARCH, VERDICT = 0, 1  # the two sides; a user is on the same one in every hold-out
+SEARCH, VALIDATION = 0, 1  # the two sides; a user is on the same one in every hold-out
 _FEWEST_USERS = 30
 
 Columns = dict[str, np.ndarray]  # by source: its features x one side's rows
@@ -44,7 +44,7 @@ def stacked(columns: Columns) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Baseline:
     """The linear blend under one choice of settings."""
 
     settings: Settings
@@ -55,14 +55,14 @@ class Standing:
     score: float | None  # on that side, in the contest's metric
 
 
-class Bench(ABC):
+class Objective(ABC):
     """Hold-out users on two sides, and every source's features for them."""
 
     key: str  # of the hold-outs and the plug-ins
     seconds: dict[str, float]  # by source: a first guess at the time of a trial
     users: np.ndarray  # of each case that has a loss
     sample_weight: np.ndarray  # of each such case
-    standing: Standing
+    baseline: Baseline
 
     @abstractmethod
     def space(self, name: str, written: Collection[str]) -> Space:
@@ -82,21 +82,23 @@ class Bench(ABC):
 
     def _stand(
         self, settings: Settings, columns: list[Columns], start: np.ndarray | None = None
-    ) -> Standing:
+    ) -> Baseline:
         weights, loss = self._learn(columns[SEARCH], start)
-        return Standing(settings, columns, weights, loss, *self._assess(columns[VERDICT], weights))
+        return Baseline(
+            settings, columns, weights, loss, *self._assess(columns[VALIDATION], weights)
+        )
 
     def gain(self, name: str, settings: BaseModel) -> float:
         """Return the share of the loss that these settings save on the search's side."""
-        now = self.standing
+        now = self.baseline
         (changed,) = self._columns(name, {**now.settings, name: settings}, [SEARCH])
         return 1 - self._learn(now.columns[SEARCH] | changed, now.weights)[1] / now.search_loss
 
-    def judge(self, name: str, settings: BaseModel) -> tuple[Standing, float, float]:
+    def judge(self, name: str, settings: BaseModel) -> tuple[Baseline, float, float]:
         """Return the standing under these settings, its gain on the other side, and its margin."""
-        now = self.standing
+        now = self.baseline
         every = {**now.settings, name: settings}
-        changed = self._columns(name, every, [SEARCH, VERDICT])
+        changed = self._columns(name, every, [SEARCH, VALIDATION])
         columns = [old | new for old, new in zip(now.columns, changed, strict=True)]
         rival = self._stand(every, columns, now.weights)
         saved = (now.losses - rival.losses) / (

@@ -1,6 +1,6 @@
 """Re-rank greedily, lowering items that share a tag with those already chosen."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -10,9 +10,7 @@ from algos.data.matrices import pruned, row_lengths, scaled
 from algos.data.tags import rarity
 from algos.kernels import kernel
 
-# The 2009 entry's factors, for use where none has been learned.
-_STRENGTHS = {"owner": 0.7}
-_OTHER_STRENGTH = 0.8
+_USUAL_STRENGTH = 0.8
 
 
 def main_tags(facts: Facts) -> dict[str, np.ndarray]:
@@ -31,9 +29,9 @@ def main_tags(facts: Facts) -> dict[str, np.ndarray]:
     return mains
 
 
-def default_strengths(tags: Mapping[str, np.ndarray]) -> dict[str, float]:
-    """Return a factor for each column."""
-    return {name: _STRENGTHS.get(name, _OTHER_STRENGTH) for name in tags}
+def default_strengths(facts: Facts, columns: Iterable[str]) -> dict[str, float]:
+    """Return a factor for each column, for use where none has been learned."""
+    return {name: facts.diversity.get(name, _USUAL_STRENGTH) for name in columns}
 
 
 def rerank(

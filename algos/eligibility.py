@@ -29,7 +29,7 @@ class Eligibility:
 
     allowed: np.ndarray  # bool per item
     skip: csr_array  # per query: forbidden items, and seen ones that cannot recur
-    only: csr_array | None = None  # per query: the organiser's own candidates
+    given: csr_array | None = None  # per query: the organiser's own candidates
 
     @classmethod
     def of(
@@ -37,31 +37,31 @@ class Eligibility:
         histories: Histories,
         repeats: Repeats,
         allowed: np.ndarray,
-        only: csr_array | None = None,
+        given: csr_array | None = None,
     ) -> Eligibility:
         """Join the dataset's rules with what each history rules out."""
         skip = histories.matrix(1, blocking_events(histories, repeats))
         forbidden = histories.dataset.rules.forbidden
         if forbidden is not None:
             skip = skip + forbidden[histories.users]
-        return cls(allowed, skip, only)
+        return cls(allowed, skip, given)
 
     def admits(self, candidates: Candidates) -> np.ndarray:
         """Mark the entries that are allowed and not skipped."""
         return self.allowed[candidates.items] & ~candidates.among(self.skip)
 
-    def given(self) -> Candidates:
+    def given_lists(self) -> Candidates:
         """Return the organiser's own candidates that break no other rule, with scores of 0."""
-        assert self.only is not None
-        lists = Candidates.from_sparse(self.only)
+        assert self.given is not None
+        lists = Candidates.from_sparse(self.given)
         return lists.rescored(np.zeros_like(lists.scores)).take(self.admits(lists))
 
     def top(self, scorer: Scorer, k: int) -> Candidates:
         """Return a scorer's k best eligible items for each query, best first."""
-        if self.only is None:
+        if self.given is None:
             return scorer.top(k, self.skip, self.allowed.astype(np.float32)).best()
-        given = self.given()
-        return given.rescored(scorer.pairs(given).total).best(k)
+        given_lists = self.given_lists()
+        return given_lists.rescored(scorer.pairs(given_lists).total).best(k)
 
     def filled(self, ranked: Candidates, k: int, chart: np.ndarray) -> np.ndarray:
         """Return queries x k items: each ranked list, then the chart's best eligible items.
@@ -70,7 +70,7 @@ class Eligibility:
         """
         lists = ranked.padded(ranked.items, k, NO_ITEM)
         short = np.flatnonzero(ranked.lengths < k)
-        if self.only is not None or not len(short):
+        if self.given is not None or not len(short):
             return lists
         used = ranked.rescored(np.ones_like(ranked.scores)).as_sparse(len(chart))[short]
         rules = Eligibility(self.allowed, self.skip[short] + used)

@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarks import organiser
-from benchmarks.organiser import Split
 from benchmarks.processes import contest
 from contest.config import load_config
 from contest.loading import load_contest
 from contest.progress import Progress
 from contest.storage.workspace import Workspace
+from tests.support import organiser
+from tests.support.organiser import Split, drifting
 
 LEAST_COVERAGE = 0.9
 REPEATS, LIKED = "repeats = true", "liked = 4.0"
@@ -35,23 +35,6 @@ class Case(NamedTuple):
     split: Callable[[pd.DataFrame, np.random.Generator], Split]
     settings: str = ""
     users: int | None = None  # a sample of them, to save time
-
-
-def drifting(rows: pd.DataFrame, random: np.random.Generator, moved: float) -> Split:
-    """Sessions that walk among items. In the test period some items lead elsewhere."""
-    n_items, n_train, n_test = 2000, 20_000, 4000
-    before = random.integers(n_items, size=(n_items, 4))
-    changed = random.random((n_items, 1)) < moved
-    after = np.where(changed, random.integers(n_items, size=before.shape), before)
-    walks = []
-    for user in range(n_train + n_test):
-        item, follows = random.integers(n_items), before if user < n_train else after
-        for _ in range(1 + random.geometric(0.3)):
-            walks.append((user, item))
-            usual = random.random() < 0.7
-            item = follows[item, random.integers(4)] if usual else random.integers(n_items)
-    rows = pd.DataFrame(walks, columns=["user", "item"])
-    return organiser.cut_users(rows, random, n_train + np.arange(n_test))
 
 
 def _share(share: float) -> Callable[..., Split]:

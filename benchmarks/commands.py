@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.processes import contest, run
-from benchmarks.synthetic import ODDITIES, write_contest
 from contest import Workbench
 from contest.progress import Progress
+from tests.support.synthetic import ODDITIES, write_contest
 
 Step = tuple[str, tuple[Any, ...], Callable[[], object] | None]
 ODD_SCALE, ODD_ARTICLES = 0.015, 60_000

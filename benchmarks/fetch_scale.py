@@ -25,8 +25,8 @@ def fetch_counts(folder_2009: Path | None, n_repos: int, out: Path) -> dict[str,
     # A child's peak includes its parent's size, so a small process, started first, runs it.
     with ProcessPoolExecutor(1, get_context("spawn")) as launcher:
         launcher.submit(os.getpid).result()
-        from tests.fetch.contests import host_2009, host_many
-        from tests.fetch.hub import TOKEN, FakeClock, Hub
+        from tests.support.github_contests import host_2009, host_many
+        from tests.support.hub import TOKEN, FakeClock, Hub
 
         with Hub(FakeClock()) as hub:
             expected = host_2009(hub, folder_2009) if folder_2009 else host_many(hub, n_repos, out)

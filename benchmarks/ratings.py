@@ -28,7 +28,7 @@ from contest.loading import load_contest
 from contest.pipeline.ratings.setup import set_up
 from contest.progress import Progress
 from contest.storage.workspace import Workspace
-from submissions.evaluation.rating_metrics import rmse
+from submissions.evaluation.metrics import RMSE
 
 PEERS = ("scikit-surprise==1.1.5", "myfm==0.4.0", "pandas")
 RIVALS = {"svdpp": "surprise", "bayesian_fm": "myfm"}
@@ -102,7 +102,7 @@ class Benchmark:
     def _ours(self, name: str) -> dict[str, float]:
         start = time.perf_counter()
         predicted = MODELS[name]().predict(self.setup.dataset, self.setup.targets)
-        return {"seconds": time.perf_counter() - start, "rmse": rmse(predicted, self.key)}
+        return {"seconds": time.perf_counter() - start, "rmse": RMSE.error(predicted, self.key)}
 
     def _both(self, config: Path) -> tuple[dict[str, Any], dict[str, Any], float, float]:
         """Return the two commands' results, their seconds, and their peak memory in GB."""

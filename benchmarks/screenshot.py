@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.report.browser import open_page, start_browser
+from tests.support.browser import open_page, start_browser
 
 PICTURE = Path(__file__).parent.parent / "docs" / "report.png"
 WIDTH = 1180

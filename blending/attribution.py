@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from algos.kernels.sparse import values_at
-from blending.features.pairs import SHARE_SUFFIX
+from blending.features.table import FeatureTable
 from blending.rankers.group_ranker import GroupRanker
-from blending.retrieval.block import Block, FeatureTable
+from blending.retrieval.block import Block
 
 # Scores each column of a features x entries array.
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -18,10 +18,10 @@ _ORDERS = 2
 def typical(table: FeatureTable, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: each feature's lower median among the same query's candidates."""
     lists = table.candidates
-    medians = np.zeros((len(table.names), len(lists)), np.float32)
+    medians = np.zeros((len(table.features), len(lists)), np.float32)
     for query in np.unique(lists.queries[entries]):
         start, stop = lists.indptr[query : query + 2]
-        medians[:, query] = np.sort(table.features[:, start:stop])[:, (stop - start - 1) // 2]
+        medians[:, query] = np.sort(table.values[:, start:stop])[:, (stop - start - 1) // 2]
     return medians.take(lists.queries[entries], axis=1)
 
 
@@ -64,12 +64,12 @@ def parts(
     A model's parts are log-odds above the query's typical candidate. The parts of weights and of
     rank fusion add up to the score itself.
     """
-    actual = table.features.take(entries, axis=1)
+    actual = table.values.take(entries, axis=1)
     if ranker.model is not None:
         return shapley(_predictor(ranker, table), actual, typical(table, entries), families)
     terms, fusing = np.zeros(actual.shape), ranker.method == "fusion"
     weights = block.retrievers if fusing else ranker.weights
-    rows = table.rows_of([name + SHARE_SUFFIX for name in weights])
+    rows = map(table.rows_by_subject("share").__getitem__, weights)
     wanted, n_items = table.candidates.take(entries), block.histories.dataset.n_items
     for row, (name, weight) in zip(rows, weights.items(), strict=True):
         own = values_at(block.retrieved(name).as_sparse(n_items), wanted) if fusing else actual[row]
@@ -80,7 +80,7 @@ def parts(
 def importances(table: FeatureTable, ranker: GroupRanker, entries: np.ndarray) -> np.ndarray:
     """Return features x entries: how far a model's score moves when one feature is made typical."""
     predict, usual = _predictor(ranker, table), typical(table, entries)
-    mixed = table.features.take(entries, axis=1)
+    mixed = table.values.take(entries, axis=1)
     whole, moves = predict(mixed), np.zeros(mixed.shape, np.float32)
     for row, own in enumerate(mixed.copy()):
         mixed[row] = usual[row]

@@ -28,6 +28,19 @@ class Groups(BaseModel):
         """Return each history's group, as a position in GROUPS."""
         return np.searchsorted([0, self.light, self.medium], lengths)
 
+    def shared_by(self, lengths: np.ndarray) -> str:
+        """Return the group of some histories that are all in one."""
+        return GROUPS[self.of(lengths[:1])[0]]
+
+    def masks(self, lengths: np.ndarray) -> dict[str, np.ndarray]:
+        """Mark the histories of each group, and then of "all"."""
+        return masks_of(self.of(lengths))
+
+
+def masks_of(membership: np.ndarray) -> dict[str, np.ndarray]:
+    """Like `Groups.masks`, from positions in GROUPS."""
+    return {name: membership == at for at, name in enumerate(GROUPS)} | {"all": membership >= 0}
+
 
 def runs_by_group(membership: np.ndarray) -> Iterator[tuple[str, slice]]:
     """Yield each run of queries that are in one group, with the group's name."""

@@ -2,12 +2,11 @@
 
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+lazy import pandas as pd
 
 from blending.validation.result import Estimate
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +31,6 @@ class SourcesResult:
 
     def frame(self) -> pd.DataFrame:
         """Return a row for each source, by name."""
-        import pandas as pd
-
         frame = pd.DataFrame(map(asdict, self.sources)).set_index("name")
         return frame.astype(dict.fromkeys(("score", "recall", "added_recall"), float))
 
@@ -95,8 +92,6 @@ class BlendResult(Estimate):
 
     def frame(self) -> pd.DataFrame:
         """Return a row for each group and one for `all`, with the interval as `low` and `high`."""
-        import pandas as pd
-
         names = [each.name for each in fields(Estimate) if each.name != "interval"]
         rows = {
             group: {name: getattr(each, name) for name in names}

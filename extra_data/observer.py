@@ -1,10 +1,7 @@
 """How a fetch tells a front end what it is doing. Importing this loads no library."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from extra_data.limits import Quota
-    from extra_data.plan import RequestBudget
+lazy from extra_data.limits import Quota
+lazy from extra_data.plan import RequestBudget
 
 
 class Observer:

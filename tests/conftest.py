@@ -7,6 +7,8 @@ from click.testing import CliRunner
 
 from contest.cli import main
 
+pytest_plugins = ["tests.support.folder", "tests.support.ratings", "tests.support.workbench"]
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 

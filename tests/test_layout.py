@@ -3,11 +3,11 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from tests import ROOT
+
 # Lowest first. A module imports only from its own line and those above it.
 LAYERS = """
 algos.errors algos.parallel
@@ -25,6 +25,9 @@ blending.features
 blending.retrieval
 blending.rankers
 blending.attribution blending.ensemble blending.ratings blending.validation
+blending.experiment
+blending.bias blending.blend blending.passes blending.selection
+blending.train
 extra_data
 contest.errors contest.escapes contest.progress contest.results contest.run_options
 contest.config
@@ -44,7 +47,7 @@ MAY_IMPORT = {
     "blending": (
         "algos",
         "submissions.evaluation.metrics",
-        "submissions.evaluation.rating_metrics",
+        "submissions.evaluation.significance",
     ),
     "contest": ("algos", "blending", "submissions", "extra_data"),
 }
@@ -72,6 +75,12 @@ def test_imports_run_one_way(package):
     for own, name in found:
         assert name.startswith((package, *MAY_IMPORT[package])), f"{own}: {name}"
         assert LAYER_OF[room(name)] <= LAYER_OF[room(own)], f"{own}: {name}"
+
+
+def test_no_test_imports_a_benchmark():
+    assert not [
+        path for path in ROOT.glob("tests/**/*.py") if "from bench" + "marks" in path.read_text()
+    ]
 
 
 def test_help_loads_no_numerical_library():

@@ -1,9 +1,13 @@
 """Named arrays: the one shape in which fitted things are cached and passed around."""
 
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 # Values are NumPy arrays or CSR matrices, never other objects, so nothing needs pickling.
 Arrays = dict[str, Any]
@@ -38,3 +42,49 @@ def unflatten(flat: dict[str, np.ndarray]) -> Arrays:
 def size_of(arrays: Arrays) -> int:
     """Return how many bytes the arrays take."""
     return sum(values.nbytes for values in flatten(arrays).values())
+
+
+def section(arrays: Arrays, prefix: str) -> Arrays:
+    """Return the arrays named "prefix.x", by x."""
+    start = len(prefix) + 1
+    return {key[start:]: value for key, value in arrays.items() if key.startswith(f"{prefix}.")}
+
+
+def digest(*parts: object) -> str:
+    """Hash values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def array_digest(arrays: Arrays) -> str:
+    """Hash the names, types, shapes and contents of named arrays."""
+    state = hashlib.sha256()
+    for name, values in flatten(arrays).items():
+        state.update(f"{name}{values.dtype}{values.shape}".encode())
+        state.update(np.ascontiguousarray(values).data)
+    return state.hexdigest()[:24]
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Join the rows of one or more arrays, or of dicts or dataclasses of arrays, end to end."""
+    first = parts[0]
+    if hasattr(first, "stack"):
+        return first.stack(parts)
+    if isinstance(first, csr_array):
+        return vstack(parts, "csr")
+    if isinstance(first, dict):
+        names = dict.fromkeys(name for part in parts for name in part)
+        return {name: stacked([part[name] for part in parts if name in part]) for name in names}
+    if is_dataclass(first) and not isinstance(first, type):
+        own = {f.name: stacked([getattr(part, f.name) for part in parts]) for f in fields(first)}
+        return replace(first, **own)
+    return np.concatenate(parts) if isinstance(first, np.ndarray) else first
+
+
+def taken(table: Any, rows: np.ndarray | slice) -> Any:
+    """Keep some rows of an array, or of each array in a dict or dataclass."""
+    if isinstance(table, dict):
+        return {name: taken(column, rows) for name, column in table.items()}
+    if is_dataclass(table) and not isinstance(table, type):
+        own = {f.name: taken(getattr(table, f.name), rows) for f in fields(table)}
+        return replace(table, **own)
+    return table[rows] if isinstance(table, np.ndarray | csr_array) else table

@@ -1,10 +1,12 @@
 """A contest as arrays: events, facts about items and users, and which items may be answers."""
 
-from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
+
+from algos.data.arrays import taken
 
 SECONDS_PER_DAY = 86_400
 
@@ -56,13 +58,7 @@ class Events:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """Return the rows that a mask, a slice or an array of positions selects."""
-        taken: dict[str, Any] = {
-            column.name: values[rows]
-            for column in fields(self)
-            if isinstance(values := getattr(self, column.name), np.ndarray)
-        }
-        numbers = {name: values[rows] for name, values in self.numbers.items()}
-        return replace(self, numbers=numbers, **taken)
+        return taken(self, rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +76,9 @@ class Facts:
     links: dict[str, np.ndarray] = field(default_factory=dict)  # int32 item, -1 where none
     created: np.ndarray | None = None  # float64 Unix seconds, NaN where unknown
     true_count: np.ndarray | None = None  # float32, NaN where unknown
+    # For a tag column whose weights are shares: the number column with what they are shares of.
+    totals: dict[str, str] = field(default_factory=dict)
+    diversity: dict[str, float] = field(default_factory=dict)  # a tag column's own usual strength
 
 
 @dataclass(frozen=True, kw_only=True)

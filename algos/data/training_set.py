@@ -28,7 +28,7 @@ class TrainingSet:
     seed: int = 0
     threads: int = 1
     fitted: dict[str, Arrays] = field(default_factory=dict)  # the sources fitted on it so far
-    stage: str = "targets"  # or a hold-out's name
+    fold: str = "targets"  # or a hold-out's name
 
     @classmethod
     def of(

@@ -38,14 +38,14 @@ class BayesianFm(RatingModel):
         blocks = self.blocks(known, asked)
         sampler = Sampler(blocks, ratings_of(events), self.rank, self.start_spread, rng)
         _, raters, counts = np.unique(events.user, return_inverse=True, return_counts=True)
-        steadiness, total = np.ones(len(counts)), np.zeros(len(asked))
+        precisions, total = np.ones(len(counts)), np.zeros(len(asked))
         for sweep in range(self.burn_in + self.sweeps):
             squares = np.bincount(raters, sampler.errors**2)
-            overall = rng.gamma((len(events) + 1) / 2, 2 / (1 + (steadiness * squares).sum()))
+            overall = rng.gamma((len(events) + 1) / 2, 2 / (1 + (precisions * squares).sum()))
             if self.user_noise:
                 prior = self.noise_prior
-                steadiness = rng.gamma((prior + counts) / 2, 2 / (prior + overall * squares))
-            sampler.sweep(overall * steadiness[raters])
+                precisions = rng.gamma((prior + counts) / 2, 2 / (prior + overall * squares))
+            sampler.sweep(overall * precisions[raters])
             if sweep >= self.burn_in:
                 total += sampler.predict(sampler.asked)
         return total / self.sweeps

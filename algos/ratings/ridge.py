@@ -26,20 +26,22 @@ class Side:
     ratings: np.ndarray
     vectors: np.ndarray  # rows x (1 + rank): the bias, then the factors
     penalties: np.ndarray  # 1 + rank
-    doubts: np.ndarray  # rows x rank x rank covariances of the factors; rows x 0 x 0 if not kept
+    covariances: (
+        np.ndarray
+    )  # rows x rank x rank covariances of the factors; rows x 0 x 0 if not kept
 
-    def solve(self, vectors: np.ndarray, doubts: np.ndarray, noise: float = 0.0) -> None:
+    def solve(self, vectors: np.ndarray, covariances: np.ndarray, noise: float = 0.0) -> None:
         """Give each row its best vector against the other side's; one with no rating gets zeros."""
         width = len(self.penalties)
         for part in blocks(len(self.vectors), max(1, _BLOCK_CELLS // width**2)):
             starts = self.starts[part.start : part.stop + 1]
             left = np.tile(np.diag(self.penalties), (len(starts) - 1, 1, 1))
             right = np.zeros((len(starts) - 1, width))
-            _add_ratings(starts, self.others, self.ratings, vectors, doubts, left, right)
-            if self.doubts.size:
+            _add_ratings(starts, self.others, self.ratings, vectors, covariances, left, right)
+            if self.covariances.size:
                 inverse = np.linalg.inv(left)
                 self.vectors[part] = np.einsum("rij,rj->ri", inverse, right)
-                self.doubts[part] = noise * inverse[:, 1:, 1:]
+                self.covariances[part] = noise * inverse[:, 1:, 1:]
             else:
                 self.vectors[part] = np.linalg.solve(left, right[..., None])[..., 0]
 
@@ -48,7 +50,7 @@ class Side:
 
         Counting each vector's own uncertainty keeps the factors from collapsing to zero.
         """
-        squares = self.vectors[:, 1:] ** 2 + np.einsum("rff->rf", self.doubts)
+        squares = self.vectors[:, 1:] ** 2 + np.einsum("rff->rf", self.covariances)
         self.penalties[1:] = noise / squares[np.diff(self.starts) > 0].mean(axis=0)
 
 
@@ -96,7 +98,7 @@ class RidgeModel(FactorModel):
         noise = getattr(self, "noise", 0.0)
         for _ in range(self.epochs):
             for side, other in [(users, items), (items, users)]:
-                side.solve(other.vectors, other.doubts, noise)
+                side.solve(other.vectors, other.covariances, noise)
                 if self.adaptive:
                     side.adapt(noise)
             parameters.user[:], parameters.item[:] = users.vectors[:, 1:], items.vectors[:, 1:]
@@ -123,7 +125,7 @@ class RidgeModel(FactorModel):
             ratings=ratings[order],
             vectors=np.column_stack([np.zeros(size), factors]),
             penalties=np.array([bias_penalty] + [self.factor_penalty] * self.rank),
-            doubts=np.zeros((size, kept, kept)),
+            covariances=np.zeros((size, kept, kept)),
         )
 
 
@@ -155,12 +157,12 @@ def _add_ratings(
     others: np.ndarray,
     ratings: np.ndarray,
     vectors: np.ndarray,
-    doubts: np.ndarray,
+    covariances: np.ndarray,
     left: np.ndarray,
     right: np.ndarray,
 ) -> None:
     """Add each row's ratings to its normal equations, with x = (1, the other side's factors)."""
-    width, kept = vectors.shape[1], doubts.shape[1]
+    width, kept = vectors.shape[1], covariances.shape[1]
     x = np.empty(width)
     for row in range(len(starts) - 1):
         for rating in range(starts[row], starts[row + 1]):
@@ -176,4 +178,4 @@ def _add_ratings(
                     left[row, i, j] += value * x[j]
             for i in range(kept):
                 for j in range(kept):
-                    left[row, i + 1, j + 1] += doubts[other, i, j]
+                    left[row, i + 1, j + 1] += covariances[other, i, j]

@@ -85,20 +85,25 @@ class ConfiguredSource:
 Sources = Mapping[str, ConfiguredSource]
 
 
-def with_dependencies(plan: Sources, names: Iterable[str]) -> Sources:
-    """Return the named sources of a plan, and all that they build on."""
+def with_dependencies(sources: Sources, names: Iterable[str]) -> Sources:
+    """Return the named sources, and all that they build on."""
     needed = set(names)
-    for name in reversed(list(plan)):
+    for name in reversed(list(sources)):
         if name in needed:
-            needed.update(plan[name].source.depends_on)
-    return {name: configured for name, configured in plan.items() if name in needed}
+            needed.update(sources[name].source.depends_on)
+    return {name: configured for name, configured in sources.items() if name in needed}
 
 
 def ask_sources(
-    plan: Sources, fitted: Mapping[str, Arrays], histories: Histories
+    sources: Sources, fitted: Mapping[str, Arrays], histories: Histories
 ) -> dict[str, Signal]:
-    """Return every planned source's signals for one block of histories."""
+    """Return every source's signals for one block of histories."""
     signals: dict[str, Signal] = {}
-    for configured in plan.values():
+    for configured in sources.values():
         signals |= configured.ask(Question(histories, fitted, signals))
     return signals
+
+
+def source_of(signal: str) -> str:
+    """Return the source that gives a signal."""
+    return signal.partition(".")[0]

@@ -37,13 +37,13 @@ def ask(fitted: Arrays, question: Question, settings: Settings) -> dict[str, Sig
     """Sum each item's events, which fade slowly but never to nothing."""
     histories = question.histories
     itself = identity(histories.dataset.n_items)
-    worth = histories.strengths / (1 + histories.steps_back / 4)
-    signals = {"": Signal(SparseProduct(histories.matrix(worth), itself))}
+    sample_weight = histories.strengths / (1 + histories.steps_back / 4)
+    signals = {"": Signal(SparseProduct(histories.matrix(sample_weight), itself))}
     if histories.dataset.ordered:
         signals["recent"] = Signal(SparseProduct(histories.recent, itself), retrieves=False)
     if len(histories.dataset.kinds) > 1:
         for kind, name in enumerate(histories.dataset.kinds):
-            own = histories.matrix(worth, histories.of_kind(kind))
+            own = histories.matrix(sample_weight, histories.of_kind(kind))
             signals[f"by_{name}"] = Signal(SparseProduct(own, itself))
     return signals
 

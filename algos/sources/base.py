@@ -21,7 +21,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    enabled: bool | None = None  # None: on wherever the data supports it and it earns its cost
+    enabled: bool | None = None  # None: on wherever the data supports it and it is worth its time
     days: PositiveFloat | None = None  # learn only from this many of the newest days
 
 
@@ -86,7 +86,7 @@ class Source:
     # Given the dataset, and whether seen items can be answers: what it needs and lacks, if any.
     missing: Callable[[Dataset, bool], str | None] = _nothing
     depends_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
-    # Multiply-adds for one fit. A source that states them must earn them on a hold-out.
+    # Multiply-adds for one fit. A source that states them stays only if a hold-out gains enough.
     cost: Callable[[TrainingSet, Any], float | None] = _nothing
     has_list: bool = True  # False for a feature, which only scores the others' candidates
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads

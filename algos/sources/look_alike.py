@@ -40,10 +40,10 @@ class LookAlikeSettings(Settings):
 
 
 def _amounts(dataset: Dataset) -> list[csr_array]:
-    """Return the tag columns that hold measurements; a number "COLUMN_total" scales shares."""
-    columns = []
-    for name, tags in dataset.items.tags.items():
-        if (totals := dataset.items.numbers.get(f"{name}_total")) is not None:
+    """Return the tag columns that hold measurements, with shares turned back into amounts."""
+    columns, facts = [], dataset.items
+    for name, tags in facts.tags.items():
+        if (totals := facts.numbers.get(facts.totals.get(name, ""))) is not None:
             columns.append(scaled(tags, rows=np.fmax(totals, 1)))
         elif len(np.unique(tags.data[:10_000])) >= _FEWEST_DISTINCT_WEIGHTS:
             columns.append(tags)

@@ -24,7 +24,7 @@ from algos.data.matrices import (
 )
 from algos.data.ranks import ranks_among
 from algos.kernels.sparse import pruned_product
-from algos.splits.splitter import Hidden
+from algos.splits.hideable import Hidden
 
 _SAMPLED_USERS = 300
 _MOST_MADE_NEW = 0.2

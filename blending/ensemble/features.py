@@ -6,16 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from blending.ensemble.votes import MemberWeights, Pool, weighted_sum
-from blending.retrieval.block import FeatureTable
+from blending.features.table import Feature, FeatureTable
 
-Columns = Iterator[tuple[str, np.ndarray]]
-
-_VOTE_PREFIX = "vote:entry"
+Named = Iterator[tuple[str, np.ndarray]]
 
 
 def votes_in(table: FeatureTable) -> np.ndarray:
     """Return entries x items: the votes among a table's features."""
-    return table.features[[name.startswith(_VOTE_PREFIX) for name in table.names]]
+    return table.values[[each.kind == "vote" for each in table.features]]
 
 
 @dataclass(frozen=True)
@@ -54,12 +52,12 @@ class Describer:
     def table(self, pool: Pool) -> FeatureTable:
         """Describe a weighted pool."""
         support = weighted_sum(self.shares, pool.votes > 0)
-        columns = dict([*self._together(pool, support), *self._by_entry(pool, support)])
-        return FeatureTable(
-            pool.lists, tuple(columns), np.array(list(columns.values()), np.float32)
-        )
+        columns = [*self._together(pool, support), *self._by_entry(pool, support)]
+        votes = {f"vote:entry{number}" for number in range(len(pool.votes))}
+        declared = ((Feature(n, "vote" if n in votes else "fusion"), each) for n, each in columns)
+        return FeatureTable.of(pool.lists, declared)
 
-    def _together(self, pool: Pool, support: np.ndarray) -> Columns:
+    def _together(self, pool: Pool, support: np.ndarray) -> Named:
         lists, items, vote = pool.lists, pool.lists.items, pool.lists.scores
         users, best = self.users[items], lists.spread(lists.reduce(np.maximum, vote))
         yield "vote", vote
@@ -84,13 +82,13 @@ class Describer:
         yield "user:popularity", usual
         yield "against_user:popularity", users / usual
 
-    def _by_entry(self, pool: Pool, support: np.ndarray) -> Columns:
+    def _by_entry(self, pool: Pool, support: np.ndarray) -> Named:
         lists, items = pool.lists, pool.lists.items
         for number, votes in enumerate(pool.votes):
             listed = (votes > 0).astype(np.float32)
             length, backing = (lists.reduce(np.add, own) for own in (listed, listed * support))
             to_others = self.votes_by_entry[number, items] - votes
-            yield f"{_VOTE_PREFIX}{number}", votes
+            yield f"vote:entry{number}", votes
             yield f"entry{number}:users", listed * self.users_by_entry[number, items]
             yield f"entry{number}:usual_vote", to_others / (self.users[items] + 2)
             yield f"entry{number}:backing", listed * lists.spread(backing / np.maximum(length, 1))

@@ -113,8 +113,10 @@ def fuse_lists(lists: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndar
 
     def ranked(items: np.ndarray) -> Candidates:
         filled = items != NO_ITEM
-        worth = 1 / (np.nonzero(filled)[1] + RANK_OFFSET + 1)
-        return Candidates(starts_of(filled.sum(axis=1)), items[filled], worth.astype(np.float32))
+        weights_by_place = 1 / (np.nonzero(filled)[1] + RANK_OFFSET + 1)
+        return Candidates(
+            starts_of(filled.sum(axis=1)), items[filled], weights_by_place.astype(np.float32)
+        )
 
     parts = []
     for rows in blocks(len(lists[0]), _ROWS_PER_BLOCK):
@@ -125,11 +127,11 @@ def fuse_lists(lists: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndar
 
 def _likeness(lists: np.ndarray, metric: Metric) -> np.ndarray:
     """Return the cosines between submissions, a place counting what a hit there would earn."""
-    worth = metric.per_user(np.eye(metric.k, dtype=bool), np.ones(metric.k, int))[0]
+    weights_by_place = metric.per_user(np.eye(metric.k, dtype=bool), np.ones(metric.k, int))[0]
     submission, row, place = np.nonzero(lists != NO_ITEM)
     pairs = np.unique(row << 32 | lists[submission, row, place], return_inverse=True)[1]
     shape = (len(lists), pairs.max(initial=0) + 1)
-    vectors = csr_array((worth[place], (submission, pairs)), shape=shape)
+    vectors = csr_array((weights_by_place[place], (submission, pairs)), shape=shape)
     products = (vectors @ vectors.T).toarray()
     lengths = np.sqrt(np.diag(products)) + 1e-12
     return products / np.outer(lengths, lengths)

@@ -7,11 +7,11 @@ import numpy as np
 
 from blending.ensemble.features import votes_in
 from blending.ensemble.votes import weighted_sum
+from blending.features.table import FeatureTable
 from blending.rankers.boosting import Booster
 from blending.rankers.forest import Forest
 from blending.rankers.model import Model, Training
 from blending.rankers.sampling import TrainingRows
-from blending.retrieval.block import FeatureTable
 from blending.retrieval.fusion import mixture_weights
 
 # A key has far fewer answers than the hold-outs have, so every part is kept from learning much.
@@ -53,8 +53,8 @@ class Ranker:
 
     def scores(self, table: FeatureTable) -> np.ndarray:
         """Return a log-odds for each item, up to a constant per user."""
-        rows = np.arange(len(table.names))
-        learned = sum(part.predict(table.features, rows) for part in (self.model, self.forest)) / 2
+        rows = np.arange(len(table.features))
+        learned = sum(part.predict(table.values, rows) for part in (self.model, self.forest)) / 2
         voted = np.log(weighted_sum(self.weights, votes_in(table)))
         return self.trust * learned + (1 - self.trust) * voted
 

@@ -19,12 +19,6 @@ CATALOGUE = "catalogue"
 _LATELY = 1 / 25
 
 
-def section(catalogue: Arrays, prefix: str) -> Arrays:
-    """Return the arrays named "prefix.x", by x."""
-    start = len(prefix) + 1
-    return {key[start:]: value for key, value in catalogue.items() if key.startswith(f"{prefix}.")}
-
-
 def _per_item(train: TrainingSet, values: np.ndarray) -> np.ndarray:
     """Add one value per event up by item."""
     return np.bincount(train.events.item, values, train.dataset.n_items)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, section
 from algos.data.candidates import Candidates
 from algos.data.dataset import SECONDS_PER_DAY
 from algos.data.histories import Histories
@@ -15,40 +15,42 @@ from algos.data.tags import is_narrow, tag_columns
 from algos.filters import usable_filters
 from algos.filters.base import history_extreme
 from algos.kernels.sparse import SparseProduct, row_dots
+from algos.sources import source_of
 from algos.sources.base import Signal
-from blending.features.items import section
+from blending.features.items import CATALOGUE
+from blending.features.table import Columns, Feature
 
-Columns = Iterator[tuple[str, np.ndarray]]
+Named = Iterator[tuple[str, np.ndarray]]
 
-SHARE_SUFFIX = ":share"
-FILTER_PREFIX = "filter:"
+FUSED_SCORE = Feature("fusion:score", "fusion", "score")
+POPULARITY = Feature("item:popularity", "item", "popularity")
 
 
-def signal_features(candidates: Candidates, signals: Mapping[str, Signal]) -> Columns:
-    """Have every signal score every candidate."""
+def list_features(candidates: Candidates, signals: Mapping[str, Signal]) -> Columns:
+    """Have every signal score every candidate. These need each query's whole list."""
+    yield FUSED_SCORE, candidates.scores
+    yield Feature("fusion:rank", "fusion", "rank"), candidates.ranks()
     for name, signal in signals.items():
         pairs = signal.scorer.pairs(candidates)
         scored = candidates.rescored(pairs.total)
-        yield f"{name}:score", pairs.total
-        yield name + SHARE_SUFFIX, scored.shares()
+        views = {"score": pairs.total, "share": scored.shares()}
         if signal.detailed:
-            yield f"{name}:rank", scored.ranks()
+            views["rank"] = scored.ranks()
         if signal.detailed and pairs.largest is not None and pairs.contributions is not None:
-            yield f"{name}:largest", pairs.largest
-            yield f"{name}:contributions", pairs.contributions
+            views |= {"largest": pairs.largest, "contributions": pairs.contributions}
+        for view, values in views.items():
+            feature = Feature(f"{name}:{view}", "signal", name, source_of(name))
+            yield feature._replace(kind="share") if view == "share" else feature, values
 
 
-def item_features(candidates: Candidates, fitted: Mapping[str, Arrays]) -> Columns:
+def _item_features(candidates: Candidates, fitted: Mapping[str, Arrays]) -> Columns:
     """What the catalogue and the sources say about each item, whoever asks."""
     for source, arrays in fitted.items():
         for name, values in section(arrays, "item").items():
-            yield f"item:{source}:{name}", values[candidates.items]
-
-
-def filter_features(candidates: Candidates, histories: Histories, catalogue: Arrays) -> Columns:
-    """Whether each filter marks the candidate."""
-    for name, rule in usable_filters(histories.dataset).items():
-        yield FILTER_PREFIX + name, rule.marks(candidates, histories, catalogue["counts"])
+            feature = Feature(f"item:{source}:{name}", "item", name, source)
+            if source == CATALOGUE:  # where "COLUMN.x" is about the item's tags in that column
+                feature = feature._replace(source="", column=name.rpartition(".")[0])
+            yield feature, values[candidates.items]
 
 
 def _history_mean(history: csr_array, values: np.ndarray) -> np.ndarray:
@@ -58,49 +60,55 @@ def _history_mean(history: csr_array, values: np.ndarray) -> np.ndarray:
         return total / weights.reduce(np.add, weights.scores, np.nan)
 
 
+def _of_user(name: str) -> Feature:
+    return Feature(f"user:{name}", "user", name)
+
+
 def _trait_features(candidates: Candidates, histories: Histories, catalogue: Arrays) -> Columns:
-    """Each trait, and how far it lies from the history's."""
+    """Each of an item's numbers, and how far it lies from the history's."""
     for name, values in section(catalogue, "trait").items():
-        own, mean = (
-            values[candidates.items],
-            candidates.spread(_history_mean(histories.weighted, values)),
-        )
-        yield f"item:{name}", own
-        yield f"against_history:{name}", own - mean
+        own = values[candidates.items]
+        mean = candidates.spread(_history_mean(histories.weighted, values))
+        views = {"item": own, "against_history": own - mean}
         if histories.dataset.ordered:
-            last = candidates.spread(_history_mean(histories.last, values))
-            yield f"against_last:{name}", own - last
+            views["against_last"] = own - candidates.spread(_history_mean(histories.last, values))
+        subject, _, column = name.partition(".")
+        for view, each in views.items():
+            yield Feature(f"{view}:{name}", "item", subject, column=column), each
         if name == "popularity":
-            yield "user:mean_popularity", mean
+            yield _of_user("mean_popularity"), mean
             for label, extreme in (("most", np.fmax), ("least", np.fmin)):
                 edge = history_extreme(histories, values, extreme)
-                yield f"user:{label}_popular", candidates.spread(edge)
+                yield _of_user(f"{label}_popular"), candidates.spread(edge)
 
 
 def _tag_features(candidates: Candidates, histories: Histories, catalogue: Arrays) -> Columns:
     """The cosine with the history's tags; for narrow tags, how much of the tag the user has."""
+
+    def dots(profiles: csr_array, tags: csr_array) -> np.ndarray:
+        return row_dots(profiles, tags, candidates).total
+
     for name, tags in tag_columns(histories.dataset.items).items():
         vectors = catalogue[f"tags.{name}"]
-        profile = unit_rows(histories.weighted @ vectors)
-        yield f"tags:{name}:cosine", row_dots(profile, vectors, candidates).total
+        views = {"cosine": dots(unit_rows(histories.weighted @ vectors), vectors)}
         if histories.dataset.ordered:
-            last = unit_rows(histories.last @ vectors)
-            yield f"tags:{name}:last_cosine", row_dots(last, vectors, candidates).total
-        if is_narrow(tags):
+            views["last_cosine"] = dots(unit_rows(histories.last @ vectors), vectors)
+        if narrow := is_narrow(tags):
             held = histories.seen @ tags
-            covered = scaled(held, columns=inverse_power(catalogue[f"tag_sizes.{name}"], 1))
-            own = row_dots(held, tags, candidates).total
-            yield f"tags:{name}:held", own
+            views["held"] = dots(held, tags)
             if (keenest := catalogue.get(f"item.{name}.keenest")) is not None:
-                yield f"tags:{name}:against_keenest", own / (keenest[candidates.items] + 0.5)
+                views["against_keenest"] = views["held"] / (keenest[candidates.items] + 0.5)
             rare = scaled(histories.seen, columns=inverse_power(catalogue["counts"], 1)) @ tags
-            yield f"tags:{name}:held_alone", row_dots(rare, tags, candidates).total
-            yield f"tags:{name}:covered", row_dots(covered, tags, candidates).total
+            covered = scaled(held, columns=inverse_power(catalogue[f"tag_sizes.{name}"], 1))
+            views |= {"held_alone": dots(rare, tags), "covered": dots(covered, tags)}
+        for view, values in views.items():
+            yield Feature(f"tags:{name}:{view}", "tags", view, column=name), values
+        if narrow:
             variety = np.diff(held.indptr) / np.maximum(histories.lengths, 1)
-            yield f"user:{name}:variety", candidates.spread(variety)
+            yield _of_user(f"{name}:variety"), candidates.spread(variety)
 
 
-def _user_features(histories: Histories) -> Columns:
+def _user_features(histories: Histories) -> Named:
     """One value per query."""
     events, dataset = histories.events, histories.dataset
     own = Candidates(histories.starts, events.item, histories.strengths)
@@ -120,7 +128,7 @@ def _user_features(histories: Histories) -> Columns:
         yield f"number.{name}", values[histories.users]
 
 
-def _repeat_features(candidates: Candidates, histories: Histories) -> Columns:
+def _repeat_features(candidates: Candidates, histories: Histories) -> Named:
     """The user's own past with the candidate."""
     events, itself = histories.events, identity(histories.dataset.n_items)
     own = Candidates(histories.starts, events.item, histories.strengths)
@@ -131,48 +139,48 @@ def _repeat_features(candidates: Candidates, histories: Histories) -> Columns:
         return tuple(SparseProduct(left, itself).pairs(candidates))
 
     _, nearness, rows = over_events(1 / (1 + histories.steps_back))
-    yield "repeat:rows", rows
+    yield "rows", rows
     if histories.dataset.ordered:
         steps = candidates.spread(own.reduce(np.maximum, histories.steps_back + 1))
-        yield "repeat:nearness", nearness
+        yield "nearness", nearness
         # Users go back and forth, so the very last item is not simply the nearest.
-        yield "repeat:is_last", nearness == 1
-        yield "repeat:is_previous", over_events(1.0 * (histories.steps_back == 1))[1]
-        yield "repeat:share_of_steps", rows / (steps + 1)
-        yield "repeat:first_step", over_events(1 + histories.steps_back)[1]
+        yield "is_last", nearness == 1
+        yield "is_previous", over_events(1.0 * (histories.steps_back == 1))[1]
+        yield "share_of_steps", rows / (steps + 1)
+        yield "first_step", over_events(1 + histories.steps_back)[1]
     if events.time is not None:
         days = histories.days_back + 1 / SECONDS_PER_DAY
         since_first, freshest = over_events(days)[1], over_events(1 / days)[1]
         with np.errstate(divide="ignore", invalid="ignore"):
             since_last = np.where(rows > 0, 1 / freshest, np.nan)
             gap = np.where(rows > 1, (since_first - since_last) / (rows - 1), np.nan)
-            yield "repeat:days_since_last", since_last
-            yield "repeat:days_since_first", since_first
-            yield "repeat:days_between", gap
-            yield "repeat:overdue", since_last / (gap + 1)
+            yield "days_since_last", since_last
+            yield "days_since_first", since_first
+            yield "days_between", gap
+            yield "overdue", since_last / (gap + 1)
     for name, values in events.numbers.items():
         total = over_events(np.fmax(values, 0))[0]
-        yield f"repeat:total_{name}", total
+        yield f"total_{name}", total
         everything = own.reduce(np.add, np.fmax(values, 0)) / np.maximum(own.lengths, 1)
-        yield f"repeat:relative_{name}", total / (rows * candidates.spread(everything) + 1e-6)
+        yield f"relative_{name}", total / (rows * candidates.spread(everything) + 1e-6)
 
 
-def context_features(
-    candidates: Candidates, histories: Histories, catalogue: Arrays, repeats: bool
+def pair_features(
+    candidates: Candidates, histories: Histories, fitted: Mapping[str, Arrays], repeats: bool
 ) -> Columns:
     """Describe the item, the user, and how the two fit, without asking any source."""
+    catalogue = fitted[CATALOGUE]
+    yield from _item_features(candidates, fitted)
+    for name, rule in usable_filters(histories.dataset).items():
+        marks = rule.marks(candidates, histories, catalogue["counts"])
+        yield Feature(f"filter:{name}", "filter", name), marks
     for name, values in _user_features(histories):
-        yield f"user:{name}", candidates.spread(values)
+        yield _of_user(name), candidates.spread(values)
     if histories.dataset.ordered:
         for name in ("rows_per_user", "repeats_at_once", "ends_history"):
             last = _history_mean(histories.last, catalogue[f"item.{name}"])
-            yield f"user:last:{name}", candidates.spread(last)
+            yield _of_user(f"last:{name}"), candidates.spread(last)
     yield from _trait_features(candidates, histories, catalogue)
     yield from _tag_features(candidates, histories, catalogue)
-    if repeats:
-        yield from _repeat_features(candidates, histories)
-
-
-def source_of(name: str) -> str:
-    """Return the source behind a signal or a feature, if there is one."""
-    return name.removeprefix("item:").partition(":")[0].partition(".")[0]
+    for name, values in _repeat_features(candidates, histories) if repeats else ():
+        yield Feature(f"repeat:{name}", "repeat", name), values

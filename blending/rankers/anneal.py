@@ -3,24 +3,22 @@
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from algos.data.candidates import Candidates
 from algos.kernels import kernel
-from blending.features.pairs import FILTER_PREFIX, SHARE_SUFFIX
+from blending.features.table import Feature
 from blending.rankers.sampling import TrainingRows
 from submissions.evaluation.metrics import Metric
 
 
-def annealed_features(names: Sequence[str]) -> list[str]:
-    """Return the features that annealing reads: each signal's share, then each filter's marks."""
-    shares = [name for name in names if name.endswith(SHARE_SUFFIX)]
-    return shares + [name for name in names if name.startswith(FILTER_PREFIX)]
+def is_annealed(feature: Feature) -> bool:
+    """Annealing reads each signal's share, and then each filter's marks."""
+    return feature.kind in ("share", "filter")
 
 
 def _least_squares(shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """A start near the optimum: the non-negative regression of the labels on the shares."""
-    from scipy.optimize import nnls  # slow to import, and the default method does without it
-
     gram = (shares @ shares.T).astype(np.float64)
     root = np.linalg.cholesky(gram + np.eye(len(gram)) * (1 + 1e-4 * gram.diagonal()))
     weights = nnls(root.T, np.linalg.solve(root, shares @ labels.astype(np.float32)))[0]
@@ -32,11 +30,11 @@ def anneal(
 ) -> tuple[dict[str, float], dict[str, float]]:
     """Return each signal's weight, the largest being 1, and each filter's strength.
 
-    The samples hold `annealed_features` and all of their negatives.
+    The samples hold the features that are annealed, and all of their negatives.
     """
-    names = samples[0].table.names
-    n_signals = sum(name.endswith(SHARE_SUFFIX) for name in names)
-    columns = np.concatenate([sample.table.features for sample in samples], axis=1)
+    features = samples[0].table.features
+    n_signals = sum(feature.kind == "share" for feature in features)
+    columns = np.concatenate([sample.table.values for sample in samples], axis=1)
     shares, marks = columns[:n_signals], columns[n_signals:]
     lists = Candidates.stack([sample.table.candidates for sample in samples])
     labels = np.concatenate([sample.labels for sample in samples])
@@ -78,8 +76,7 @@ def anneal(
 
     weights = best_values[:n_signals] / best_values[:n_signals].max()
     rounded = [round(float(value), 4) for value in (*weights, *best_values[n_signals:])]
-    plain = [name.removesuffix(SHARE_SUFFIX).removeprefix(FILTER_PREFIX) for name in names]
-    named = list(zip(plain, rounded, strict=True))
+    named = [(each.subject, value) for each, value in zip(features, rounded, strict=True)]
     return dict(named[:n_signals]), dict(named[n_signals:])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+lazy import lightgbm
 
 from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
@@ -34,11 +35,9 @@ class Booster:
     def __init__(
         self, samples: Sequence[TrainingRows], start: np.ndarray, chosen: Mapping[str, Any]
     ) -> None:
-        import lightgbm
-
         self._loss = Softmax.of(samples, start)
         settings = _settings(int(self._loss.labels.sum())) | dict(chosen)
-        tables = [sample.table.features.T for sample in samples if len(sample.labels)]
+        tables = [sample.table.values.T for sample in samples if len(sample.labels)]
         self._booster = lightgbm.Booster(
             settings, lightgbm.Dataset(tables, self._loss.labels, params=settings)
         )

@@ -1,16 +1,17 @@
-"""A group's learned blend, and how it turns a feature table into final lists."""
+"""A group's learned ranker, and the one way from a feature table to ranked lists."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from algos.data.arrays import array_digest, digest
 from algos.data.candidates import Candidates
 from algos.diversity import rerank
 from algos.filters.base import lowered
-from blending.features.pairs import FILTER_PREFIX, SHARE_SUFFIX
+from blending.features.table import Feature, FeatureTable
 from blending.rankers.model import Model
-from blending.retrieval.block import FeatureTable
+from blending.retrieval.block import Block
 
 DIVERSITY_PREFIX = "diversity."
 
@@ -21,12 +22,18 @@ class GroupRanker:
 
     method: str
     model: Model | None = None
-    features: tuple[str, ...] = ()  # the model's, in its order
+    features: tuple[Feature, ...] = ()  # the model's, in its order
     weights: Mapping[str, float] = field(default_factory=dict)  # by signal
     # By filter, and by "diversity." plus a tag column. One that is absent, or 1, is off.
     strengths: Mapping[str, float] = field(default_factory=dict)
 
-    def fault(self, features: Sequence[str]) -> str | None:
+    @property
+    def key(self) -> str:
+        """A hash of all that can change a list."""
+        model = None if self.model is None else array_digest(self.model.arrays())
+        return digest(self.method, model, dict(self.weights), dict(self.strengths))
+
+    def fault(self, features: Sequence[Feature]) -> str | None:
         """Say what keeps a ranker that was edited by hand from scoring these features."""
         if (self.model is not None) != (self.method == "lightgbm"):
             return "only `lightgbm`, and always `lightgbm`, has a model"
@@ -39,54 +46,51 @@ class GroupRanker:
             return f"there is no strength `{name}`"
         return None
 
-    def scores(self, table: FeatureTable) -> np.ndarray:
-        """Return a score for each entry that is not negative, since filters multiply it."""
+    def _scores(self, table: FeatureTable) -> np.ndarray:
         if self.model is not None:
             lists = table.candidates
-            logits = self.model.predict(table.features, table.rows_of(self.features))
+            logits = self.model.predict(table.values, table.rows_of(self.features))
             return np.exp(logits - lists.spread(lists.reduce(np.maximum, logits)))
-        if self.method == "fusion":
+        if self.method != "anneal":
             return table.candidates.scores
-        total = np.zeros(table.features.shape[1], np.float32)
-        rows = table.rows_of([name + SHARE_SUFFIX for name in self.weights])
-        for row, weight in zip(rows, self.weights.values(), strict=True):
-            total += np.float32(weight) * table.features[row]
+        total, rows = np.zeros(table.values.shape[1], np.float32), table.rows_by_subject("share")
+        for signal, weight in self.weights.items():
+            total += np.float32(weight) * table.values[rows[signal]]
         return total
 
+    def scored(self, table: FeatureTable) -> FeatureTable:
+        """Return the candidates with the filters' marks, under scores that are not negative."""
+        marks = table.where(lambda feature: feature.kind == "filter")
+        return replace(marks, candidates=table.candidates.rescored(self._scores(table)))
 
-def editable(features: Sequence[str]) -> dict[str, set[str]]:
+    def shortlist(self, table: FeatureTable, k: int) -> FeatureTable:
+        """Keep the `scored` entries that could reach the top k."""
+        scored = self.scored(table)
+        return scored.take(_filtered(scored, self.strengths).order(min(3 * k, k + 50)))
+
+    def ranked(self, block: Block, table: FeatureTable) -> Candidates:
+        """Return each query's k best candidates in order, after the filters and diversity."""
+        k = block.retrieval.k
+        return reranked(self.shortlist(table, k), self.strengths, block.main_tags, k)
+
+
+def editable(features: Sequence[Feature]) -> dict[str, set[str]]:
     """Return the names that a ranker's `weights` and `strengths` may hold, given its features."""
-
-    def between(prefix: str, suffix: str) -> set[str]:
-        own = (name for name in features if name.startswith(prefix) and name.endswith(suffix))
-        return {name.removeprefix(prefix).removesuffix(suffix) for name in own}
-
-    diversity = {DIVERSITY_PREFIX + column for column in between("tags:", ":cosine")}
-    return {
-        "weights": between("", SHARE_SUFFIX),
-        "strengths": between(FILTER_PREFIX, "") | diversity,
-    }
+    filters = {each.subject for each in features if each.kind == "filter"}
+    diversity = {DIVERSITY_PREFIX + each.column for each in features if each.kind == "tags"}
+    signals = {each.subject for each in features if each.kind == "share"}
+    return {"weights": signals, "strengths": filters | diversity}
 
 
 def _filtered(table: FeatureTable, strengths: Mapping[str, float]) -> Candidates:
     lists = table.candidates
-    for name, marks in zip(table.names, table.features, strict=True):
-        strength = strengths.get(name.removeprefix(FILTER_PREFIX), 1)
-        if strength != 1:
+    for feature, marks in zip(table.features, table.values, strict=True):
+        if (strength := strengths.get(feature.subject, 1)) != 1:
             lists = lowered(lists, marks > 0, strength)
     return lists
 
 
-def shortlist(table: FeatureTable, ranker: GroupRanker, k: int) -> FeatureTable:
-    """Keep the entries that could reach the top k, with the ranker's scores and filter marks."""
-    marks = table.columns([name for name in table.names if name.startswith(FILTER_PREFIX)])
-    scored = FeatureTable(
-        table.candidates.rescored(ranker.scores(table)), marks.names, marks.features
-    )
-    return scored.take(_filtered(scored, ranker.strengths).order(min(3 * k, k + 50)))
-
-
-def finish(
+def reranked(
     short: FeatureTable, strengths: Mapping[str, float], tags: Mapping[str, np.ndarray], k: int
 ) -> Candidates:
     """Apply the filters and diversity to a shortlist, and return its k best in order."""

@@ -1,76 +1,81 @@
-"""A linear ranker under the blend's loss, a softmax over each query's candidates."""
+"""A linear ranker under the blend's loss, for measuring what features or settings add.
 
+Its loss is convex, so unlike two trainings of the ranker itself, two fits differ by no luck.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from algos.data.candidates import Candidates
 from algos.data.matrices import summed
+from algos.kernels.product import gram
+from blending.rankers.loss import Softmax
+from blending.rankers.network import Network, standardised
+from blending.rankers.sampling import TrainingRows
 
-_RIDGE = 1.0
+_RIDGE = 3.0
 _MOST_STEPS = 20
 _SMALL_STEP = 3e-4  # as a share of the loss
 
 
 @dataclass(frozen=True)
-class Choices:
-    """Lists that each hold an answer. Their scores are offsets, which undo any sampling."""
+class LinearRanker:
+    """Weights at the minimum of the loss plus a ridge penalty."""
 
-    lists: Candidates
-    labels: np.ndarray
+    weights: np.ndarray
+    curvature: np.ndarray
+    loss: float  # in nats an answer
+    total_weight: float
 
-    @cached_property
-    def _n_answers(self) -> np.ndarray:
-        return self.lists.reduce(np.add, self.labels.astype(np.float32))
+    @classmethod
+    def of_rows(cls, rows: Sequence[TrainingRows], threads: int) -> LinearRanker:
+        """Fit training rows, standardised as the network's inputs are."""
+        inputs = standardised(Network.untrained(rows, np.random.default_rng(0)), rows)
+        return cls.fit(Softmax.of(rows), inputs, None, threads)
 
-    @cached_property
-    def sample_weight(self) -> np.ndarray:
-        """Each query's weight: n answers tell more than one, but not n times more."""
-        return np.sqrt(self._n_answers)
-
-    @cached_property
-    def _wanted(self) -> np.ndarray:
-        return self.labels / self.lists.spread(self._n_answers)
-
-    def _log_chances(self, scores: np.ndarray) -> np.ndarray:
-        lists, logits = self.lists, scores.astype(np.float64) + self.lists.scores
-        logits -= lists.spread(lists.reduce(np.maximum, logits))
-        return logits - lists.spread(np.log(lists.reduce(np.add, np.exp(logits))))
-
-    def losses(self, scores: np.ndarray) -> np.ndarray:
-        """Return each query's mean surprise at its answers, in nats."""
-        return -self.lists.reduce(np.add, self._wanted * self._log_chances(scores))
-
-    def learn(self, features: np.ndarray, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-        """Return the best weights for features x entries, by Newton's method, and their loss."""
+    @classmethod
+    def fit(
+        cls, loss: Softmax, inputs: np.ndarray, start: np.ndarray | None, threads: int
+    ) -> LinearRanker:
+        """Minimise by Newton's method. `inputs` is float32 rows x features."""
+        queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))
+        answers = np.add.reduceat(loss.labels.astype(np.float32), loss.indptr[:-1])
+        weight, rows = loss.sample_weight[queries], np.arange(len(queries))
 
         def value(weights: np.ndarray) -> float:
-            return float(
-                self.sample_weight @ self.losses(weights @ features)
-                + _RIDGE * weights @ weights / 2
-            )
+            losses = loss.value(inputs @ weights).sum(dtype=float)
+            return float(losses + _RIDGE * (weights @ weights) / 2)
 
-        weights = np.zeros(len(features), np.float32) if start is None else start
-        loss = value(weights)
+        weights = np.zeros(inputs.shape[1], np.float32) if start is None else start
+        lowest = value(weights)
         for _ in range(_MOST_STEPS):
-            step = self._newton_step(features, weights)
-            tried = (weights - step / np.float32(2**halvings) for halvings in range(8))
-            lower = ((each, new) for each in tried if (new := value(each)) < loss)
-            before, (weights, loss) = loss, next(lower, (weights, loss))
+            gradients = loss.derivatives(inputs @ weights)[0]
+            mass = np.maximum(gradients + weight * loss.labels / answers[queries], 0)
+            means = summed(queries, rows, mass / np.sqrt(weight), (len(loss), len(rows))) @ inputs
+            scaled = inputs * np.sqrt(mass, dtype=np.float32)[:, None]
+            ridge = _RIDGE * np.eye(len(weights))
+            curvature = gram(scaled, scaled, threads) - means.T @ means + ridge
+            step = np.linalg.solve(curvature, gradients @ inputs + _RIDGE * weights)
+            tried = ((weights - step / 2**halvings).astype(np.float32) for halvings in range(8))
+            lower = ((each, new) for each in tried if (new := value(each)) < lowest)
+            before, (weights, lowest) = lowest, next(lower, (weights, lowest))
             # Each step squares the error, so after a small one next to nothing is left.
-            if before - loss <= _SMALL_STEP * loss:
+            if before - lowest <= _SMALL_STEP * lowest:
                 break
-        return weights, loss + 1e-12
+        total = float(loss.sample_weight.sum())
+        return cls(weights, curvature, lowest / total, total)
 
-    def _newton_step(self, features: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        lists, sample_weight = self.lists, self.lists.spread(self.sample_weight)
-        chances = np.exp(self._log_chances(weights @ features)).astype(np.float32)
-        gradient = features @ (sample_weight * (chances - self._wanted)) + _RIDGE * weights
-        entries = np.arange(len(chances))
-        by_query = summed(lists.queries, entries, chances, (len(lists), len(entries)))
-        rows = features.T.copy()
-        rows -= (by_query @ rows)[lists.queries]
-        rows *= np.sqrt(sample_weight * chances)[:, None]
-        curvature = rows.T @ rows + _RIDGE * np.eye(len(weights))
-        return np.linalg.solve(curvature, gradient).astype(np.float32)
+    def _rise(self, features: Sequence[int]) -> float:
+        """How much the loss would rise without these features: Wald's test, less its bias."""
+        weights = self.weights[list(features)]
+        covariance = np.linalg.inv(self.curvature)[np.ix_(features, features)]
+        return float(weights @ np.linalg.solve(covariance, weights) - len(features)) / 2
+
+    def gain(self, features: Sequence[int], already_gone: Sequence[int] = ()) -> float:
+        """Return the loss that the features save once others are gone, in nats an answer.
+
+        One standard error is taken off, so that a small sample does not flatter them.
+        """
+        rise = max(self._rise([*already_gone, *features]) - self._rise(already_gone), 0)
+        return max(rise - (2 * rise) ** 0.5, 0) / self.total_weight

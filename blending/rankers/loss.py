@@ -28,7 +28,7 @@ class Softmax:
 
     @classmethod
     def of(cls, samples: Sequence[TrainingRows], init_scores: np.ndarray | float = 0.0) -> Softmax:
-        """Join the samples' rows, for a model whose scores add to those of another `beside` it.
+        """Join the samples' rows, for a model whose scores add to `init_scores`.
 
         A kept negative stands for 1 / chance of them.
         """

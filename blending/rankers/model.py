@@ -1,7 +1,7 @@
 """The default ranker: a small network, and LightGBM trees that fit what it leaves."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import chain
 from math import ceil
 from typing import Any
@@ -10,12 +10,12 @@ import numpy as np
 
 from algos.data.arrays import Arrays
 from algos.parallel import ordered_map
+from blending.features.table import FeatureTable
 from blending.rankers.boosting import Booster
 from blending.rankers.forest import Forest
 from blending.rankers.network import Network
 from blending.rankers.sampling import TrainingRows
 from blending.rankers.trainer import Trainer
-from blending.retrieval.block import FeatureTable
 
 _NETWORK_RATE = 7e-3
 _TREE_RATE = 0.16
@@ -24,8 +24,8 @@ _MOST_TREE_ROWS = 1_200_000
 _PLENTY_OF_ROWS = 900_000
 _MOST_NETWORKS = 3
 # Training that goes on from a trained model takes smaller steps, so as not to undo it.
-_CARRYING_ON = 0.3
-_MOST_DOUBT, _HALF_DOUBT_QUERIES = 0.55, 1200
+_CONTINUED_RATE = 0.3
+_MOST_SHRINKAGE, _HALF_SHRINKAGE_QUERIES = 0.55, 1200
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,12 @@ class Model:
         return np.float32(self.trust) * learned + np.float32(1.2 * (1 - self.trust)) * fused
 
     def shrunk(self, n_queries: int) -> Model:
-        """Lean on the first feature, the fused score, as far as the queries were too few."""
-        return replace(self, trust=1 - _MOST_DOUBT / (1 + n_queries / _HALF_DOUBT_QUERIES))
+        """Shrink the score towards the first feature, the fused score, for few queries."""
+        return replace(self, trust=1 - _MOST_SHRINKAGE / (1 + n_queries / _HALF_SHRINKAGE_QUERIES))
 
     def arrays(self) -> Arrays:
         """Return everything about the model as named arrays."""
         return asdict(self.network) | asdict(self.forest) | {"trust": np.array(self.trust)}
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays) -> Model:
-        """Undo `arrays`."""
-        network, forest = (
-            [arrays[each.name] for each in fields(part)] for part in (Network, Forest)
-        )
-        return cls(Network(*network), Forest(*forest), float(arrays["trust"]))
 
 
 @dataclass(frozen=True)
@@ -88,13 +80,13 @@ class Training:
 
     @property
     def usual_epochs(self) -> int:
-        """More queries bear longer training before the network learns them by heart."""
+        """More queries bear longer training before the network overfits."""
         return min(max(self.n_queries // 4500, 8), 16)
 
     def _scores(self, part: Network | Forest | Model) -> np.ndarray:
-        rows = np.arange(len(self.samples[0].table.names))
+        rows = np.arange(len(self.samples[0].table.features))
         scores = ordered_map(
-            lambda sample: part.predict(sample.table.features, rows), self.samples, self.threads
+            lambda sample: part.predict(sample.table.values, rows), self.samples, self.threads
         )
         return np.concatenate(list(scores))
 
@@ -109,22 +101,24 @@ class Training:
         trainer = Trainer(networks[0], self.samples, init_scores, self.threads)
         random, rate = np.random.default_rng([self.seed, 1]), rate_scale * _NETWORK_RATE
         rounds = (trainer.train(each, epochs, rate, random, self.threads) for each in networks)
-        stages = self.track(chain(*rounds), "Training the network", epochs * len(networks))
-        return Network.merged(list(stages)[epochs - 1 :: epochs])
+        networks_by_epoch = self.track(
+            chain(*rounds), "Training the network", epochs * len(networks)
+        )
+        return Network.merged(list(networks_by_epoch)[epochs - 1 :: epochs])
 
     def _forest(
         self, model: Network | Model, network: Network, trees: int, rate_scale: float
     ) -> Forest:
         """Grow trees on what a model leaves, from the features that its network leans on."""
         features = network.strongest_features(_TREE_FEATURES)
-        rows = np.arange(len(self.samples[0].table.names))
+        rows = np.arange(len(self.samples[0].table.features))
 
         def narrowed(number: int) -> tuple[TrainingRows, np.ndarray]:
             sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
-            table, scores = sample.table, model.predict(sample.table.features, rows)
+            table, scores = sample.table, model.predict(sample.table.values, rows)
             entries, chances = sample.hard_negatives(scores, random)
-            names, values = tuple(table.names[at] for at in features), table.features[features]
-            table = FeatureTable(table.candidates, names, values).take(entries)
+            kept, values = tuple(table.features[at] for at in features), table.values[features]
+            table = FeatureTable(table.candidates, kept, values).take(entries)
             narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
             return narrow, scores[entries]
 
@@ -150,12 +144,14 @@ class Training:
 
     def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:
         """Train a model's network further beside its trees, then add trees if asked."""
-        network = self._trained([model.network], self._scores(model.forest), epochs, _CARRYING_ON)
+        network = self._trained(
+            [model.network], self._scores(model.forest), epochs, _CONTINUED_RATE
+        )
         model = Model(network, model.forest)
         if not trees:
             return model
         return replace(
-            model, forest=model.forest + self._forest(model, network, trees, _CARRYING_ON)
+            model, forest=model.forest + self._forest(model, network, trees, _CONTINUED_RATE)
         )
 
     def refitted(self, model: Model, epochs: int, trees: int) -> Model:

@@ -12,8 +12,8 @@ from algos.kernels import kernel, vector_kernel
 from algos.kernels.instructions import prefetch
 from algos.kernels.product import set_product
 from algos.parallel import ordered_map
+from blending.features.table import UNKNOWN
 from blending.rankers.sampling import TrainingRows
-from blending.retrieval.block import UNKNOWN
 
 _WIDTHS = (64, 32)
 _TILE = 64
@@ -39,7 +39,7 @@ class Network:
     def untrained(cls, samples: Sequence[TrainingRows], random: np.random.Generator) -> Network:
         """Fit the scaling to some of the samples' rows, and draw the weights."""
         stride = 1 + sum(len(sample.labels) for sample in samples) // 20_000
-        some = np.hstack([sample.table.features[:, ::stride] for sample in samples])
+        some = np.hstack([sample.table.values[:, ::stride] for sample in samples])
         scaling = np.zeros((len(some), 3), np.float32)
         for row, values in zip(scaling, some, strict=True):
             known = values[values > UNKNOWN].astype(np.float64)
@@ -89,7 +89,7 @@ def quantised(network: Network, samples: Sequence[TrainingRows], threads: int = 
     inputs = np.empty((starts[-1], network.first.shape[1]), np.int8)
 
     def fill(number: int) -> None:
-        table, own = samples[number].table.features, inputs[starts[number] : starts[number + 1]]
+        table, own = samples[number].table.values, inputs[starts[number] : starts[number + 1]]
         _quantise(table, np.arange(len(table)), network.scaling, own)
 
     list(ordered_map(fill, range(len(samples)), threads))

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
-from blending.retrieval.block import Block, FeatureTable, with_a_positive
+from blending.features.table import FeatureTable
+from blending.retrieval.block import Block, with_a_positive
 
 # The best-fused candidates are the hard negatives, so the chance to stay falls with the rank.
 _ALWAYS_KEPT = 9
@@ -50,9 +50,10 @@ class TrainingRows:
 
     @classmethod
     def of_block(
-        cls, block: Block, candidates: Candidates, answers: csr_array, random: np.random.Generator
+        cls, block: Block, candidates: Candidates, random: np.random.Generator
     ) -> TrainingRows:
         """Like `of` on the candidates' table, but describes only the rows that are kept."""
+        answers = block.answers
         candidates = with_a_positive(candidates, answers)
         labels = candidates.among(answers)
         entries, chances = _drawn(candidates, labels, random)

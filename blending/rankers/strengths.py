@@ -1,4 +1,4 @@
-"""Learn how hard filters and diversity should press, on users that the ranker has not seen."""
+"""Learn the strengths of filters and diversity, on users that the ranker has not seen."""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -8,7 +8,7 @@ _LEVELS = (1.0, 0.85, 0.7, 0.5, 0.2)
 # A strength changes only for a gain of this many standard errors, since many are tried.
 _CONVINCING = 2.5
 
-# From strengths to each judged query's part of the score.
+# From strengths to each validation query's part of the score.
 Gains = Callable[[Mapping[str, float]], np.ndarray]
 
 

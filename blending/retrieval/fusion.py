@@ -17,8 +17,8 @@ def reciprocal_ranks(candidates: Candidates) -> Candidates:
 
     Equal scores share a rank.
     """
-    worth = 1 / (candidates.ranks() + np.float32(RANK_OFFSET + 1))
-    return candidates.rescored(worth * (candidates.scores > 0))
+    scores = 1 / (candidates.ranks() + np.float32(RANK_OFFSET + 1))
+    return candidates.rescored(scores * (candidates.scores > 0))
 
 
 def fused(lists: Sequence[Candidates], weights: Sequence[float], n_items: int) -> SparseProduct:
@@ -31,21 +31,21 @@ def fused(lists: Sequence[Candidates], weights: Sequence[float], n_items: int) -
 
 
 def mixture_weights(
-    evidence: np.ndarray, totals: np.ndarray, worth: np.ndarray
+    evidence: np.ndarray, totals: np.ndarray, sample_weight: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Treat the answers as drawn from a mixture of lists, and fit the mixture by EM.
 
     `evidence` is lists x answers, the reciprocal rank of each answer in each list; `totals` is
-    each list's sum of reciprocal ranks over all its entries; `worth` weights the answers.
+    each list's sum of reciprocal ranks over all its entries; `sample_weight` is by answer.
     Return each list's share of the answers, and its weight for `fused`, the largest being 1.
     """
     found = evidence.any(axis=0)
     totals = totals + 1e-3 * totals.max(initial=0) + 1e-9
-    likelihoods, worth = evidence[:, found] / totals[:, None], worth[found]
+    likelihoods, sample_weight = evidence[:, found] / totals[:, None], sample_weight[found]
     shares = np.full(len(totals), 1 / len(totals))
     for _ in range(30):
         # One imagined answer for every list keeps a small sample from silencing any.
-        credit = shares * (likelihoods @ (worth / (shares @ likelihoods))) + 1
+        credit = shares * (likelihoods @ (sample_weight / (shares @ likelihoods))) + 1
         shares = credit / credit.sum()
     weights = shares / totals
     return shares, weights / weights.max()

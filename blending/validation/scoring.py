@@ -1,21 +1,21 @@
-"""Score lists against a hold-out's answers, and put a blend on trial with the judged users."""
+"""Score lists against a hold-out's answers, for the baselines and for a ranker."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
 from algos.sources.base import Signal
-from algos.splits.holdouts import Holdout
-from blending.features.pairs import FILTER_PREFIX
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
+from algos.splits.folds import Holdout
+from blending.features.table import FeatureTable
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, reranked
 from blending.rankers.strengths import learn_strengths
-from blending.retrieval.block import Block, FeatureTable
-from blending.validation.estimate import ValidationQueries
+from blending.retrieval.block import Block
+from blending.validation.result import Validation, ValidationQueries
 from blending.validation.unobserved_positives import UnobservedPositives, as_in_the_test
 from submissions.evaluation.metrics import Metric
 
@@ -23,146 +23,100 @@ from submissions.evaluation.metrics import Metric
 def fractions(
     ranked: Candidates, answers: csr_array, metric: Metric
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each query's numerator and denominator, for lists that are best first, up to k."""
+    """Return each query's numerator and denominator, for lists that are best first."""
+    ranked = ranked.take(ranked.places < metric.k)
     hits = ranked.padded(ranked.among(answers), metric.k, False)
     return metric.per_user(hits, row_lengths(answers))
 
 
 def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
-    """Return each query's part of the score, for lists that are best first and at most k long."""
+    """Return each query's part of the score, for lists that are best first."""
     return fractions(ranked, answers, metric)[0]
 
 
-def validation_queries(
-    holdout: Holdout, number: int, queries: np.ndarray, metric: Metric
-) -> ValidationQueries:
+def validation_queries(holdout: Holdout, ids: np.ndarray, metric: Metric) -> ValidationQueries:
     """Describe some of a hold-out's queries for the estimator."""
-    no_hits = np.zeros((len(queries), 1), bool)
+    no_hits = np.zeros((len(ids), 1), bool)
     return ValidationQueries(
-        users=holdout.queries.users[queries],
-        holdouts=np.full(len(queries), number),
-        lengths=holdout.queries.lengths[queries],
-        as_targets=holdout.as_targets[queries],
-        fitness=holdout.fitness[queries],
-        unreachable=holdout.unreachable[queries],
-        active_shares=np.full(len(queries), holdout.active_share),
-        denominators=metric.per_user(no_hits, row_lengths(holdout.answers)[queries])[1],
+        users=holdout.queries.users[ids],
+        holdouts=np.full(len(ids), holdout.number),
+        lengths=holdout.queries.lengths[ids],
+        as_targets=holdout.as_targets[ids],
+        fitness=holdout.fitness[ids],
+        unreachable=holdout.unreachable[ids],
+        active_shares=np.full(len(ids), holdout.active_share),
+        denominators=metric.per_user(no_hits, row_lengths(holdout.answers)[ids])[1],
+    )
+
+
+def baselines(
+    block: Block, lists: Candidates, queries: ValidationQueries, metric: Metric
+) -> Validation:
+    """Score a block's candidates under all that is not learned. Rank fusion is the ranker."""
+
+    def score(ranked: Candidates) -> np.ndarray:
+        return numerators(ranked, block.answers, metric)
+
+    def alone(signal: Signal) -> Candidates:
+        if signal.retrieves:
+            return block.eligibility.top(signal.scorer, metric.k)
+        scores = signal.scorer.pairs(lists).total
+        return lists.rescored(scores).take(scores > 0).best(metric.k)
+
+    fused = score(lists.best(metric.k))
+    return Validation(
+        queries=queries,
+        numerators=fused,
+        corrected=fused,
+        ceilings=score(lists.take(lists.among(block.answers)).best(metric.k)),
+        fused=fused,
+        singles={name: score(alone(signal)) for name, signal in block.listed_signals.items()},
     )
 
 
 @dataclass(frozen=True)
-class ValidationLists:
-    """One group's judged queries: a ranker's shortlists, and what they are compared with."""
+class Shortlists:
+    """One ranker's shortlists for validation queries, before the filters and diversity."""
 
-    judged: ValidationQueries
-    short: FeatureTable
+    table: FeatureTable
     answers: csr_array
-    ceilings: np.ndarray
-    fused: np.ndarray  # the numerators of plain rank fusion
-    singles: dict[str, np.ndarray]  # each listed signal's numerators
+    baselines: Validation
 
-    @classmethod
-    def stack(cls, parts: Sequence[ValidationLists]) -> ValidationLists:
-        """Join one or more blocks."""
-        return cls(
-            ValidationQueries.stack([part.judged for part in parts]),
-            FeatureTable.stack([part.short for part in parts]),
-            vstack([part.answers for part in parts], "csr"),
-            np.concatenate([part.ceilings for part in parts]),
-            np.concatenate([part.fused for part in parts]),
-            {name: np.concatenate([p.singles[name] for p in parts]) for name in parts[0].singles},
-        )
-
-    def settle(
-        self, ranker: GroupRanker, tags: Mapping[str, np.ndarray], metric: Metric, *, learn: bool
-    ) -> tuple[dict[str, float], np.ndarray]:
-        """Return the strengths to keep, and each query's numerator.
+    def validated(
+        self,
+        start: Mapping[str, float],
+        tags: Mapping[str, np.ndarray],
+        metric: Metric,
+        unobserved: UnobservedPositives | None,
+        *,
+        learn: bool,
+    ) -> tuple[dict[str, float], Validation]:
+        """Return the strengths to keep, learned from `start` or as they are, and the result.
 
         Each half of the users is scored under strengths learned on the other half, so the
         estimate owes nothing to having chosen them.
         """
-        names = [name.removeprefix(FILTER_PREFIX) for name in self.short.names]
+        queries, names = self.baselines.queries, [each.subject for each in self.table.features]
         names += [DIVERSITY_PREFIX + column for column in tags]
 
         @cache
         def cached_gains(levels: tuple[float, ...]) -> np.ndarray:
-            lists = finish(self.short, dict(zip(names, levels, strict=True)), tags, metric.k)
+            lists = reranked(self.table, dict(zip(names, levels, strict=True)), tags, metric.k)
             return numerators(lists, self.answers, metric)
 
         def gains(strengths: Mapping[str, float]) -> np.ndarray:
             return cached_gains(tuple(strengths.get(name, 1.0) for name in names))
 
-        if not learn:
-            return dict(ranker.strengths), gains(ranker.strengths)
-        odd = np.unique(self.judged.users, return_inverse=True)[1] % 2 == 1
-        from_odd, from_even, from_all = (
-            learn_strengths(gains, names, ranker.strengths, queries)
-            for queries in (odd, ~odd, odd | ~odd)
-        )
-        return from_all, np.where(odd, gains(from_even), gains(from_odd))
-
-    def corrected(
-        self,
-        settled: np.ndarray,
-        strengths: Mapping[str, float],
-        tags: Mapping[str, np.ndarray],
-        metric: Metric,
-        unobserved: UnobservedPositives | None,
-    ) -> np.ndarray:
-        """Move the numerators by what the organiser's own random split does to these lists."""
-        unreachable = self.judged.unreachable
-        if not (unobserved or unreachable.any()) or not len(self.short.candidates.items):
-            return settled
-        ranked = finish(self.short, strengths, tags, int(self.short.candidates.lengths.max()))
-        plain = numerators(ranked.take(ranked.places < metric.k), self.answers, metric)
-        return (
-            settled - plain + as_in_the_test(ranked, self.answers, metric, unobserved, unreachable)
-        )
-
-
-def single_scores(
-    block: Block, candidates: Candidates, answers: csr_array, metric: Metric
-) -> dict[str, np.ndarray]:
-    """Return each listed signal's numerators. One that never proposes ranks the candidates."""
-
-    def best(signal: Signal) -> Candidates:
-        if signal.retrieves:
-            return block.eligibility.top(signal.scorer, metric.k)
-        scores = signal.scorer.pairs(candidates).total
-        return candidates.rescored(scores).take(scores > 0).best(metric.k)
-
-    return {
-        name: numerators(best(signal), answers, metric)
-        for name, signal in block.listed_signals.items()
-    }
-
-
-def try_table(
-    table: FeatureTable,
-    answers: csr_array,
-    judged: ValidationQueries,
-    singles: dict[str, np.ndarray],
-    ranker: GroupRanker,
-    metric: Metric,
-) -> ValidationLists:
-    """Judge some queries, all of which are in the ranker's group."""
-    lists = table.candidates
-    perfect = lists.take(lists.among(answers)).best(metric.k)
-    short = shortlist(table, ranker, metric.k)
-    ceilings, fused = (
-        numerators(each, answers, metric) for each in (perfect, lists.best(metric.k))
-    )
-    return ValidationLists(judged, short, answers, ceilings, fused, singles)
-
-
-def try_block(
-    block: Block,
-    table: FeatureTable,
-    answers: csr_array,
-    judged: ValidationQueries,
-    ranker: GroupRanker,
-    metric: Metric,
-) -> ValidationLists:
-    """Judge a whole block by one ranker."""
-    singles = single_scores(block, table.candidates, answers, metric)
-    return try_table(table, answers, judged, singles, ranker, metric)
+        strengths, scores = dict(start), gains(start)
+        if learn:
+            odd = np.unique(queries.users, return_inverse=True)[1] % 2 == 1
+            from_odd, from_even, strengths = (
+                learn_strengths(gains, names, start, half) for half in (odd, ~odd, odd | ~odd)
+            )
+            scores = np.where(odd, gains(from_even), gains(from_odd))
+        corrected, longest = scores, int(self.table.candidates.lengths.max(initial=0))
+        if longest and (unobserved or queries.unreachable.any()):
+            ranked = reranked(self.table, strengths, tags, longest)
+            tested = as_in_the_test(ranked, self.answers, metric, unobserved, queries.unreachable)
+            corrected = scores - numerators(ranked, self.answers, metric) + tested
+        return strengths, replace(self.baselines, numerators=scores, corrected=corrected)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from algos.data.arrays import digest
 from contest.api.columns import Ids, with_index, write_frame
 from contest.errors import ContestError
-from contest.storage.cache import digest, file_digest
+from contest.storage.cache import file_digest
 from contest.storage.workspace import replacing, scratch
 
 # The keys of a table that name its columns.

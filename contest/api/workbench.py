@@ -20,14 +20,14 @@ from contest.config import load_config
 from contest.errors import ContestError
 from contest.escapes import printable
 from contest.evaluation.check import check_submission
-from contest.evaluation.compare import Comparison, compare_predictions, compare_rankings
-from contest.evaluation.inputs import choose_metric
-from contest.evaluation.score import score_predictions, score_ranking
+from contest.evaluation.compare import Comparison, compare_files
+from contest.evaluation.inputs import ListInputs, choose_metric
+from contest.evaluation.score import score_file
 from contest.loading import load_contest
 from contest.loading.files import inputs_if_readable
 from contest.pipeline.blend_request import BlendRequest
+from contest.pipeline.flow import blend, open_blend, open_job
 from contest.pipeline.job import Job
-from contest.pipeline.opening import open_job
 from contest.pipeline.past_answers import read_answers, unpacked
 from contest.progress import Progress
 from contest.results import BlendResult, SourcesResult
@@ -35,7 +35,11 @@ from contest.run_options import RunOptions
 from contest.storage.history import Entry, History
 from contest.storage.workspace import Workspace, scratch
 from submissions.errors import FileError
+from submissions.evaluation.metrics import Metric
 from submissions.tables.arrow import take
+lazy from contest.commands.export.features import export_features
+lazy from contest.commands.export.split import export_split
+lazy from contest.commands.report import build_report, write_report
 
 AnyPath = Path | str
 Data = Table | pd.DataFrame | Mapping[str, Any]  # a mapping is a table of contest.toml
@@ -149,8 +153,7 @@ class Workbench:
         """Do `contest blend`. The result's `frame()` is the estimate by group."""
         with self._files(scores) as (path,):
             request = BlendRequest(group, method, estimate_only, path, use_feedback, public_share)
-            with self._job(quick) as job:
-                return job.blend(request)
+            return blend(self.config, self.out, self._options(quick), self.progress, request)
 
     def submission(self, entry: int | None = None) -> pd.DataFrame:
         """Return the submission in place, or a past one: `user`, `item`, and `rank` or `rating`.
@@ -187,10 +190,7 @@ class Workbench:
         """Return what `contest score --json` prints, by default for the submission in place."""
         chosen = self._in_place() if submission is None else submission
         with self._files(chosen, key) as (path, key_path):
-            config = load_config(self.config)
-            if isinstance(measure := choose_metric(metric, config), str):
-                return score_predictions(path, key_path, measure, config)
-            return score_ranking(path, key_path, measure, config, self._workspace, self.progress)
+            return score_file(path, key_path, *self._scoring(metric), self.progress)
 
     def compare(
         self,
@@ -202,12 +202,8 @@ class Workbench:
     ) -> Comparison:
         """Test whether the second submission differs from the first by more than chance."""
         with self._files(first, second, key) as (one, other, key_path):
-            config, seed = load_config(self.config), self.options.seed
-            if isinstance(measure := choose_metric(metric, config), str):
-                return compare_predictions(one, other, key_path, measure, config, seed=seed)
-            return compare_rankings(
-                one, other, key_path, measure, config, self._workspace, self.progress, seed=seed
-            )
+            scoring = self._scoring(metric)
+            return compare_files(one, other, key_path, *scoring, self.progress, self.options.seed)
 
     def fuse(
         self,
@@ -224,8 +220,6 @@ class Workbench:
 
     def features(self, output: AnyPath | None = None, *, negatives: float = 1.0) -> pd.DataFrame:
         """Export the feature table, by default to `features` under `out`, and return all of it."""
-        from contest.commands.export.features import export_features
-
         with self._job() as job:
             done = export_features(job, Path(output or self.out / "features"), negatives=negatives)
         parts = [pd.read_parquet(done.folder / name) for name in done.rows]
@@ -233,21 +227,17 @@ class Workbench:
 
     def split(self, output: AnyPath | None = None) -> Path:
         """Export the hold-outs, by default to `split` under `out`, and return that folder."""
-        from contest.commands.export.split import export_split
-
         with self._job() as job:
             return export_split(job, Path(output or self.out / "split")).folder
 
     def explain(self, user: object) -> ListExplanation | RatingExplanation:
         """Return a user's history, and the stored blend's answer for them with its reasons."""
-        with self._job(self._submitted_quick()) as job:
+        with self._submitted_job() as job:
             return explain(job, id_text(user))
 
     def report(self, *, users: int | None = None) -> Path:
         """Write report.html, whose explorer holds at most `users`, and return its path."""
-        from contest.commands.report import build_report, write_report
-
-        with self._job(self._submitted_quick()) as job:
+        with self._submitted_job() as job:
             return write_report(job, build_report(job, users), [])
 
     def history(self) -> pd.DataFrame:
@@ -281,17 +271,26 @@ class Workbench:
     def _history(self) -> History:
         return History(self._workspace)
 
+    def _options(self, quick: bool | None) -> RunOptions:
+        return self.options if quick is None else replace(self.options, quick=quick)
+
+    def _scoring(self, metric: str | None) -> tuple[Metric, ListInputs]:
+        config = load_config(self.config)
+        return choose_metric(metric, config), ListInputs(config, self._workspace)
+
     @contextmanager
-    def _job(self, quick: bool | None = None) -> Iterator[Job]:
-        options = self.options if quick is None else replace(self.options, quick=quick)
-        with _own_errors(), open_job(self.config, self.out, options, self.progress) as job:
+    def _job(self) -> Iterator[Job]:
+        with _own_errors(), open_job(self.config, self.out, self.options, self.progress) as job:
             yield job
 
-    def _submitted_quick(self) -> bool | None:
-        """Say which stored blend the submission in place came from, if that is known."""
+    @contextmanager
+    def _submitted_job(self) -> Iterator[Job]:
+        """Open the stored blend that the submission in place came from, if that is known."""
         with _own_errors():
             made = self._history.last_made(load_config(self.config))
-        return made.quick if made else None
+            options = self._options(made.quick if made else None)
+            with open_blend(self.config, self.out, options, self.progress) as job:
+                yield job
 
     def _in_place(self) -> Path:
         path = self.out / load_config(self.config).submission.file

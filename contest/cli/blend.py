@@ -1,11 +1,15 @@
 """`contest blend`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from contest.cli import options
+lazy from contest.cli.jobs import run_and_print
+lazy from contest.pipeline.blend_request import BlendRequest
+lazy from contest.pipeline.flow import blend
 
 
 @click.command("blend")
@@ -51,8 +55,5 @@ def command(
     **job_options: Any,
 ) -> None:
     """Learn the blend, write the submission and estimate its score."""
-    from contest.cli.jobs import run_job
-    from contest.pipeline.blend_request import BlendRequest
-
     request = BlendRequest(group, method, estimate_only, scores, use_feedback, public_share)
-    run_job(lambda job: job.blend(request), **job_options)
+    run_and_print(partial(blend, request=request), **job_options)

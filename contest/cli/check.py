@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from contest.cli import judging, options
 from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.storage.workspace import Workspace
-
-if TYPE_CHECKING:
-    from submissions.evaluation.rules import Fault
+lazy from contest.config import load_config
+lazy from contest.evaluation.check import check_submission
+lazy from contest.loading import load_contest
+lazy from submissions.evaluation.rules import Fault
 
 _EXAMPLES = 5
 _RUNS_OF_LINES = 100
@@ -35,10 +36,6 @@ def command(
     as_json: bool,
 ) -> None:
     """Test a submission against the contest's rules. The status is 1 if it breaks any."""
-    from contest.config import load_config
-    from contest.evaluation.check import check_submission
-    from contest.loading import load_contest
-
     contest = load_contest(load_config(config_path), Workspace(out), TerminalProgress(), threads)
     faults = [
         _report(fault, len(fault.lines) if show_all else _EXAMPLES)

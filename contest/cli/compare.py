@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +9,8 @@ from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.storage.workspace import Workspace
-
-if TYPE_CHECKING:
-    from contest.evaluation.compare import Comparison
+lazy from contest.evaluation.compare import Comparison, compare_files
+lazy from contest.evaluation.inputs import ListInputs, choose_metric
 
 
 @click.command("compare")
@@ -44,17 +42,10 @@ def command(
 
     With --metric no config is needed. If there is one, each user group is compared too.
     """
-    from contest.evaluation.compare import compare_predictions, compare_rankings
-    from contest.evaluation.inputs import choose_metric
-
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = choose_metric(metric, config, **conventions)
-    if isinstance(measure, str):
-        found = compare_predictions(first, second, key, measure, config, threshold, cost, seed=seed)
-    else:
-        found = compare_rankings(
-            first, second, key, measure, config, Workspace(out), progress, lists=lists, seed=seed
-        )
+    inputs = ListInputs(config, Workspace(out), lists)
+    found = compare_files(first, second, key, measure, inputs, progress, seed, threshold, cost)
     if as_json:
         print_json(asdict(found) | {"notes": progress.notes})
     else:

@@ -7,6 +7,15 @@ import click
 
 from contest.cli import options
 from contest.cli.terminal import echo
+lazy from contest.cli.jobs import figure, print_result
+lazy from contest.cli.terminal import TerminalProgress, print_json
+lazy from contest.commands.demo import write_demo
+lazy from contest.evaluation.inputs import ListInputs
+lazy from contest.evaluation.score import score_file
+lazy from contest.pipeline import flow
+lazy from contest.pipeline.blend_request import BlendRequest
+lazy from contest.run_options import RunOptions
+lazy from contest.storage.workspace import Workspace
 
 
 @click.command("demo")
@@ -16,24 +25,15 @@ from contest.cli.terminal import echo
 @options.as_json
 def command(folder: Path, seed: int, threads: int, as_json: bool) -> None:
     """Run the whole job on a small synthetic contest, written to FOLDER."""
-    from contest.cli.jobs import figure, print_result
-    from contest.cli.terminal import TerminalProgress, print_json
-    from contest.commands.demo import write_demo
-    from contest.config import load_config
-    from contest.evaluation.score import score_ranking
-    from contest.pipeline.opening import open_job
-    from contest.run_options import RunOptions
-    from contest.storage.workspace import Workspace
-
     progress, config_path = TerminalProgress(), write_demo(folder)
     progress.note(f"The contest in {folder} is synthetic. The first run also compiles the kernels.")
-    with open_job(config_path, folder, RunOptions(seed=seed, threads=threads), progress) as job:
-        sources, blend = job.run_all(), job.blend()
-    config, key = load_config(config_path), folder / "key.txt"
+    run = (config_path, folder, RunOptions(seed=seed, threads=threads), progress)
+    with flow.open_job(*run) as job:
+        sources, config = job.run_all(), job.contest.config
+    blend, key = flow.blend(*run, BlendRequest()), folder / "key.txt"
     assert blend.submission is not None
-    score = score_ranking(
-        blend.submission, key, config.measure, config, Workspace(folder), progress, lists=False
-    )["score"]
+    inputs = ListInputs(config, Workspace(folder))
+    score = score_file(blend.submission, key, config.measure, inputs, progress)["score"]
     if as_json:
         print_json(asdict(blend) | {"score": score, "notes": progress.notes})
         return

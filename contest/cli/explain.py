@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from contest.cli.stored import for_stored_blends, open_stored
 from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.escapes import printable
-
-if TYPE_CHECKING:
-    from contest.commands.explain.display import TextSection
+lazy from contest.commands.explain import explain
+lazy from contest.commands.explain.display import TextSection, headline, sections
 
 
 def _lines(section: TextSection) -> Iterator[str]:
@@ -30,9 +29,6 @@ def _lines(section: TextSection) -> Iterator[str]:
 @for_stored_blends
 def command(user: str, as_json: bool, **job_options: Any) -> None:
     """Show USER's history, and why they got their list or ratings."""
-    from contest.commands.explain import explain
-    from contest.commands.explain.display import headline, sections
-
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:
         explanation = explain(job, user)

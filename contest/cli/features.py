@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from contest.cli import options
+lazy from contest.cli.jobs import run_job
+lazy from contest.commands.export.features import export_features
 
 
 @click.command("features")
@@ -24,8 +26,5 @@ from contest.cli import options
 @options.for_jobs
 def command(output: Path | None, negatives: float, **job_options: Any) -> None:
     """Export the feature table with labels and folds, for a ranker of your own."""
-    from contest.cli.jobs import run_job
-    from contest.commands.export.features import export_features
-
     folder = output or job_options["out"] / "features"
     run_job(lambda job: export_features(job, folder, negatives=negatives), **job_options)

@@ -7,6 +7,7 @@ import click
 from contest.cli import options
 from contest.cli.terminal import echo, print_json
 from contest.storage.workspace import Workspace
+lazy from contest.storage.history import History
 
 
 def _score(context: click.Context, argument: click.Parameter, text: str) -> float | None:
@@ -29,8 +30,6 @@ def command(number: int, score: float | None, config_path: Path, out: Path, as_j
 
     ID is its number in `contest history`. A second SCORE corrects the first, and `none` removes it.
     """
-    from contest.storage.history import History
-
     history = History(Workspace(out))
     before, entry = history.entry(number).leaderboard, history.record(number, score)
     if as_json:

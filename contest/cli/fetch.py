@@ -3,21 +3,23 @@
 import os
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+lazy from rich import progress
+lazy from rich.console import Console
+lazy from rich.progress import Progress as Bars
 
 from contest.cli import options
 from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, echo, print_json
 from extra_data.observer import Observer
-
-if TYPE_CHECKING:
-    from rich.progress import Progress as Bars
-
-    from contest.commands.fetch import Fetched
-    from extra_data.limits import Quota
-    from extra_data.plan import RequestBudget
+lazy from contest.commands.fetch import Fetched, fetch_facts, named_repos
+lazy from contest.config import load_config
+lazy from contest.storage.workspace import Workspace
+lazy from extra_data.limits import Clock, Quota
+lazy from extra_data.plan import RequestBudget
+lazy from extra_data.server import server_at
+lazy from submissions.tables.text import counted
 
 FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")
 
@@ -61,12 +63,6 @@ def command(
     Writes github.csv, which run-all and blend use by themselves. A token in GITHUB_TOKEN makes
     it far quicker. Stop it at any time: the next run goes on from there.
     """
-    from contest.commands.fetch import fetch_facts, named_repos
-    from contest.config import load_config
-    from contest.storage.workspace import Workspace
-    from extra_data.limits import Clock
-    from extra_data.server import server_at
-
     server = server_at(api_url, os.environ.get("GITHUB_TOKEN"))
     workspace, progress = Workspace(out), TerminalProgress()
     repos = named_repos(load_config(config_path), workspace, progress)
@@ -113,8 +109,6 @@ class Display(Observer):
     """The estimate, a bar for each stage with the quota beside it, and each wait, on stderr."""
 
     def __init__(self) -> None:
-        from rich.console import Console
-
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar: Bars | None = None
 
@@ -123,8 +117,6 @@ class Display(Observer):
         self._console.print(message)
 
     def planned(self, estimate: RequestBudget, has_token: bool) -> None:
-        from submissions.tables.text import counted
-
         if not estimate.requests:
             self.say("Nothing to ask for: 0 requests.")
             return
@@ -137,8 +129,6 @@ class Display(Observer):
             self.say("Without GITHUB_TOKEN that quota is 60 requests an hour. Set it to go faster.")
 
     def stage(self, label: str, total: int) -> None:
-        from rich import progress
-
         self.close()
         self._bar = progress.Progress(
             progress.TextColumn("{task.description:<14}"),

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -11,9 +10,10 @@ from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.run_options import RunOptions
 from contest.storage.workspace import Workspace
-
-if TYPE_CHECKING:
-    from contest.commands.fuse.result import FuseResult
+lazy from contest.commands.fuse.fuse import fuse
+lazy from contest.commands.fuse.result import FuseResult
+lazy from contest.evaluation.inputs import choose_metric
+lazy from submissions.tables.text import counted
 
 
 @click.command("fuse")
@@ -44,9 +44,6 @@ def command(
 
     No config is needed. If there is one, its format, rules and features are used.
     """
-    from contest.commands.fuse.fuse import fuse
-    from contest.evaluation.inputs import choose_metric
-
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = None
     if metric or config or any(conventions.values()):
@@ -62,8 +59,6 @@ def command(
 
 
 def _show(result: FuseResult) -> None:
-    from submissions.tables.text import counted
-
     found = result.validation
     print_table(
         ["entry", "weight without a key", *[result.metric] * bool(found), "near-copy of"],

@@ -1,17 +1,16 @@
 """`contest history`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from contest.cli import options
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.storage.workspace import Workspace
+lazy from contest.cli.jobs import as_given, figure, span
 lazy from contest.loading.files import inputs_if_readable
-
-if TYPE_CHECKING:
-    from contest.storage.history import Entry
+lazy from contest.storage import history as store
+lazy from contest.storage.history import Entry
 
 
 @click.command("history")
@@ -29,8 +28,6 @@ def command(
     show: int | None, restore: int | None, config_path: Path, out: Path, as_json: bool
 ) -> None:
     """List past submissions with their estimates and leaderboard scores."""
-    from contest.storage import history as store
-
     if show is not None and restore is not None:
         raise click.UsageError("Give --show or --restore, not both.")
     history, progress = store.History(Workspace(out)), TerminalProgress()
@@ -61,8 +58,6 @@ def command(
 
 
 def _print_entries(entries: list[Entry], current: Entry | None) -> None:
-    from contest.cli.jobs import as_given, figure, span
-
     columns = {
         "id": [f"{each.id}{' *' * (each == current)}" for each in entries],
         "made": [f"{each.created.astimezone():%Y-%m-%d %H:%M}" for each in entries],

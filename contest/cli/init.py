@@ -7,6 +7,7 @@ import click
 
 from contest.cli import options
 from contest.cli.terminal import echo, print_json
+lazy from contest.commands.init import write_config
 
 
 def _known(context: click.Context, option: click.Parameter, encoding: str) -> str:
@@ -24,8 +25,6 @@ def _known(context: click.Context, option: click.Parameter, encoding: str) -> st
 @options.as_json
 def command(folder: Path, encoding: str, out: Path, as_json: bool) -> None:
     """Look at a folder of contest files and write a commented contest.toml."""
-    from contest.commands.init import write_config
-
     path, draft = write_config(folder, out, encoding)
     if as_json:
         found = {"guesses": draft.guesses(), "unknown": draft.unknown, "unused": draft.unused}

@@ -4,33 +4,37 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from blending.validation.result import Estimate
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
-from contest.results import BlendResult, Change, Estimate, SourcesResult
+from contest.results import BlendResult, Change, SourcesResult
 from contest.run_options import RunOptions
+lazy from contest.commands.export.folder import Exported
+lazy from contest.pipeline.flow import open_job
+lazy from contest.pipeline.job import Job
+lazy from submissions.evaluation.metrics import Metric
 lazy from submissions.tables.text import counted
-
-if TYPE_CHECKING:
-    from contest.commands.export.folder import Exported
-    from contest.pipeline.job import Job
 
 type Result = SourcesResult | BlendResult | Exported
 
 
-def run_job(
-    action: Callable[[Job], Result],
-    config_path: Path,
-    out: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def run_job(action: Callable[[Job], Result], **options: Any) -> None:
     """Do `action` on the open contest and print its result."""
-    from contest.pipeline.opening import open_job
 
+    def command(*where: Any) -> Result:
+        with open_job(*where) as job:
+            return action(job)
+
+    run_and_print(command, **options)
+
+
+def run_and_print(
+    command: Callable[..., Result], config_path: Path, out: Path, as_json: bool, **options: Any
+) -> None:
+    """Call `command` with the arguments of `open_job`, and print its result."""
     progress = TerminalProgress()
-    with open_job(config_path, out, RunOptions(**options), progress) as job:
-        result = action(job)
+    result = command(config_path, out, RunOptions(**options), progress)
     if as_json:
         print_json(asdict(result) | {"notes": progress.notes})
     else:
@@ -52,7 +56,7 @@ def figure(value: float | None, metric: str) -> str:
     """Format a score: a count of hits as a whole number, anything else to four places."""
     if value is None:
         return "-"
-    return f"{value:,.0f}" if metric.startswith("hits@") else f"{value:.4f}"
+    return f"{value:,.0f}" if Metric.parse(metric).is_count else f"{value:.4f}"
 
 
 def span(interval: tuple[float, float] | None, metric: str) -> str:
@@ -71,7 +75,7 @@ def _percent(share: float | None) -> str:
 
 def _print_figures(metric: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """A rating contest has no candidates, so the columns about them are left out."""
-    absent = ("recall", "added recall", "ceiling") if metric == "rmse" else ()
+    absent = ("recall", "added recall", "ceiling") if Metric.parse(metric).is_rating else ()
     shown = [title not in absent for title in header]
     print_table(list(compress(header, shown)), (list(compress(row, shown)) for row in rows))
 
@@ -177,7 +181,7 @@ def _against_previous(change: Change, metric: str) -> str:
             f"Cannot tell whether this differs from {previous}: the hold-outs differ. They change "
             "with the data, [holdout], their size, --seed and --quick."
         )
-    form = "+,.1f" if metric.startswith("hits@") else "+.5f"
+    form = "+,.1f" if Metric.parse(metric).is_count else "+.5f"
     low, high = change.interval
     verdict = {"better": "Better than", "worse": "Worse than", "noise": "Within noise of"}
     return (

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-if TYPE_CHECKING:
-    from contest.config import Config
+lazy from contest.config import Config, load_config
 
 Command = Callable[..., None]
 
@@ -63,8 +61,6 @@ def optional_config(path: Path) -> Config | None:
     source = click.get_current_context().get_parameter_source("config_path")
     if source == ParameterSource.DEFAULT and not path.exists():
         return None
-    from contest.config import load_config
-
     return load_config(path)
 
 

@@ -7,6 +7,8 @@ import click
 
 from contest.cli.stored import for_stored_blends, open_stored
 from contest.cli.terminal import echo
+lazy from contest.cli.terminal import TerminalProgress, print_json
+lazy from contest.commands.report import build_report, write_report
 
 
 @click.command("report")
@@ -18,9 +20,6 @@ from contest.cli.terminal import echo
 @for_stored_blends
 def command(users: int | None, as_json: bool, **job_options: Any) -> None:
     """Write report.html, one offline page about the stored blend."""
-    from contest.cli.terminal import TerminalProgress, print_json
-    from contest.commands.report import build_report, write_report
-
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:
         report = build_report(job, users)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from contest.cli import options
+lazy from contest.cli.jobs import run_job
 
 
 @click.command("run")
@@ -20,7 +21,5 @@ from contest.cli import options
 @options.for_jobs
 def command(source: str, then: str, all_users: bool, **job_options: Any) -> None:
     """Run one source, and measure it."""
-    from contest.cli.jobs import run_job
-
     steps = then.replace(",", " ").split()
     run_job(lambda job: job.run(source, steps, all_users=all_users), **job_options)

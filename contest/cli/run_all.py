@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from contest.cli import options
+lazy from contest.cli.jobs import run_job
 
 
 @click.command("run-all")
@@ -12,6 +13,4 @@ from contest.cli import options
 @options.for_whole_jobs
 def command(all_users: bool, **job_options: Any) -> None:
     """Run every source that the data supports, and measure each."""
-    from contest.cli.jobs import run_job
-
     run_job(lambda job: job.run_all(all_users=all_users), **job_options)

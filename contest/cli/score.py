@@ -9,6 +9,8 @@ from contest.cli import judging, options
 from contest.cli.judging import figure
 from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.storage.workspace import Workspace
+lazy from contest.evaluation.inputs import ListInputs, choose_metric
+lazy from contest.evaluation.score import score_file
 
 
 @click.command("score")
@@ -36,15 +38,10 @@ def command(
 
     With --metric no config is needed. If there is one, its conventions and layout are used.
     """
-    from contest.evaluation.inputs import choose_metric
-    from contest.evaluation.score import score_predictions, score_ranking
-
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = choose_metric(metric, config, **conventions)
-    if isinstance(measure, str):
-        result = score_predictions(file, key, measure, config, threshold, cost)
-    else:
-        result = score_ranking(file, key, measure, config, Workspace(out), progress, lists=lists)
+    inputs = ListInputs(config, Workspace(out), lists)
+    result = score_file(file, key, measure, inputs, progress, threshold, cost)
     if as_json:
         print_json(result | {"notes": progress.notes})
     else:

@@ -6,6 +6,8 @@ from typing import Any
 import click
 
 from contest.cli import options
+lazy from contest.cli.jobs import run_job
+lazy from contest.commands.export.split import export_split
 
 
 @click.command("split")
@@ -18,8 +20,5 @@ from contest.cli import options
 @options.for_jobs
 def command(output: Path | None, **job_options: Any) -> None:
     """Export each hold-out's visible data and users, for a model trained elsewhere."""
-    from contest.cli.jobs import run_job
-    from contest.commands.export.split import export_split
-
     folder = output or job_options["out"] / "split"
     run_job(lambda job: export_split(job, folder), **job_options)

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from contest.cli import options
 from contest.errors import ContestError
 from contest.progress import Progress
-
-if TYPE_CHECKING:
-    from contest.pipeline.job import Job
+lazy from contest.config import load_config
+lazy from contest.pipeline.flow import open_blend
+lazy from contest.pipeline.job import Job
+lazy from contest.run_options import RunOptions
+lazy from contest.storage.history import History
+lazy from contest.storage.workspace import Workspace
 
 _seed = click.option(
     "--seed",
@@ -43,12 +45,6 @@ def open_stored(
     threads: int,
 ) -> Iterator[Job]:
     """Open the job as the submission in place was made or, failing that, the last one."""
-    from contest.config import load_config
-    from contest.pipeline.opening import open_job
-    from contest.run_options import RunOptions
-    from contest.storage.history import History
-    from contest.storage.workspace import Workspace
-
     config, workspace = load_config(config_path), Workspace(out)
     if not workspace.state.exists():
         raise ContestError(
@@ -61,5 +57,5 @@ def open_stored(
         quick=usual.quick if quick is None else quick,
         threads=threads,
     )
-    with open_job(config_path, out, chosen, progress) as job:
+    with open_blend(config_path, out, chosen, progress) as job:
         yield job

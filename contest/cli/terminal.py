@@ -5,6 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
+lazy from rich import box, progress
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from contest.escapes import printable
 from contest.progress import Progress
@@ -17,9 +21,6 @@ class TerminalProgress(Progress):
         self.notes: list[str] = []
 
     def track[Step](self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
-        from rich import progress
-        from rich.console import Console
-
         with progress.Progress(
             progress.TextColumn("{task.description:<28}", markup=False),
             progress.BarColumn(24),
@@ -52,11 +53,6 @@ def print_json(result: dict[str, Any]) -> None:
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print a table whose first column holds names and whose others hold figures."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, title in enumerate(header):
         justify: Any = "right" if position else "left"

@@ -2,16 +2,15 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from contest.cli import options
 from contest.cli.judging import FILE
 from contest.cli.terminal import TerminalProgress, echo, print_json
-
-if TYPE_CHECKING:
-    from contest.commands.trial.outcomes import ArmComparison
+lazy from contest.commands.trial import run_trial
+lazy from contest.commands.trial.outcomes import ArmComparison
 
 
 @click.command("trial")
@@ -36,8 +35,6 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
         raise click.UsageError("--share must be between 0 and 1, such as 0.1 for a tenth.")
     if not settings["output"] and not settings["outcomes"]:
         raise click.UsageError("Give --output to start a trial, or --outcomes to judge one.")
-    from contest.commands.trial import run_trial
-
     progress = TerminalProgress()
     trial = run_trial(old, new, progress=progress, **settings)
     if as_json:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from math import isnan
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,9 +13,14 @@ from contest.cli import options
 from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.errors import ContestError
-
-if TYPE_CHECKING:
-    from contest.commands.tune.tuner import TuneResult
+lazy from contest.cli.jobs import figure
+lazy from contest.commands.tune.budget import Budget
+lazy from contest.commands.tune.tuner import TuneResult, tune
+lazy from contest.config import load_config
+lazy from contest.pipeline.flow import open_job
+lazy from contest.run_options import RunOptions
+lazy from contest.storage import tuned as store
+lazy from contest.storage.workspace import Workspace
 
 USUAL_MINUTES = 10.0
 
@@ -47,13 +52,7 @@ def command(
     Those that also win on users they were not tuned on are stored, and later commands use them.
     Stop it at any time: the next run goes on from there.
     """
-    from contest.commands.tune.budget import Budget
-
     budget = Budget(minutes or (None if trials else USUAL_MINUTES), trials)
-
-    from contest.config import load_config
-    from contest.storage import tuned as store
-    from contest.storage.workspace import Workspace
 
     if minutes and isnan(minutes):
         raise click.UsageError("--minutes must be a number.")
@@ -68,10 +67,6 @@ def command(
     elif not show:
         if not find_spec("optuna"):
             raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
-        from contest.commands.tune.tuner import tune
-        from contest.pipeline.opening import open_job
-        from contest.run_options import RunOptions
-
         run_options = RunOptions(**job_options)
         with (
             resumable("The trials so far are kept"),
@@ -91,8 +86,6 @@ def command(
 
 
 def _print_search(result: TuneResult) -> None:
-    from contest.cli.jobs import figure
-
     if not result.sources:
         return
     print_table(

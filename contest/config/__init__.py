@@ -31,7 +31,7 @@ from contest.config.tables import (
 )
 from contest.config.unused import refuse_unused
 from contest.errors import ContestError
-from submissions.evaluation.metrics import Metric
+from submissions.evaluation.metrics import MAE, Metric
 
 _MAX_BYTES = 1_000_000
 
@@ -75,17 +75,15 @@ class Config(Section):
     @property
     def is_rating(self) -> bool:
         """Whether the contest asks for ratings instead of lists."""
-        return self.metric == "rmse"
+        return Metric.parse(self.metric).is_rating
 
     @property
     def measure(self) -> Metric:
-        """The top-N metric with the `[scoring]` conventions."""
-        if self.is_rating:
-            raise self.error("this needs a top-N metric, such as ndcg@10, not rmse.", "metric")
+        """The metric with the `[scoring]` conventions."""
         return Metric.parse(self.metric, **dict(self.scoring))
 
     @property
-    def idea_paths(self) -> list[Path]:
+    def own_source_paths(self) -> list[Path]:
         """The files that `[sources]` names: plug-ins, what they read, and lists made elsewhere."""
         paths = []
         for name, own in self.sources.items():
@@ -134,7 +132,9 @@ class Config(Section):
     @field_validator("metric")
     @classmethod
     def _known_metric(cls, text: str) -> str:
-        return "rmse" if text.strip().lower() == "rmse" else str(Metric.parse(text))
+        if (metric := Metric.parse(text)) == MAE:
+            raise ValueError("ratings are learned for rmse. Use that; `score` reports mae too")
+        return str(metric)
 
     @field_validator("repeats", mode="before")
     @classmethod

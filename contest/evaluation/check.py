@@ -56,7 +56,7 @@ def _list_rules(contest: Contest) -> ListRules:
         k=config.measure.k,
         row_ids=contest.targets.row_ids,
         row_users=contest.targets.users,
-        items=contest.item_ids if contest.written_item_ids is None else contest.written_item_ids,
+        items=contest.written_ids,
         allowed=allowed,
         n_catalogue=dataset.n_catalogue,
         seen=codes(events.user[blocking], events.item[blocking]),

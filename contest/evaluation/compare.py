@@ -1,10 +1,8 @@
 """Compare two submissions on one key, user by user."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +10,14 @@ import pyarrow as pa
 from contest.errors import ContestError
 from contest.evaluation.inputs import ListInputs, RatingInputs, counted_rows
 from contest.progress import Progress
-from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import Metric
 from submissions.evaluation.rating_metrics import default_threshold, false_positives
 from submissions.evaluation.significance import paired_bootstrap
 from submissions.tables.arrow import positions, take
 from submissions.tables.text import counted
-
-if TYPE_CHECKING:
-    from contest.config import Config
+lazy from blending.groups import GROUPS
+lazy from contest.config import Config
+lazy from contest.evaluation.groups import users_and_groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,21 +56,18 @@ class Comparison(Difference):
     saving: Saving | None = None  # for ratings
 
 
-def difference(metric: Metric | str, sums: np.ndarray, seed: int) -> Difference:
+def difference(metric: Metric, sums: np.ndarray, seed: int) -> Difference:
     """Compare two files from the first's numerators, the second's, and the denominators.
 
     `sums` is those three x users. A count is an int.
     """
     sums = sums[:, sums[2] > 0]
-    is_count = isinstance(metric, Metric) and metric.is_count
-    unit = round if is_count else float
-    transform: Callable[[np.ndarray], np.ndarray] = np.sqrt if metric == "rmse" else np.asarray
-    if is_count:
-        transform = partial(np.multiply, sums[2].sum())
+    unit = round if metric.is_count else float
+    transform = partial(np.multiply, sums[2].sum()) if metric.is_count else metric.of_mean
     first, second = transform(sums[:2].sum(axis=1) / (sums[2].sum() or 1))
     test = paired_bootstrap(*sums, seed=seed, transform=transform)
     gains = np.sign(sums[1] - sums[0]) * ~np.isclose(sums[0], sums[1], rtol=1e-12, atol=0)
-    gains *= -1 if isinstance(metric, str) else 1
+    gains *= metric.sign
     return Difference(
         users=len(gains),
         first=unit(first),
@@ -87,26 +81,30 @@ def difference(metric: Metric | str, sums: np.ndarray, seed: int) -> Difference:
     )
 
 
-def error_sums(metric: str, pair: np.ndarray, actual: np.ndarray, users: np.ndarray) -> np.ndarray:
+def error_sums(
+    metric: Metric, pair: np.ndarray, actual: np.ndarray, users: np.ndarray
+) -> np.ndarray:
     """Return the `sums` of a pair of predictions for each user number."""
-    errors = np.abs(pair - actual) ** (2 if metric == "rmse" else 1)
+    errors = metric.per_row(pair, actual)
     return np.array([np.bincount(users, row) for row in (*errors, None)])
 
 
-def compare_rankings(
+def compare_files(
     first: Path,
     second: Path,
     key_path: Path,
     metric: Metric,
-    config: Config | None,
-    workspace: Workspace,
+    inputs: ListInputs,
     progress: Progress,
-    *,
-    lists: bool = False,
     seed: int = 0,
+    threshold: float | None = None,
+    cost: float = 1.0,
 ) -> Comparison:
-    """Compare two top-N submissions. A key user with no row in a file scores 0 there."""
-    inputs = ListInputs(config, workspace, lists)
+    """Compare two submissions. A key user with no list in a file scores 0 there."""
+    if metric.is_rating:
+        return _compare_ratings(
+            (first, second), key_path, metric, inputs.config, seed, threshold, cost
+        )
     key, scores = inputs.key(key_path), []
     for path in (first, second):
         found = inputs.submission(path)[1]
@@ -127,22 +125,20 @@ def compare_rankings(
     return _comparison(metric, sums, groups, seed)
 
 
-def compare_predictions(
-    first: Path,
-    second: Path,
+def _compare_ratings(
+    paths: tuple[Path, Path],
     key_path: Path,
-    metric: str,
+    metric: Metric,
     config: Config | None,
-    threshold: float | None = None,
-    cost: float = 1.0,
-    *,
-    seed: int = 0,
+    seed: int,
+    threshold: float | None,
+    cost: float,
 ) -> Comparison:
-    """Compare two files of ratings by `rmse` or `mae`, drawing each user's rows together."""
+    """Each user's rows are drawn together."""
     inputs = RatingInputs(config)
     key = inputs.read(key_path, is_key=True)
     counts = counted_rows(key)[0]
-    pair = np.array([inputs.predictions(path, key)[counts] for path in (first, second)])
+    pair = np.array([inputs.predictions(path, key)[counts] for path in paths])
     actual = key.values[counts]
     users, row_groups = _users_and_groups(config, take(key.users, counts))
     _, firsts, users = np.unique(users, return_index=True, return_inverse=True)
@@ -165,13 +161,11 @@ def compare_predictions(
 def _users_and_groups(config: Config | None, ids: pa.Array) -> tuple[np.ndarray, np.ndarray | None]:
     if config is None:
         return positions(ids, ids), None
-    from contest.evaluation.groups import users_and_groups
-
     return users_and_groups(config, ids)
 
 
 def _comparison(
-    metric: Metric | str,
+    metric: Metric,
     sums: np.ndarray,
     groups: np.ndarray | None,
     seed: int,
@@ -179,13 +173,11 @@ def _comparison(
 ) -> Comparison:
     overall, by_group, better = difference(metric, sums, seed), {}, None
     if groups is not None:
-        from blending.groups import GROUPS
-
         for place, name in enumerate(GROUPS):
             if sums[2, groups == place].any():
                 by_group[name] = difference(metric, sums[:, groups == place], seed)
     if overall.p_value < 0.05:
-        better = "second" if (overall.difference > 0) == isinstance(metric, Metric) else "first"
+        better = "second" if metric.sign * overall.difference > 0 else "first"
     return Comparison(
         **vars(overall), metric=str(metric), better=better, groups=by_group, saving=saving
     )

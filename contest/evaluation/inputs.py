@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,34 +9,32 @@ import pyarrow as pa
 from contest.errors import ContestError
 from contest.progress import Progress
 from contest.storage.workspace import Workspace
-from submissions.evaluation.metrics import RATING_METRICS, Metric
+from submissions.evaluation.metrics import Metric
 from submissions.evaluation.scoring import Score, require_shared, score_lists, usage_parts
 from submissions.formats.nested_key import is_nested, read_nested_key
 from submissions.formats.predictions import Ratings, match_rows, read_ratings
 from submissions.formats.reading import Key, Lists, read_key, read_submission
 from submissions.formats.shape import Shape, find_shape
 from submissions.tables.text import counted, shown
+lazy from contest.config import Config
+lazy from contest.evaluation.files import hints_of, in_submission_terms, read_own_submission
+lazy from contest.loading import load_contest
+lazy from contest.loading.layout import layout_of
 
-if TYPE_CHECKING:
-    from contest.config import Config
 
-
-def choose_metric(text: str | None, config: Config | None, **given: str | None) -> Metric | str:
-    """Return the metric that is named, or else the config's; `rmse` and `mae` stay text.
-
-    The `given` conventions go before the config's.
-    """
+def choose_metric(text: str | None, config: Config | None, **given: str | None) -> Metric:
+    """Return the metric that is named, or else the config's. `given` conventions go first."""
     name = (text or (config.metric if config else "")).strip().lower()
     if not name:
         raise ContestError("Give --metric (such as map@12), or --config with a contest.toml.")
     chosen = {setting: value for setting, value in given.items() if value}
     conventions = (dict(config.scoring) if config else {}) | chosen
     try:
-        metric = name if name in RATING_METRICS else Metric.parse(name, **conventions)
+        metric = Metric.parse(name, **conventions)
     except ValueError as error:
         raise ContestError(f"{error}.") from None
     for setting in chosen:
-        if isinstance(metric, str) or metric.ignores(setting):
+        if metric.is_rating or metric.ignores(setting):
             raise ContestError(
                 f"{metric} does not use --{setting.replace('_', '-')}. Leave it out."
             )
@@ -62,11 +59,8 @@ class ListInputs:
         if (config := self.top_n) is None:
             shape = find_shape(path, lists=self.lists)
             return shape, read_submission(shape)
-        from contest.evaluation.files import read_own_submission
 
         def row_ids() -> pa.Array:
-            from contest.loading import load_contest
-
             return load_contest(config, self.workspace, Progress()).targets.row_ids
 
         return read_own_submission(path, config, row_ids, lists=self.lists)
@@ -75,8 +69,6 @@ class ListInputs:
         """Return the answers, under the ids that the file gives them."""
         hints, liked, events = None, None, tuple[str, ...]()
         if (config := self.top_n) is not None:
-            from contest.evaluation.files import hints_of
-
             hints, liked, events = hints_of(config), config.liked, config.holdout.answers
         if is_nested(shape := find_shape(path, hints, lists=self.lists)):
             return read_nested_key(shape, events)
@@ -85,8 +77,6 @@ class ListInputs:
     def score(self, submission: Lists, key: Key, metric: Metric, paths: tuple[Path, Path]) -> Score:
         """Score the lists that were read from the first path on the key from the second."""
         if self.top_n is not None:
-            from contest.evaluation.files import in_submission_terms
-
             key = in_submission_terms(key, submission, self.top_n)
         require_shared("user", submission.users, key.lists.users, (str(paths[0]), str(paths[1])))
         if key.lists.items.empty().all():
@@ -104,9 +94,6 @@ class RatingInputs:
         """Return a file's ratings."""
         if self.config is None or not self.config.is_rating:
             return read_ratings(path)
-        from contest.evaluation.files import hints_of
-        from contest.loading.layout import layout_of
-
         return read_ratings(path, hints_of(self.config), None if is_key else layout_of(self.config))
 
     def ids(self, ratings: Ratings) -> pa.Array:

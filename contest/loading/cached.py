@@ -3,14 +3,15 @@
 import hashlib
 from pathlib import Path
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, digest
 from algos.parallel import ordered_map
 from contest.config import Config
 from contest.loading.build import build
-from contest.loading.contest import Contest, from_arrays, to_arrays
+from contest.loading.contest import PARTS, Contest
 from contest.loading.files import Reader, input_paths
 from contest.progress import Progress
-from contest.storage.cache import Cache, digest
+from contest.storage.cache import Cache
+from contest.storage.records import from_arrays, to_arrays
 from contest.storage.workspace import Workspace
 
 _NOT_READ = {"groups", "sources", "blend", "scoring"}
@@ -44,10 +45,12 @@ def load_contest(
         reader = Reader(config, notes, workspace.cache, threads)
         return to_arrays(build(reader, fetched if use_fetched else None) | {"notes": notes.notes})
 
-    parts = from_arrays(Cache(workspace.cache).fetch("dataset", key, read))
+    parts = from_arrays(Cache(workspace.cache).fetch("dataset", key, read), *PARTS)
     for note in parts.pop("notes"):
         progress.note(note)
-    return Contest(config=config, input_paths=(config.path, *paths, *config.idea_paths), **parts)
+    return Contest(
+        config=config, input_paths=(config.path, *paths, *config.own_source_paths), **parts
+    )
 
 
 def _contents(paths: list[Path], threads: int) -> list[tuple[int, str]]:

@@ -1,22 +1,14 @@
-"""A loaded contest, and its form as named arrays for the cache."""
+"""A loaded contest."""
 
-import json
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from algos.data.arrays import Arrays
 from algos.data.dataset import Dataset, Events, Facts, Rules
 from contest.config import Config
-from contest.errors import ContestError
-from submissions.tables.arrow import from_bytes, to_bytes
-from submissions.tables.text import shown
-
-_MAX_ID_BYTES = 2_000_000_000  # Arrow's plain text has 32-bit offsets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,55 +38,10 @@ class Contest:
     written_item_ids: pa.Array | None = None  # after `item_map`; empty where it has none
     input_paths: tuple[Path, ...] = ()  # the config too
 
-
-_RECORDS = {record.__name__: record for record in (Dataset, Events, Facts, Rules, Targets)}
-
-
-def to_arrays(parts: dict[str, Any]) -> Arrays:
-    """Return parts of a contest as numbered arrays, and a JSON outline of how they fit together."""
-    arrays: Arrays = {}
-
-    def stored(*values: Any) -> list[str]:
-        names = [str(len(arrays) + place) for place in range(len(values))]
-        arrays.update(zip(names, values, strict=True))
-        return names
-
-    def outline(value: Any) -> tuple[str, Any]:
-        if isinstance(value, np.ndarray | csr_array):
-            return "array", stored(value)
-        if isinstance(value, pa.Array):
-            if value.nbytes > _MAX_ID_BYTES:
-                raise ContestError(
-                    f"the contest's ids, such as {shown(value[0])}, take more than the limit of "
-                    f"{_MAX_ID_BYTES:,} bytes. Check the columns, or shorten the ids."
-                )
-            return "texts", stored(*to_bytes(value))
-        if isinstance(value, range):
-            return "range", [value.start, value.stop]
-        if isinstance(value, dict):
-            return "dict", {name: outline(inner) for name, inner in value.items()}
-        if is_dataclass(value):
-            inner = {part.name: outline(getattr(value, part.name)) for part in fields(value)}
-            return type(value).__name__, inner
-        return "plain", value
-
-    plan = json.dumps(outline(parts)).encode()
-    return arrays | {"outline": np.frombuffer(plan, np.uint8)}
+    @property
+    def written_ids(self) -> pa.Array:
+        """Each item's id in a submission."""
+        return self.item_ids if self.written_item_ids is None else self.written_item_ids
 
 
-def from_arrays(arrays: Arrays) -> dict[str, Any]:
-    """Undo `to_arrays`."""
-
-    def rebuilt(kind: str, content: Any) -> Any:
-        if kind == "plain":
-            return tuple(content) if isinstance(content, list) else content
-        if kind == "array":
-            return arrays[content[0]]
-        if kind == "texts":
-            return from_bytes(*(arrays[name] for name in content)).cast(pa.string())
-        if kind == "range":
-            return range(*content)
-        inner = {name: rebuilt(*part) for name, part in content.items()}
-        return inner if kind == "dict" else _RECORDS[kind](**inner)
-
-    return rebuilt(*json.loads(arrays["outline"].tobytes()))
+PARTS = (Dataset, Events, Facts, Rules, Targets)

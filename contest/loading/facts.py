@@ -41,6 +41,7 @@ class Statements:
     links: dict[str, Column] = field(default_factory=dict)
     names: Column | None = None  # to show to people
     gaps_only: tuple[str, ...] = ()  # tags that it adds only to ids that have none yet
+    diversity: dict[str, float] = field(default_factory=dict)  # see `Facts`
 
 
 def split_tags(column: Column, separator: str | None, weights: np.ndarray | None = None) -> Tags:
@@ -141,9 +142,12 @@ class Merger:
         def by_name(role: str) -> dict[str, np.ndarray]:
             return {key[1]: v.astype(np.float32) for key, v in values.items() if key[0] == role}
 
+        tags = self._matrices("tags")
         return Facts(
             listed=listed,
-            tags=self._matrices("tags"),
+            tags=tags,
+            totals={name: f"{name}_total" for name in tags},
+            diversity={n: each for table, _ in self.tables for n, each in table.diversity.items()},
             text=self._matrices("text"),
             numbers=by_name("numbers"),
             public_ratings=by_name("public_ratings"),

@@ -21,6 +21,7 @@ from submissions.tables.header import Header, find_header, locate
 from submissions.tables.structured import format_of, read_structured
 from submissions.tables.table import Batch, Table
 from submissions.tables.text import first_lines
+lazy from contest.loading.query import run_query
 
 Place = tuple[Key, ...]
 
@@ -85,8 +86,6 @@ class Reader:
         """Return the columns that are named, from all of the table's files."""
         wanted = list(dict.fromkeys(filter(None, columns)))
         if source.query:
-            from contest.loading.query import run_query
-
             return Table.collect(wanted, run_query(self, source, place, wanted), self.threads)
         paths = self.paths(source, place)
         if not {_form(source, path) for path in paths} & {"table", "lists"}:
@@ -136,5 +135,5 @@ def inputs_if_readable(config_path: Path) -> list[Path]:
     """Return the files that a config names, or none if it is absent or broken."""
     with suppress(ContestError):
         config = load_config(config_path)
-        return [*input_paths(config), *config.idea_paths]
+        return [*input_paths(config), *config.own_source_paths]
     return []

@@ -43,6 +43,7 @@ def read_repos(reader: Reader, source: FactTable, place: Place) -> Statements:
         text={"name_words": split_words(replace(name, values=words))},
         values={("created", ""): parse_times(table, "created", source.time_format)},
         links={"parent": table["parent"]},
+        diversity={"owner": 0.7},  # as in the 2009 entry
         names=Column(np.arange(len(table), dtype=np.int32), full_names),
     )
 

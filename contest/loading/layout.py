@@ -18,8 +18,7 @@ def sample_of(config: Config) -> Sample | None:
     if not config.submission.like:
         return None
     path = paths_of(config, [config.submission.like], "submission", "like")[0]
-    k = None if config.is_rating else config.measure.k
-    return read_sample(path, k, config.submission.item_separator)
+    return read_sample(path, config.measure.k or None, config.submission.item_separator)
 
 
 def layout_of(config: Config) -> Layout:

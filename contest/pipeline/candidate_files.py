@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from algos.data.arrays import digest
 from algos.data.candidates import Candidates
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.progress import Progress
-from contest.storage.cache import digest
 from contest.storage.foreign_files import keeping_foreign
 from contest.storage.workspace import Workspace, is_among, replacing
 from submissions.tables.arrow import as_arrow, take
@@ -62,4 +62,4 @@ class CandidateFile:
             take(self.contest.item_ids, lists.items),
             as_arrow(lists.scores),
         ]
-        self.writer.write_table(pa.FeatureTable.from_arrays(columns, schema=_SCHEMA))
+        self.writer.write_table(pa.Table.from_arrays(columns, schema=_SCHEMA))

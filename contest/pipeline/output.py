@@ -16,9 +16,7 @@ from contest.errors import ContestError
 from contest.loading.contest import Contest
 from contest.loading.layout import layout_of
 from contest.storage.workspace import Workspace, is_among, replacing
-from submissions.tables.arrow import as_arrow, take
-
-RATING_DECIMALS = 6
+from submissions.tables.arrow import take
 
 
 def check_submission_settings(contest: Contest, workspace: Workspace) -> Path:
@@ -45,36 +43,21 @@ def check_submission_settings(contest: Contest, workspace: Workspace) -> Path:
     return path
 
 
-def write_submission(contest: Contest, workspace: Workspace, lists: np.ndarray) -> Path:
-    """Write `lists`: item numbers [targets, k], best first, with -1 after a short list's end."""
+def write_submission(contest: Contest, workspace: Workspace, answers: np.ndarray) -> Path:
+    """Write a rating for each target row, or item numbers [targets, k] that -1 pads."""
     targets, layout = contest.targets, layout_of(contest.config)
-    if len(lists) != len(targets):
-        raise ValueError(f"got {len(lists)} lists for {len(targets)} targets")
-    items = contest.item_ids if contest.written_item_ids is None else contest.written_item_ids
-    rows = layout.render(targets.row_ids, items, lists)
-    return _write(contest, workspace, chain([layout.heading()], rows))
-
-
-def write_predictions(contest: Contest, workspace: Workspace, values: np.ndarray) -> Path:
-    """Write one predicted rating for each target row."""
-    targets, layout = contest.targets, layout_of(contest.config)
-    if targets.items is None or len(values) != len(targets):
-        raise ValueError(f"got {len(values)} predictions for {len(targets)} targets")
-    if not np.isfinite(values).all():
+    if len(answers) != len(targets):
+        raise ValueError(f"got {len(answers)} answers for {len(targets)} targets")
+    rows: Iterable[bytes]
+    if targets.items is None:
+        rows = layout.render(targets.row_ids, contest.written_ids, answers)
+    elif np.isfinite(answers).all():
+        users = take(contest.user_ids, targets.users) if "item" in layout.roles else targets.row_ids
+        rows = [layout.rating_rows(users, take(contest.item_ids, targets.items), answers)]
+    else:
         raise ContestError("a predicted rating is not a finite number, so nothing was written.")
-    columns = {
-        "user": take(contest.user_ids, targets.users)
-        if "item" in layout.roles
-        else targets.row_ids,
-        "item": take(contest.item_ids, targets.items),
-        "rating": as_arrow(np.round(values.astype(float), RATING_DECIMALS)),
-    }
-    rows = layout.table_rows([columns[role] for role in layout.roles])
-    return _write(contest, workspace, [layout.heading(), rows])
-
-
-def _write(contest: Contest, workspace: Workspace, blocks: Iterable[bytes]) -> Path:
-    return write_blocks(check_submission_settings(contest, workspace), blocks)
+    path = check_submission_settings(contest, workspace)
+    return write_blocks(path, chain([layout.heading()], rows))
 
 
 def write_blocks(path: Path, blocks: Iterable[bytes]) -> Path:

@@ -26,7 +26,7 @@ def unpacked(history: History, entry: Entry) -> Iterator[Path]:
 
 
 def read_answers(contest: Contest, path: Path) -> np.ndarray:
-    """Return what `write_submission` or `write_predictions` was given, for a file that passes."""
+    """Return what `write_submission` was given, for a file that passes."""
     config, targets = contest.config, contest.targets
     if targets.items is not None:
         ratings, wanted = read_ratings(path, hints_of(config), layout_of(config)), targets.row_ids
@@ -35,7 +35,7 @@ def read_answers(contest: Contest, path: Path) -> np.ndarray:
             wanted = pair_ids(users, take(contest.item_ids, targets.items))
         return ratings.values[match_rows(wanted, ratings.ids())]
     found = read_own_submission(path, config, lambda: targets.row_ids)[1]
-    ids = contest.item_ids if contest.written_item_ids is None else contest.written_item_ids
+    ids = contest.written_ids
     lists = np.full((len(targets), config.measure.k), NO_ITEM, np.int32)
     filled, rows = ~found.items.empty(), positions(found.users, targets.row_ids)[found.user]
     lists[rows[filled], found.places[filled]] = found.items.find(ids)[filled]

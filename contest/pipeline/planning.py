@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from contest.config import Config
-from contest.plugins.settings import IdeaSettings, declared_ideas
+from contest.plugins.settings import OwnSourceSettings, own_sources
 
 
 def unknown_source(name: str, known: Collection[str], noun: str = "source") -> str:
@@ -23,7 +23,7 @@ def choose[Chosen](
     noun: str,
     *,
     built_in: Callable[[str, Any], Chosen],
-    own: Callable[[str, IdeaSettings], Chosen],
+    own: Callable[[str, OwnSourceSettings], Chosen],
     obstacle: Callable[[Chosen, Collection[str]], str | None],
 ) -> tuple[dict[str, Chosen], dict[str, str]]:
     """Return those that can run, and why each of the others cannot.
@@ -31,13 +31,13 @@ def choose[Chosen](
     `registry` gives the settings of each built-in one. `built_in` and `own` make one from its name
     and settings, and `obstacle` says why it cannot run after those chosen so far.
     """
-    ideas = declared_ideas(config, registry)
+    declared = own_sources(config, registry)
     for name in config.sources:
-        if name not in registry and name not in ideas:
-            message = unknown_source(name, [*registry, *ideas], noun)
+        if name not in registry and name not in declared:
+            message = unknown_source(name, [*registry, *declared], noun)
             raise config.error(f"{message} For your own, add `plugin` or `lists`.", "sources", name)
     # The user's own come first, so that a broken one fails before the others are fitted.
-    settings: dict[str, Any] = ideas | {
+    settings: dict[str, Any] = declared | {
         name: config.section(model, "sources", name) for name, model in registry.items()
     }
     chosen: dict[str, Chosen] = {}
@@ -46,7 +46,7 @@ def choose[Chosen](
         if values.enabled is False:
             skipped[name] = "it is switched off"
             continue
-        made = (own if name in ideas else built_in)(name, values)
+        made = (own if name in declared else built_in)(name, values)
         if not (reason := obstacle(made, chosen)):
             chosen[name] = made
         elif values.enabled:

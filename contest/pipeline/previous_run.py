@@ -8,11 +8,12 @@ from zipfile import BadZipFile
 import numpy as np
 import pyarrow as pa
 
+from algos.data.arrays import array_digest, digest
 from contest.loading.ids import fixed_hash
 from contest.progress import Progress
 from contest.results import Change
-from contest.storage.cache import array_digest, digest
 from contest.storage.workspace import Workspace, replacing
+from submissions.evaluation.metrics import Metric
 from submissions.evaluation.significance import paired_bootstrap
 from submissions.tables.arrow import take
 
@@ -24,9 +25,9 @@ _LEVEL = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class Outcomes:
-    """How a blend did on each judged query. For ratings, the numerators are squared errors."""
+    """How a blend did on each validation query. For ratings, the numerators are squared errors."""
 
-    metric: str  # with its conventions
+    metric: Metric
     numerators: np.ndarray
     denominators: np.ndarray
     weights: np.ndarray
@@ -35,6 +36,11 @@ class Outcomes:
     scored: float  # how many targets the organiser is expected to score
     # A hash of what each asks, which no source, setting or numbering of ids changes. It is slow.
     questions: Callable[[], np.ndarray]
+
+    @property
+    def convention(self) -> str:
+        """What is computed. Runs that differ in it cannot be compared."""
+        return self.metric.convention() if self.metric.k else str(self.metric)
 
     @property
     def variance(self) -> float:
@@ -46,14 +52,14 @@ class Outcomes:
 
     @property
     def holdout(self) -> str:
-        """A hash of who was judged."""
+        """A hash of the validation users."""
         return array_digest({"users": np.sort(self.users)})
 
     @property
     def key(self) -> str:
         """A hash that a repeated run shares."""
         parts = {name: getattr(self, name) for name in ("numerators", "weights", "users")}
-        return digest(self.metric, array_digest(parts))
+        return digest(self.convention, array_digest(parts))
 
 
 def id_hashes(ids: pa.Array, numbers: np.ndarray) -> np.ndarray:
@@ -93,7 +99,7 @@ class PreviousRun:
                 temporary,
                 format_version=FORMAT_VERSION,
                 key=now.key,
-                metric=now.metric,
+                metric=now.convention,
                 estimate=estimate,
                 questions=questions,
                 numerators=now.numerators,
@@ -117,14 +123,14 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
 def _compare(
     before: dict[str, np.ndarray], now: Outcomes, questions: np.ndarray, quick: bool
 ) -> Change:
-    if before["metric"] != now.metric:
+    if before["metric"] != now.convention:
         return Change(verdict="other metric", quick=quick)
     estimate = float(before["estimate"])
     sides = (before["questions"], questions)
     _, then, own = np.intersect1d(*sides, return_indices=True)
     if len(own) < _SAME_HOLDOUT * min(len(np.unique(side)) for side in sides):
         return Change(verdict="other hold-out", quick=quick, estimate=estimate)
-    first, second, is_error = before["numerators"][then], now.numerators[own], now.metric == "rmse"
+    first, second = before["numerators"][then], now.numerators[own]
     if np.array_equal(first, second):
         return Change(
             verdict="same",
@@ -141,9 +147,9 @@ def _compare(
         now.denominators[own],
         weights=now.weights[own],
         clusters=now.users[own],
-        transform=np.sqrt if is_error else lambda mean: mean * now.scale,
+        transform=lambda mean: now.metric.of_mean(mean) * now.scale,
     )
-    improved = (test.difference < 0) == is_error
+    improved = now.metric.sign * test.difference > 0
     return Change(
         verdict="noise" if test.p_value >= _LEVEL else "better" if improved else "worse",
         quick=quick,

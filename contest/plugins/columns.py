@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from algos.data.arrays import array_digest
 from algos.data.dataset import Events
 from contest.loading import Contest, github
 from contest.loading.files import Reader
 from contest.progress import Progress
-from contest.storage.cache import array_digest
 from submissions.tables.arrow import take, texts, to_bytes
 from submissions.tables.table import LIST_SEPARATOR, Column, first_rows
 

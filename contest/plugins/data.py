@@ -4,19 +4,17 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
+lazy import pandas as pd
 
 from algos.data.dataset import Dataset, Events
 from algos.data.matrices import binary, summed
 from contest.plugins.columns import event_columns
 from contest.plugins.deferred import Deferred
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)

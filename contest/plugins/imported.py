@@ -1,4 +1,4 @@
-"""Read back what a model elsewhere made of each stage of a split."""
+"""Read back what a model elsewhere made of each fold of a split."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
+from algos.data.arrays import digest
 from algos.data.candidates import Candidates, starts_of
 from algos.data.dataset import Events
 from contest.errors import ContestError
@@ -15,7 +16,7 @@ from contest.plugins.columns import ids_digest
 from contest.plugins.deferred import Deferred
 from contest.plugins.manifest import MANIFEST, PAIRS, USERS, Manifest, RowHasher
 from contest.plugins.scored_rows import ScoredRows, read_scored_rows, score_column, shape_of
-from contest.storage.cache import digest, file_digest
+from contest.storage.cache import file_digest
 from submissions.formats.reading import read_submission
 from submissions.formats.shape import Shape
 from submissions.tables.table import Column, Table, among, first_rows, pair_codes
@@ -27,8 +28,8 @@ _LEAST_LISTED, _LEAST_AMONG_OTHERS = 0.5, 0.98
 
 
 @dataclass(frozen=True)
-class StageFile:
-    """A stage's scored pairs, for the users that it asks about."""
+class FoldFile:
+    """A fold's scored pairs, for the users that it asks about."""
 
     path: Path
     n_items: int
@@ -83,8 +84,8 @@ class Imported:
 
     name: str
     folder: Path
-    manifests: Deferred[dict[str, Manifest]]  # by stage
-    files: dict[str, Deferred[StageFile]]  # by stage, where there is one
+    manifests: Deferred[dict[str, Manifest]]  # by fold
+    files: dict[str, Deferred[FoldFile]]  # by fold, where there is one
     hasher: Deferred[RowHasher]
     fingerprint: str
 
@@ -92,16 +93,16 @@ class Imported:
     def of(cls, contest: Contest, name: str, folder_name: str) -> Imported:
         """Find the files of a source in the folder of a split."""
         folder = contest.config.folder / folder_name
-        stages = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
-        found = {stage: sorted(filter(Path.is_file, stage.glob(f"{name}.*"))) for stage in stages}
-        read = [path for stage in stages for path in (stage / MANIFEST, *found[stage])]
+        folds = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
+        found = {fold: sorted(filter(Path.is_file, fold.glob(f"{name}.*"))) for fold in folds}
+        read = [path for fold in folds for path in (fold / MANIFEST, *found[fold])]
         return cls(
             name,
             folder,
-            Deferred(lambda: {stage.name: Manifest.read(stage) for stage in stages}),
+            Deferred(lambda: {fold.name: Manifest.read(fold) for fold in folds}),
             {
-                stage.name: Deferred(partial(_read, contest, paths))
-                for stage, paths in found.items()
+                fold.name: Deferred(partial(_read, contest, paths))
+                for fold, paths in found.items()
                 if paths
             },
             Deferred(partial(RowHasher.of, contest)),
@@ -115,35 +116,35 @@ class Imported:
             "that, or run `contest split` and your model again."
         )
 
-    def named(self, stage: str, visible: Events, seed: int) -> StageFile:
-        """Return a stage's file, which must have been made from these rows."""
-        manifest = self.manifests.get().get(stage)
+    def named(self, fold: str, visible: Events, seed: int) -> FoldFile:
+        """Return a fold's file, which must have been made from these rows."""
+        manifest = self.manifests.get().get(fold)
         if manifest is None:
-            quick = " --quick" * stage.startswith("quick")
+            quick = " --quick" * fold.startswith("quick")
             raise ContestError(
-                f"{self.folder}: holds no split for {stage}, which [sources.{self.name}] needs. "
+                f"{self.folder}: holds no split for {fold}, which [sources.{self.name}] needs. "
                 f"Run `contest split{quick}` with that folder as --output, and your model on it."
             )
         if manifest.rows != self.hasher.get()(visible):
-            if manifest.seed != seed and stage != "targets":
+            if manifest.seed != seed and fold != "targets":
                 raise self.outdated(f"with --seed {manifest.seed}")
             raise self.outdated("from other data, or other [holdout] or [blend] settings")
-        for each in [stage] if stage == "targets" else manifest.stages:
+        for each in [fold] if fold == "targets" else manifest.stages:
             if each not in self.files:
                 raise ContestError(
                     f"{self.folder / each}: holds no {self.name}.parquet or {self.name}.csv. Run "
                     "your model in each folder of the split."
                 )
-        return self.files[stage].get()
+        return self.files[fold].get()
 
-    def matching(self, visible: Events, seed: int) -> StageFile:
-        """Like `named`, for a rating model, which is not told its stage."""
+    def matching(self, visible: Events, seed: int) -> FoldFile:
+        """Like `named`, for a rating model, which is not told its fold."""
         rows, manifests = self.hasher.get()(visible), self.manifests.get()
-        stages = (stage for stage, manifest in manifests.items() if manifest.rows == rows)
-        return self.named(next(stages, "fold-1"), visible, seed)
+        folds = (fold for fold, manifest in manifests.items() if manifest.rows == rows)
+        return self.named(next(folds, "fold-1"), visible, seed)
 
 
-def _read(contest: Contest, paths: list[Path]) -> StageFile:
+def _read(contest: Contest, paths: list[Path]) -> FoldFile:
     path, *others = paths
     if others:
         raise ContestError(f"{path}: stands beside {others[0].name}. Keep one of them.")
@@ -160,7 +161,7 @@ def _read(contest: Contest, paths: list[Path]) -> StageFile:
     rows.table.refuse("item", own & (rows.items < 0), problem)
     stranger = None if own.all() else shown(rows.table["user"][own.argmin()])
     users, items, scores = rows.users[own], rows.items[own], rows.scores[own]
-    return StageFile(path, contest.dataset.n_items, asked, users, items, scores, stranger)
+    return FoldFile(path, contest.dataset.n_items, asked, users, items, scores, stranger)
 
 
 def _scored_by_place(contest: Contest, shape: Shape) -> ScoredRows:

@@ -1,17 +1,16 @@
-"""What `contest split` notes beside each stage, so that lists cannot meet other hold-outs."""
+"""What `contest split` notes beside each fold, so that lists cannot meet other hold-outs."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from algos.data.dataset import Events
 from algos.parallel import blocks
-from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.ids import fixed_hash, scramble
+from contest.storage.versioned import VersionedFile
 
 MANIFEST = "_split.json"
 TRAIN, USERS, PAIRS = "train.parquet", "users.parquet", "pairs.parquet"
@@ -20,23 +19,22 @@ _ROWS_PER_BLOCK = 1_000_000
 
 
 class Manifest(BaseModel):
-    """One stage of a split."""
+    """One fold of a split."""
 
-    format_version: Literal[1] = 1
     rows: str  # a hash of the visible ones
     seed: int
     stages: list[str]  # all that were exported with it
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:
-        """Return the manifest in a stage's folder."""
-        try:
-            return cls.model_validate_json((folder / MANIFEST).read_bytes())
-        except ValidationError:
-            raise ContestError(
-                f"{folder / MANIFEST}: is damaged, or from a later release. Run `contest split` "
-                "with another --output."
-            ) from None
+        """Return the manifest in a fold's folder."""
+        with (file := export_manifest(folder / MANIFEST)).checking():
+            return cls.model_validate(file.read()[1])
+
+
+def export_manifest(path: Path) -> VersionedFile:
+    """Return the file that describes an exported folder."""
+    return VersionedFile(path, "a manifest", "Export again with another --output.")
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from algos.data.arrays import digest
 from algos.data.dataset import Dataset, Events
 from contest.errors import ContestError
 from contest.loading import Contest
@@ -24,8 +25,8 @@ from contest.loading.files import paths_of
 from contest.plugins.columns import fact_table, ids_digest
 from contest.plugins.data import Data, Tables
 from contest.plugins.deferred import Deferred
-from contest.plugins.settings import IdeaSettings
-from contest.storage.cache import digest, file_digest
+from contest.plugins.settings import OwnSourceSettings
+from contest.storage.cache import file_digest
 from submissions.errors import FileError
 
 _PARAMETERS = {
@@ -66,7 +67,7 @@ class Plugin:
     fingerprint: str
 
     @classmethod
-    def of(cls, contest: Contest, name: str, settings: IdeaSettings) -> Plugin:
+    def of(cls, contest: Contest, name: str, settings: OwnSourceSettings) -> Plugin:
         """Read the file that a source's table names."""
         config = contest.config
         path = config.folder / (settings.plugin or "")

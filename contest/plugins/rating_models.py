@@ -14,7 +14,7 @@ from contest.plugins.columns import event_columns
 from contest.plugins.data import frame
 from contest.plugins.imported import Imported
 from contest.plugins.plugin import Plugin
-from contest.plugins.settings import IdeaSettings
+from contest.plugins.settings import OwnSourceSettings
 
 
 class OwnModel(RatingModel):
@@ -37,7 +37,7 @@ class OwnModel(RatingModel):
         return self.predict(known, asked, int(rng.integers(2**31)))
 
 
-def own_model(contest: Contest, name: str, settings: IdeaSettings) -> RatingModel:
+def own_model(contest: Contest, name: str, settings: OwnSourceSettings) -> RatingModel:
     """Return the model that a table with `plugin` or `lists` describes."""
     if settings.days:
         message = "a rating model does not use `days`. Remove it, or give it another name."

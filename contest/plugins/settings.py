@@ -1,4 +1,4 @@
-"""The `[sources.NAME]` table of an idea of the user's own."""
+"""The `[sources.NAME]` table of a source of the user's own."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _RESERVED = (
 )
 
 
-class IdeaSettings(Settings):
+class OwnSourceSettings(Settings):
     """Any other key is a plug-in's own setting."""
 
     model_config = ConfigDict(extra="allow")
@@ -41,18 +41,18 @@ class IdeaSettings(Settings):
         return self
 
 
-def declared_ideas(config: Config, built_in: Collection[str]) -> dict[str, IdeaSettings]:
+def own_sources(config: Config, built_in: Collection[str]) -> dict[str, OwnSourceSettings]:
     """Return the settings of each source that has `plugin` or `lists`, by name."""
-    ideas: dict[str, IdeaSettings] = {}
+    declared: dict[str, OwnSourceSettings] = {}
     for name in sorted(config.sources):
         if not {"plugin", "lists"} & set(config.sources[name]):
             continue
         # Each name is a file's too, and some disks do not tell letter cases apart.
-        if name.lower() in (*built_in, *_RESERVED, *map(str.lower, ideas)):
+        if name.lower() in (*built_in, *_RESERVED, *map(str.lower, declared)):
             message = f"the name `{name}` is taken. Give yours another, such as `my_{name}`."
             raise config.error(message, "sources", name)
         if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,59}", name):
             message = f"{name!r} cannot name a source. Use a letter, then letters, digits, _ or -."
             raise config.error(message, "sources", name)
-        ideas[name] = config.section(IdeaSettings, "sources", name)
-    return ideas
+        declared[name] = config.section(OwnSourceSettings, "sources", name)
+    return declared

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, section
 from algos.data.candidates import Candidates, PairScores
 from algos.data.histories import Histories
 from algos.data.matrices import identity
@@ -16,19 +16,18 @@ from algos.kernels.sparse import SparseProduct
 from algos.parallel import blocks
 from algos.sources import ConfiguredSource
 from algos.sources.base import Question, Signal, Source
-from blending.features.items import section
-from blending.retrieval.block import UNKNOWN
+from blending.features.table import UNKNOWN
 from contest.loading import Contest
 from contest.plugins.data import Data, frame
 from contest.plugins.imported import Imported
 from contest.plugins.plugin import Plugin
-from contest.plugins.settings import IdeaSettings
+from contest.plugins.settings import OwnSourceSettings
 
 # A batch has at most this many users x items, so that `score` may return them all.
 _MOST_CELLS = 8_000_000
 
 
-def own_source(contest: Contest, name: str, settings: IdeaSettings) -> ConfiguredSource:
+def own_source(contest: Contest, name: str, settings: OwnSourceSettings) -> ConfiguredSource:
     """Return the source that a table with `plugin` or `lists` describes."""
     reader: Imported | Plugin
     if settings.lists:
@@ -40,7 +39,7 @@ def own_source(contest: Contest, name: str, settings: IdeaSettings) -> Configure
         fit, ask = partial(_fit_plugin, reader), partial(_ask_plugin, reader, has_list)
     source = Source(
         name=name,
-        settings=IdeaSettings,
+        settings=OwnSourceSettings,
         fit=fit,
         ask=ask,
         has_list=has_list,
@@ -53,13 +52,13 @@ def _looking_up(scores: csr_array) -> SparseProduct:
     return SparseProduct(identity(scores.shape[0]), scores)
 
 
-def _fit_lists(imported: Imported, train: TrainingSet, _: IdeaSettings) -> Arrays:
-    stage = imported.named(train.stage, train.events, train.seed)
-    return {"lists": stage.lists(train.user_counts > 0), "asked": stage.asked}
+def _fit_lists(imported: Imported, train: TrainingSet, _: OwnSourceSettings) -> Arrays:
+    fold = imported.named(train.fold, train.events, train.seed)
+    return {"lists": fold.lists(train.user_counts > 0), "asked": fold.asked}
 
 
 def _ask_lists(
-    imported: Imported, fitted: Arrays, question: Question, _: IdeaSettings
+    imported: Imported, fitted: Arrays, question: Question, _: OwnSourceSettings
 ) -> dict[str, Signal]:
     users = question.histories.users
     if not fitted["asked"][users].all():
@@ -67,7 +66,7 @@ def _ask_lists(
     return {"": Signal(_looking_up(fitted["lists"][users]), detailed=True)}
 
 
-def _fit_plugin(plugin: Plugin, train: TrainingSet, _: IdeaSettings) -> Arrays:
+def _fit_plugin(plugin: Plugin, train: TrainingSet, _: OwnSourceSettings) -> Arrays:
     fitted: Arrays = {"seed": np.array(train.seed)}
     if not plugin.defines("fit"):
         return fitted
@@ -90,7 +89,7 @@ def _fit_plugin(plugin: Plugin, train: TrainingSet, _: IdeaSettings) -> Arrays:
 
 
 def _ask_plugin(
-    plugin: Plugin, has_list: bool, fitted: Arrays, question: Question, _: IdeaSettings
+    plugin: Plugin, has_list: bool, fitted: Arrays, question: Question, _: OwnSourceSettings
 ) -> dict[str, Signal]:
     scorer = (_Scores if has_list else _Feature)(plugin, fitted, question.histories)
     return {"": Signal(scorer, retrieves=has_list, detailed=True)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from contest.storage.cache import digest
+from algos.data.arrays import digest
 from contest.storage.history import Entry
 
 Groups = dict[str, dict[str, Any]]  # the `groups` of `blend.json`
@@ -29,6 +29,11 @@ class Edits:
     def _is_reweighted(self, group: str) -> bool:
         method = self.learned.get(group, {}).get("method")
         return bool(self._changed(group, "weights")) or self.current[group]["method"] != method
+
+    @property
+    def methods(self) -> set[str]:
+        """The methods that the groups were learned by."""
+        return {each["method"] for each in self.learned.values()}
 
     @property
     def groups(self) -> list[str]:

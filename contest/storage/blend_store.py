@@ -6,19 +6,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from algos.data.arrays import Arrays, flatten, unflatten
-from contest.errors import ContestError
+from algos.data.arrays import Arrays, array_digest, flatten, unflatten
 from contest.storage.blend_edits import Edits, Groups, learned_in_format_1
-from contest.storage.cache import array_digest, code_digest, file_digest
+from contest.storage.cache import code_digest, file_digest
 from contest.storage.history import History
+from contest.storage.versioned import VersionedFile
 from contest.storage.workspace import Workspace, replacing
-
-FORMAT_VERSION = 2
 
 
 class _Group(BaseModel):
@@ -35,7 +32,7 @@ class _Document(BaseModel):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredBlend:
     """A blend as it lies on disk. `document` and `arrays` are what its kind of job saved."""
 
     document: dict[str, Any]
@@ -62,27 +59,18 @@ class BlendStore:
         """The file with the weights and strengths."""
         return self.workspace.config_state / ("quick.json" if self.quick else "blend.json")
 
-    def damaged(self, cause: object) -> ContestError:
-        """Return the error for a blend that cannot be used."""
-        if isinstance(cause, ValidationError):
-            fault = cause.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        return ContestError(
-            f"{self.path}: {str(cause).rstrip('.')}. Mend it, or delete it to learn a new blend."
-        )
+    @property
+    def file(self) -> VersionedFile:
+        """That file, for reading and for blaming."""
+        remedy = "Mend it, or delete it to learn a new blend."
+        return VersionedFile(self.path, "a stored blend", remedy, version=2)
 
-    def load(self) -> Stored | None:
+    def load(self) -> StoredBlend | None:
         """Return the blend, or None if nothing is stored."""
         if not self.path.exists():
             return None
-        try:
-            document = json.loads(self.path.read_text(encoding="utf-8-sig"))
-            version = document.pop("format_version")
-            if version not in (1, FORMAT_VERSION):
-                raise ContestError(
-                    f"{self.path}: has format version {version}, and this release reads "
-                    f"{FORMAT_VERSION}. Upgrade topn-contest, or give another --out."
-                )
+        version, document = self.file.read()
+        with self.file.checking():
             arrays_path = self.path.with_name(document.pop("arrays"))
             with arrays_path.open("rb") as file, np.load(file) as stored:
                 arrays = unflatten(dict(stored))
@@ -93,14 +81,10 @@ class BlendStore:
                 learned = learned_in_format_1(document["groups"], own)
             else:
                 learned = json.loads(str(arrays.pop("learned")))
-            edits, code = Edits(document["groups"], learned), document.pop("code", None)
-            return Stored(document, arrays, arrays_path, edits, code == code_digest())
-        except (OSError, ValueError, EOFError, BadZipFile) as error:
-            raise self.damaged(error) from None
-        except KeyError, TypeError, AttributeError:
-            raise self.damaged("is not a stored blend") from None
+        edits, code = Edits(document["groups"], learned), document.pop("code", None)
+        return StoredBlend(document, arrays, arrays_path, edits, code == code_digest())
 
-    def archive(self, stored: Stored) -> Path:
+    def archive(self, stored: StoredBlend) -> Path:
         """Copy the blend into the history, and return its folder there."""
         folder = History(self.workspace).folder / "blends" / file_digest(self.path)[:8]
         for path in (stored.arrays_path, self.path):
@@ -123,10 +107,7 @@ class BlendStore:
         arrays_path = self.path.with_name(f"{family}{array_digest(arrays)}.npz")
         with replacing(arrays_path) as temporary:
             np.savez(temporary, allow_pickle=False, **flatten(arrays))
-        whole = {"format_version": FORMAT_VERSION, **document}
-        whole |= {"code": code_digest(), "arrays": arrays_path.name}
-        with replacing(self.path) as temporary:
-            temporary.write_text(json.dumps(whole, indent=1, ensure_ascii=False), encoding="utf-8")
+        self.file.write(document | {"code": code_digest(), "arrays": arrays_path.name})
         # Those of the same inputs stay: an editor may still save a `blend.json` that names them.
         for older in self.path.parent.glob(f"{self.path.stem}-*.npz"):
             if not older.name.startswith(family):

@@ -11,26 +11,12 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from algos.data.arrays import Arrays, flatten, unflatten
+from algos.data.arrays import Arrays, digest, flatten, unflatten
 from algos.parallel import blocks
 from contest.storage.workspace import replacing
 
 _PACKAGES = ("algos", "blending", "contest", "submissions")
 _PIECE_BYTES = 1 << 18
-
-
-def digest(*parts: object) -> str:
-    """Hash values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
-
-
-def array_digest(arrays: Arrays) -> str:
-    """Hash the names, types, shapes and contents of named arrays."""
-    state = hashlib.sha256()
-    for name, values in flatten(arrays).items():
-        state.update(f"{name}{values.dtype}{values.shape}".encode())
-        state.update(np.ascontiguousarray(values).data)
-    return state.hexdigest()[:24]
 
 
 def file_digest(path: Path) -> str:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from os.path import relpath
 from pathlib import Path
 
+from algos.data.arrays import digest
 from contest.progress import Progress
-from contest.storage.cache import digest, file_digest
+from contest.storage.cache import file_digest
 from contest.storage.workspace import Workspace, replacing
 
 

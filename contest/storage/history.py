@@ -1,6 +1,5 @@
 """Past submissions with their settings, estimates and leaderboard scores: users' data."""
 
-import json
 import math
 import shutil
 from collections.abc import Callable, Iterable
@@ -10,15 +9,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pyarrow as pa
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
 from contest.errors import ContestError
 from contest.progress import Progress
 from contest.storage.cache import file_digest
+from contest.storage.versioned import VersionedFile
 from contest.storage.workspace import Workspace, is_among, replacing
 lazy from contest.config import Config
+lazy from submissions.evaluation.metrics import Metric
 
-FORMAT_VERSION = 1
 # Goes up when estimates change in kind, since old gaps to the leaderboard then no longer hold.
 ESTIMATOR_VERSION = 2
 
@@ -119,7 +119,7 @@ class History:
         entry = self.entry(number)
         path = self.workspace.out / entry.file
         if not path.resolve().is_relative_to(self.workspace.out.resolve()):
-            raise _damaged(self._path(number), f"its file, {entry.file}, is outside --out")
+            raise _file(self._path(number)).damaged(f"its file, {entry.file}, is outside --out")
         if is_among(path, inputs):
             raise ContestError(f"{path}: is now one of the contest's inputs. Rename that first.")
         with self.workspace.locked():
@@ -148,7 +148,7 @@ class History:
     def record(self, number: int, score: float | None) -> Entry:
         """Set or correct an entry's leaderboard score; None removes it."""
         entry = self.entry(number)
-        bounded = entry.metric != "rmse" and not entry.metric.startswith("hits@")
+        bounded = Metric.parse(entry.metric).is_share
         if score is not None and not (math.isfinite(score) and score >= 0):
             raise ContestError(f"{score:g} is not a score. Give a number that is 0 or more.")
         if score is not None and bounded and score > 1:
@@ -202,27 +202,14 @@ class History:
             shutil.copyfileobj(file, packed)
 
     def _save(self, entry: Entry) -> Entry:
-        text = json.dumps({"format_version": FORMAT_VERSION, **as_json(entry)}, indent=1)
-        with replacing(self._path(entry.id)) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+        _file(self._path(entry.id)).write(as_json(entry))
         return entry
 
     def _read(self, path: Path) -> Entry:
-        try:
-            document = json.loads(path.read_bytes())
-            if (version := document.pop("format_version")) != FORMAT_VERSION:
-                raise ContestError(
-                    f"{path}: has format version {version}, and this release reads "
-                    f"{FORMAT_VERSION}. Upgrade topn-contest, or give another --out."
-                )
-            entry = _ENTRY.validate_python(document)
-        except ValidationError as failure:
-            fault = failure.errors()[0]
-            raise _damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from None
-        except ValueError, KeyError, TypeError, AttributeError:
-            raise _damaged(path, "is not an entry of the history") from None
+        with (file := _file(path)).checking():
+            entry = _ENTRY.validate_python(file.read()[1])
         if path != self._path(entry.id):
-            raise _damaged(path, f"holds the id {entry.id}, which is not its name")
+            raise file.damaged(f"holds the id {entry.id}, which is not its name")
         return entry
 
 
@@ -231,8 +218,8 @@ def as_json(entry: Entry) -> dict[str, Any]:
     return asdict(entry) | {"created": entry.created.isoformat()}
 
 
-def _damaged(path: Path, cause: str) -> ContestError:
-    return ContestError(f"{path}: {cause}. Mend it, or move it out of that folder.")
+def _file(path: Path) -> VersionedFile:
+    return VersionedFile(path, "an entry of the history", "Mend it, or move it out of that folder.")
 
 
 def _note_kept(found: Entry, progress: Progress) -> None:

@@ -1,6 +1,5 @@
 """Tuned settings and trials on disk, and how the settings join those of contest.toml."""
 
-import json
 from collections.abc import Collection, Mapping
 from math import inf
 from pathlib import Path
@@ -9,23 +8,23 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from contest.config import Config
-from contest.errors import ContestError
 from contest.progress import Progress
-from contest.storage.workspace import Workspace, replacing
-
-FORMAT_VERSION = 1
+from contest.storage.versioned import VersionedFile
+from contest.storage.workspace import Workspace
+lazy from algos.data.arrays import digest
+lazy from algos.ratings import MODELS
+lazy from algos.sources import SOURCES
+lazy from algos.sources.base import Settings
 
 Values = dict[str, Any]  # one source's settings, by name
 
 
-class Stored(BaseModel):
+class _TuningFile(BaseModel):
     """A JSON file under `.contest/`. It is users' data, so one that cannot be read stays."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     file_name: ClassVar[str]
-
-    format_version: int = FORMAT_VERSION
 
     @classmethod
     def path(cls, workspace: Workspace) -> Path:
@@ -33,36 +32,22 @@ class Stored(BaseModel):
         return workspace.state / cls.file_name
 
     @classmethod
+    def _file(cls, workspace: Workspace) -> VersionedFile:
+        noun = "written by `contest tune`"
+        return VersionedFile(cls.path(workspace), noun, "Mend it, or delete it.")
+
+    @classmethod
     def load(cls, workspace: Workspace) -> Self:
         """Return what is stored, which may be nothing."""
-        path = cls.path(workspace)
-        if not path.exists():
-            return cls()
-        try:
-            document = json.loads(path.read_text(encoding="utf-8-sig"))
-            if (version := document["format_version"]) == FORMAT_VERSION:
-                return cls.model_validate(document)
-        except ValidationError as failure:
-            fault = failure.errors()[0]
-            cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-        except ValueError as error:
-            cause = f"is not valid JSON: {error}"
-        except KeyError, TypeError:
-            cause = "was not written by `contest tune`"
-        else:
-            raise ContestError(
-                f"{path}: has format version {version}, and this release reads {FORMAT_VERSION}. "
-                "Upgrade topn-contest, or give another --out."
-            )
-        raise ContestError(f"{path}: {cause}. Mend it, or delete it.")
+        with (file := cls._file(workspace)).checking():
+            return cls.model_validate(file.read()[1] if file.path.exists() else {})
 
     def save(self, workspace: Workspace) -> None:
         """Replace the file."""
-        with replacing(self.path(workspace)) as temporary:
-            temporary.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+        self._file(workspace).write(self.model_dump(mode="json"))
 
 
-class Tuned(Stored):
+class Tuned(_TuningFile):
     """The settings that won: by task, then by source."""
 
     file_name = "tuned.json"
@@ -76,9 +61,7 @@ class Trial(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
     values: Values
-    gain: (
-        float | None
-    )  # the share of the loss saved, against the source's first trial; None: failed
+    gain: float | None  # the share of the loss saved against the first trial; None: failed
     seconds: float
     judged: bool = False
 
@@ -88,7 +71,7 @@ class Trial(BaseModel):
         return -inf if self.gain is None else self.gain
 
 
-class Trials(Stored):
+class Trials(_TuningFile):
     """Every trial on the inputs that `key` stands for, by source."""
 
     file_name = "trials.json"
@@ -107,8 +90,6 @@ def task_of(config: Config) -> str:
 
     More rows, facts or sources leave the name, and so the tuned settings, as they are.
     """
-    from contest.storage.cache import digest
-
     parts = {"repeats", "liked", "interactions", "holdout"}
     described = config.model_dump(mode="json", include=parts, exclude_defaults=True)
     return f"{config.metric} {digest(described)[:8]}"
@@ -116,12 +97,7 @@ def task_of(config: Config) -> str:
 
 def _settings_models(config: Config) -> Mapping[str, type[BaseModel]]:
     if config.is_rating:
-        from algos.ratings import MODELS
-
         return MODELS
-    from algos.sources import SOURCES
-    from algos.sources.base import Settings
-
     # A plug-in has the settings that every source has.
     plugins = {name: Settings for name, table in config.sources.items() if "plugin" in table}
     return plugins | {name: source.settings for name, source in SOURCES.items()}

@@ -9,6 +9,8 @@ from os.path import relpath
 from pathlib import Path
 from shutil import rmtree
 
+lazy from filelock import FileLock, Timeout
+
 from contest.errors import ContestError
 
 _CONFIG_FILES = ("blend.json", "quick.json", "trials.json")
@@ -62,8 +64,6 @@ class Workspace:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Create the folder and keep other runs out of it."""
-        from filelock import FileLock, Timeout
-
         self.cache.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.state / "lock").acquire(timeout=0)
@@ -89,8 +89,6 @@ def is_among(path: Path, others: Iterable[Path]) -> bool:
 @contextmanager
 def _holding(lock: Path, timeout: float) -> Iterator[Path]:
     """Take the lock of a scratch folder and yield the folder's path; remove both afterwards."""
-    from filelock import FileLock
-
     folder = lock.with_name(f"{lock.name}.d")
     held = FileLock(lock).acquire(timeout)
     try:

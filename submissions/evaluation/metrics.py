@@ -1,4 +1,4 @@
-"""Every top-N metric, written once over a users x k matrix of hits."""
+"""Every metric, written once: over a users x k matrix of hits, or over the errors of ratings."""
 
 import re
 from dataclasses import asdict, dataclass
@@ -27,6 +27,8 @@ _MEANINGS = {
     "ndcg": "{gain}/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
     "mrr": "1/rank of the first hit among the first {k}",
     "hitrate": "1 for any hit among the first {k}",
+    "rmse": "The root of the mean squared error over the key's rows.",
+    "mae": "The mean absolute error over the key's rows.",
 }
 
 
@@ -43,7 +45,7 @@ class Metric:
     """A metric with its cut-off and conventions. Make one with `parse`."""
 
     name: str
-    k: int
+    k: int = 0  # the cut-off, which ratings lack
     denominator: str = "all"
     average: str = "users"
     empty_users: str = "skip"
@@ -59,7 +61,9 @@ class Metric:
         gain: str | None = None,
     ) -> Self:
         """Read text such as `map@12`; None takes a convention's default. Raises ValueError."""
-        match = re.fullmatch(r"([a-z]+)\s*@\s*([0-9]{1,9})", text.strip().lower())
+        if (plain := text.strip().lower()) in RATING_METRICS:
+            return cls(plain)
+        match = re.fullmatch(r"([a-z]+)\s*@\s*([0-9]{1,9})", plain)
         if not match or match[1] not in NAMES:
             known = ", ".join(f"{name}@k" for name in NAMES)
             raise ValueError(f"{text!r} is not a metric. Use {known} (such as map@12), or rmse")
@@ -76,7 +80,37 @@ class Metric:
         return metric
 
     def __str__(self) -> str:
-        return f"{self.name}@{self.k}"
+        return f"{self.name}@{self.k}" if self.k else self.name
+
+    @property
+    def is_rating(self) -> bool:
+        """Whether it scores predicted ratings instead of lists."""
+        return self.name in RATING_METRICS
+
+    @property
+    def sign(self) -> int:
+        """1 if higher is better, and -1 for an error."""
+        return -1 if self.is_rating else 1
+
+    @property
+    def is_share(self) -> bool:
+        """Whether the score lies between 0 and 1."""
+        return self.sign > 0 and not self.is_count
+
+    def per_row(self, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+        """Return each rating's numerator. Its denominator is 1."""
+        errors = np.abs(np.asarray(predicted, float) - np.asarray(actual, float))
+        return errors**2 if self.name == "rmse" else errors
+
+    def of_mean(self, mean: Any) -> Any:
+        """Return the score, given the numerators' sum over the denominators'."""
+        return np.sqrt(mean) if self.name == "rmse" else mean
+
+    def error(self, predicted: np.ndarray, actual: np.ndarray, weights: Any = None) -> float:
+        """Return the score of some predicted ratings."""
+        if len(predicted) != len(actual) or not len(actual):
+            raise ValueError(f"need one prediction for each of {len(actual) or 'some'} ratings")
+        return float(self.of_mean(np.average(self.per_row(predicted, actual), weights=weights)))
 
     @property
     def is_count(self) -> bool:
@@ -98,11 +132,13 @@ class Metric:
         return not self.uses(convention) and getattr(self, convention) != usual
 
     def highest(self, n_users: int) -> float:
-        """Return the best score that is possible for this many users."""
-        return float(self.k * n_users) if self.is_count else 1.0
+        """Return the highest score that is possible for this many users."""
+        return float(self.k * n_users) if self.is_count else 1.0 if self.is_share else np.inf
 
     def convention(self, graded: bool = False) -> str:
         """Return a sentence that says exactly what is computed."""
+        if self.is_rating:
+            return _MEANINGS[self.name]
         gain = "1" if not graded else "grade" if self.gain == "linear" else "(2^grade - 1)"
         answers = f"min({self.k}, answers)" if self.denominator == "capped" else "all answers"
         if self.is_count:
@@ -179,3 +215,6 @@ class Metric:
     @cached_property
     def _discounts(self) -> np.ndarray:
         return 1 / np.log2(np.arange(self.k) + 2)
+
+
+RMSE, MAE = map(Metric, RATING_METRICS)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from submissions.evaluation.metrics import MAE, RMSE
+
 _USUAL_TOPS = (1.0, 5.0, 10.0, 100.0)
 
 
@@ -18,16 +20,6 @@ class RatingScore:
     false_positives: int  # recommended, yet rated strictly below the threshold
     precision: float | None  # None when nothing is recommended
     cost: float
-
-
-def rmse(predicted: np.ndarray, actual: np.ndarray) -> float:
-    """Return the root mean squared error of two equally long, non-empty vectors."""
-    return float(np.sqrt(np.mean(np.square(_errors(predicted, actual)))))
-
-
-def mae(predicted: np.ndarray, actual: np.ndarray) -> float:
-    """Return the mean absolute error of two equally long, non-empty vectors."""
-    return float(np.mean(np.abs(_errors(predicted, actual))))
 
 
 def default_threshold(actual: np.ndarray) -> float:
@@ -54,25 +46,16 @@ def score_ratings(
     A prediction equal to the threshold is not recommended, and a true rating equal to it is
     no false positive. Without a threshold, `default_threshold` of the true ratings is used.
     """
-    error = rmse(predicted, actual)
+    rmse = RMSE.error(predicted, actual)
     threshold = default_threshold(actual) if threshold is None else threshold
     n_chosen = int(np.count_nonzero(np.asarray(predicted) > threshold))
     n_false = int(false_positives(predicted, actual, threshold).sum())
     return RatingScore(
-        rmse=error,
-        mae=mae(predicted, actual),
+        rmse=rmse,
+        mae=MAE.error(predicted, actual),
         threshold=threshold,
         recommended=n_chosen,
         false_positives=n_false,
         precision=1 - n_false / n_chosen if n_chosen else None,
         cost=n_false * cost,
     )
-
-
-def _errors(predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    if len(predicted) != len(actual) or not len(actual):
-        raise ValueError(
-            f"need one prediction for each of at least one rating, got {len(predicted)} "
-            f"for {len(actual)}"
-        )
-    return np.asarray(predicted, dtype=np.float64) - np.asarray(actual, dtype=np.float64)

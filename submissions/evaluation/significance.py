@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 _UPPER = 0.975
 # Fewer users than this may all agree by chance, so their own variance is not believed.
@@ -81,8 +82,6 @@ def _add_up(sums: np.ndarray, unit: np.ndarray) -> np.ndarray:
 
 
 def _student(freedom: float) -> float:
-    from scipy.special import stdtrit  # slow to import, and `compare` does without it
-
     return stdtrit(freedom, _UPPER)
 
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from submissions.tables.arrow import TEXT, as_arrow, glue, is_empty, matches, take, text, to_bytes
 
 _CELLS_PER_BLOCK = 1_000_000
+RATING_DECIMALS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,12 @@ class Layout:
         items = items.cast(TEXT)
         for start in range(0, len(lists), step):
             yield self._rows(users[start : start + step], items, lists[start : start + step])
+
+    def rating_rows(self, users: pa.Array, items: pa.Array | None, values: np.ndarray) -> bytes:
+        """Return one rating a row, beside its user and maybe its item."""
+        ratings = as_arrow(np.round(values.astype(float), RATING_DECIMALS))
+        columns = {"user": users, "item": items, "rating": ratings}
+        return self.table_rows([columns[role] for role in self.roles])
 
     def table_rows(self, columns: list[pa.Array]) -> bytes:
         """Return columns of text as CSV rows."""

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import duckdb
+lazy from pyarrow.parquet import ParquetFile
 
 from submissions.errors import FileError
 from submissions.tables.arrow import TEXT, as_numpy, text
@@ -31,8 +33,6 @@ def format_of(path: Path) -> str:
 
 def connect(**settings: str | int) -> Any:
     """Return a DuckDB connection that downloads nothing and spills only where it is told to."""
-    import duckdb
-
     defaults = {"autoinstall_known_extensions": "false", "temp_directory": ""}
     connection = duckdb.connect(config={**defaults, **settings})
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
@@ -86,8 +86,6 @@ def read_structured(
 
 @contextmanager
 def _parquet(path: Path) -> Iterator[Any]:
-    from pyarrow.parquet import ParquetFile
-
     try:
         with path.open("rb") as raw, ParquetFile(raw) as file:
             require_few_rows(path, file.metadata.num_rows)

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import duckdb
 
 from submissions.errors import FileError
 from submissions.tables.arrow import (
@@ -93,8 +94,6 @@ def _ambiguity(values: pa.Array) -> str:
 
 
 def _with_format(table: Table, values: pa.Array, time_format: str) -> np.ndarray:
-    import duckdb
-
     with connect() as connection:
         connection.register("cells", pa.Table.from_arrays([values], ["cell"]))
         query = "SELECT coalesce(epoch(try_strptime(cell, ?)), 'nan'::DOUBLE) FROM cells"

@@ -5,6 +5,7 @@ from contest.commands.explain.naming import find_user
 from contest.commands.explain.results import ListExplanation, RatingExplanation
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.job import RankingJob
+lazy from contest.commands.explain.ratings import RatingJob, explain_ratings
 
 __all__ = ["ListExplanation", "RatingExplanation", "explain"]
 
@@ -14,7 +15,5 @@ def explain(job: Job, user: str) -> ListExplanation | RatingExplanation:
     number = find_user(job.contest, user)
     if isinstance(job, RankingJob):
         return explain_lists(job, [number])[0]
-    from contest.commands.explain.ratings import RatingJob, explain_ratings
-
     assert isinstance(job, RatingJob)
     return explain_ratings(job, [number])[0]

@@ -66,10 +66,12 @@ class Evidence:
         """Ask a source about each item alone, and count newer ones more as the sources do."""
         if not len(self._entries):
             return np.full(len(self.listed.items), NO_ITEM)
-        plan = with_dependencies(self.block.retrieval.plan, [source])
-        scorer = ask_sources(plan, self.block.fitted, self._alone)[source].scorer
-        worth = values_at(self.block.histories.weighted, self._history)
-        return self._strongest(scorer.pairs(self._pairs).total * self._pairs.spread(worth))[0]
+        sources = with_dependencies(self.block.retrieval.sources, [source])
+        scorer = ask_sources(sources, self.block.fitted, self._alone)[source].scorer
+        sample_weight = values_at(self.block.histories.weighted, self._history)
+        return self._strongest(scorer.pairs(self._pairs).total * self._pairs.spread(sample_weight))[
+            0
+        ]
 
     def by_tags(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Return also how telling the shared tags are, as `same_tag` weighs them."""

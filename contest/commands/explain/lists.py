@@ -12,14 +12,14 @@ from algos.data.arrays import Arrays
 from algos.data.candidates import NO_ITEM, Candidates
 from algos.data.histories import Histories
 from algos.data.matrices import identity
+from algos.data.queries import Queries
 from algos.kernels.sparse import SparseProduct, values_at
 from algos.sources.base import Question, Settings, Signal
 from blending.attribution import parts
-from blending.features.items import section
-from blending.features.pairs import FILTER_PREFIX
+from blending.features.table import FeatureTable
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
-from blending.retrieval.block import Block, FeatureTable, Retrieval
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker
+from blending.retrieval.block import Block, Retrieval
 from contest.commands.explain.naming import history_of, imported, named
 from contest.commands.explain.results import Listed, ListExplanation, Lowering, Reason
 from contest.commands.explain.submitted import lists_in_place
@@ -46,7 +46,7 @@ def positions_in(lists: Candidates, wanted: Candidates, n_items: int) -> np.ndar
 
 @dataclass(frozen=True)
 class BlockReasons:
-    """The lists of a block whose queries share a record, made as the submission's are."""
+    """The lists of a block whose queries share a ranker, made as the submission's are."""
 
     contest: Contest
     block: Block
@@ -55,8 +55,7 @@ class BlockReasons:
 
     @cached_property
     def _ranked(self) -> Candidates:
-        k, tags = self.block.retrieval.k, section(self.block.catalogue, "main_tag")
-        return finish(shortlist(self.table, self.ranker, k), self.ranker.strengths, tags, k)
+        return self.ranker.ranked(self.block, self.table)
 
     @cached_property
     def _entries(self) -> np.ndarray:
@@ -67,7 +66,7 @@ class BlockReasons:
 
     @cached_property
     def _wording(self) -> Wording:
-        topics = topics_of(self.table.names, self.contest.dataset)
+        topics = topics_of(self.table.features, self.contest.dataset)
         return Wording(self.contest, self.block, self.table, self._entries, topics)
 
     @cached_property
@@ -94,23 +93,23 @@ class BlockReasons:
                 continue
             if step.startswith(DIVERSITY_PREFIX):
                 column = step.removeprefix(DIVERSITY_PREFIX)
-                tags = self.block.catalogue.get(f"main_tag.{column}")
+                tags = self.block.main_tags.get(column)
                 if tags is None or (tag := tags[items[place]]) < 0:
                     continue
                 if alike := int(np.count_nonzero(tags[items[first:place]] == tag)):
                     text = f"shares its {column} with {alike} higher in the list"
                     yield Lowering(step=step, factor=strength**alike, text=text)
-            elif self.table.features[
-                self.table.names.index(FILTER_PREFIX + step), self._entries[place]
+            elif self.table.values[
+                self.table.rows_by_subject("filter")[step], self._entries[place]
             ]:
                 yield Lowering(step=step, factor=strength, text=_MARKS.get(step, step))
 
     def lists(self) -> Iterator[list[Listed]]:
         """Yield each query's list."""
         contest, block, ranked = self.contest, self.block, self._ranked
-        written = contest.item_ids if contest.written_item_ids is None else contest.written_item_ids
+        written = contest.written_ids
         titles = [str(topic) for topic in self._wording.topics]
-        filled = block.eligibility.filled(ranked, block.retrieval.k, block.catalogue["chart"])
+        filled = block.filled(ranked)
         for query, row in enumerate(filled):
             items, own = row[row != NO_ITEM], []
             for rank, item in enumerate(named(contest, items)):
@@ -141,34 +140,32 @@ def _no_list(fitted: Arrays, question: Question, settings: Settings) -> dict[str
 
 def _for_strangers(job: RankingJob, retrieval: Retrieval) -> Retrieval:
     """Lists that were made elsewhere hold the targets alone."""
-    plan = dict(retrieval.plan)
-    for name in filter(plan.__contains__, imported(job.contest)):
+    sources = dict(retrieval.sources)
+    for name in filter(sources.__contains__, imported(job.contest)):
         job.progress.note(f"`{name}` has lists only for the targets, so it has no say here.")
-        plan[name] = replace(plan[name], source=replace(plan[name].source, ask=_no_list))
-    return replace(retrieval, plan=plan)
+        sources[name] = replace(sources[name], source=replace(sources[name].source, ask=_no_list))
+    return replace(retrieval, sources=sources)
 
 
 def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation]:
     """Explain the lists of these distinct users, in their order. Either all or none are targets."""
-    (blend, retrieval), contest, real = job.stored(), job.contest, job.stages.real
-    dataset, numbers = contest.dataset, np.array(users, np.int32)
+    blend, contest, experiment = job.stored(), job.contest, job.experiment
+    dataset, numbers, real = contest.dataset, np.array(users, np.int32), experiment.targets
     events = Histories.of(dataset, dataset.events, numbers).events
-    stage = replace(
-        real,
-        queries=replace(real.queries, users=numbers, events=events),
-        only=None if dataset.rules.only is None else dataset.rules.only[numbers],
-    )
-    membership = job.setup.groups.of(stage.queries.lengths)
+    histories = replace(real.queries.histories, users=numbers, events=events)
+    given = None if dataset.rules.only is None else dataset.rules.only[numbers]
+    fold = replace(real, queries=Queries.of(histories, given))
+    membership = experiment.groups.of(histories.lengths)
     are_targets = np.isin(numbers, contest.targets.users)
-    retrieval = retrieval if are_targets.any() else _for_strangers(job, retrieval)
+    retrieval = blend.retrieval if are_targets.any() else _for_strangers(job, blend.retrieval)
 
-    def work(block: Block, queries: np.ndarray) -> dict[int, list[Listed]]:
-        ranker = blend.rankers[GROUPS[membership[queries[0]]]]
+    def work(block: Block) -> dict[int, list[Listed]]:
+        ranker = blend.rankers[experiment.groups.shared_by(block.histories.lengths)]
         reasons = BlockReasons(contest, block, block.table(), ranker)
-        return dict(zip(numbers[queries].tolist(), reasons.lists(), strict=True))
+        return dict(zip(block.queries.users.tolist(), reasons.lists(), strict=True))
 
-    batches = [np.flatnonzero(membership == place) for place in range(len(GROUPS))]
-    done = stage.map(work, retrieval, batches, "Finding the reasons")
+    batches = experiment.by_group(fold).values()
+    done = job.executor.map(work, fold, retrieval, batches, "Finding the reasons")
     lists = {user: own for block in done for user, own in block.items()}
     written = {user: [each.written_as for each in own] for user, own in lists.items()}
     in_place = lists_in_place(job, written)
@@ -179,7 +176,7 @@ def explain_lists(job: RankingJob, users: Sequence[int]) -> list[ListExplanation
             method=blend.rankers[GROUPS[membership[query]]].method,
             is_target=bool(are_targets[query]),
             in_submission=user in in_place,
-            history=history_of(contest, stage.queries, query),
+            history=history_of(contest, histories, query),
             items=lists[user],
         )
         for query, user in enumerate(numbers.tolist())

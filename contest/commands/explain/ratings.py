@@ -7,7 +7,7 @@ import numpy as np
 
 from algos.data.histories import Histories
 from blending.groups import GROUPS
-from blending.ratings import INTERCEPT, RatingRanker, RatingRows
+from blending.ratings.blender import INTERCEPT, RatingRanker, RatingRows
 from contest.commands.explain.naming import history_of, named
 from contest.commands.explain.results import Rated, RatingExplanation
 from contest.commands.explain.submitted import ratings_in_place

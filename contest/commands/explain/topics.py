@@ -8,6 +8,7 @@ import numpy as np
 from algos.data.dataset import Dataset
 from algos.data.tags import tag_columns
 from algos.sources import SOURCES
+from blending.features.table import Feature
 
 _TITLES = {
     "together": "items that go together",
@@ -24,7 +25,7 @@ _TITLES = {
     "tag": "shared {}",
     "fact": "the item's {}",
     "true_count": "true count",
-    "record": "how others use the item",
+    "usage": "how others use the item",
     "agreement": "sources' agreement",
     "user": "the user",
     "own": "{} (your own)",
@@ -62,37 +63,25 @@ _ITEM_FEATURES = {
 }
 
 
-def _about_the_item(name: str, columns: Sequence[str]) -> Topic:
-    role, _, column = name.partition(".")
-    if name.startswith("catalogue:"):
-        name = name.removeprefix("catalogue:")
-        if (tag := name.rpartition(".")[0]) in columns:
-            return Topic("tag", tag)
-    elif role in ("number", "public", "event"):
-        return Topic("fact", column)
-    elif ":" in role and (source := role.partition(":")[0]) not in SOURCES:
-        return Topic("own", source)
-    return _ITEM_FEATURES.get(name, Topic("record"))
-
-
-def topic_of(feature: str, columns: Sequence[str]) -> Topic:
+def topic_of(feature: Feature, columns: Sequence[str]) -> Topic:
     """Return a feature's topic, given the items' tag and text columns."""
-    head, _, rest = feature.partition(":")
-    if head in ("item", "against_history", "against_last", "filter"):
-        return _about_the_item(rest, columns)
-    if head == "tags":
-        return Topic("tag", rest.rpartition(":")[0])
-    source, variant = head.partition(".")[0], feature.rpartition(":")[0].partition(".")[2]
+    source, variant = feature.source, feature.subject.partition(".")[2]
+    if source and source not in SOURCES:
+        return Topic("own", source)
+    if feature.kind == "item" and feature.subject in ("number", "public", "event"):
+        return Topic("fact", feature.column)
+    if feature.column in columns and feature.subject != "audience":
+        return Topic("tag", feature.column)
+    if feature.kind in ("item", "filter"):
+        return _ITEM_FEATURES.get(feature.subject, Topic("usage"))
     if source == "same_tag" and (variant in columns or len(columns) == 1):
         return Topic("tag", variant if variant in columns else columns[0])
     if source == "popular" and variant.startswith("by_"):
         return Topic("segment", variant.removeprefix("by_"))
-    if source in _KINDS_OF_SOURCES:
-        return Topic(_KINDS_OF_SOURCES[source])
-    return Topic("own", source)
+    return Topic(_KINDS_OF_SOURCES[source or feature.kind])
 
 
-def topics_of(features: Sequence[str], dataset: Dataset) -> dict[Topic, np.ndarray]:
+def topics_of(features: Sequence[Feature], dataset: Dataset) -> dict[Topic, np.ndarray]:
     """Return the positions of each topic's features."""
     columns, rows = list(tag_columns(dataset.items)), dict[Topic, list[int]]()
     for row, feature in enumerate(features):

@@ -8,16 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, array_digest, digest
 from algos.data.candidates import Candidates
 from algos.data.dataset import Events
 from algos.data.histories import Histories
 from algos.data.matrices import summed
 from algos.ratings.ridge import ExplicitAls
-from blending.ratings import RatingRows
+from blending.ratings.blender import RatingRows
 from contest.commands.explain.naming import imported
 from contest.pipeline.ratings.job import RatingJob
-from contest.storage.cache import Cache, array_digest, digest
+from contest.storage.cache import Cache
 
 USERS_PER_PAGE = 1000
 POOL = 2000  # the most rated items
@@ -54,7 +54,7 @@ def unseen_rows(job: RatingJob, page: int) -> tuple[RatingRows, np.ndarray]:
     users = np.arange(first, min(first + USERS_PER_PAGE, job.setup.dataset.n_users), dtype=np.int32)
     n_items = job.setup.dataset.n_items
     cache = Cache(job.workspace.cache / "unseen" / str(page))
-    # The stage's key leaves out the rows that may only be asked about, which also count as rated.
+    # The fold's key leaves out the rows that may only be asked about, which also count as rated.
     key = digest(
         predictions.real.key, array_digest({"": job.contest.dataset.events.pair_codes(n_items)})
     )

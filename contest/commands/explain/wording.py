@@ -12,8 +12,9 @@ from algos.data.matrices import row_lengths
 from algos.data.tags import tag_columns
 from algos.kernels.sparse import values_at
 from blending.attribution import typical
-from blending.features.pairs import SHARE_SUFFIX
-from blending.retrieval.block import Block, FeatureTable
+from blending.features.pairs import FUSED_SCORE, POPULARITY
+from blending.features.table import FeatureTable
+from blending.retrieval.block import Block
 from contest.commands.explain.evidence import Evidence
 from contest.commands.explain.naming import labels
 from contest.commands.explain.topics import Topic
@@ -24,7 +25,7 @@ _ALWAYS = {
     "fact": "its {} suits this user",
     "true_count": "its true count, against its count in the data, speaks for it",
     "own": "the blend favours its value of {}",
-    "record": "favoured for anyone, by how others use it",
+    "usage": "favoured for anyone, by how others use it",
 }
 # True only of an item that one of the topic's signals scores above the typical candidate.
 _IF_SCORED = {
@@ -88,7 +89,7 @@ class Wording:
 
     @cached_property
     def _above_typical(self) -> np.ndarray:
-        return self.table.features[:, self.entries] > typical(self.table, self.entries)
+        return self.table.values[:, self.entries] > typical(self.table, self.entries)
 
     def _where(self, holds: np.ndarray, text: str) -> Said:
         return [Words(text) if each else None for each in holds]
@@ -111,7 +112,7 @@ class Wording:
             choices = [
                 self._naming(self._evidence.by_source(name), lambda _, item: text.format(item))
                 for name in sources
-                if name in self.block.retrieval.plan
+                if name in self.block.retrieval.sources
             ]
         elif kind == "links":
             choices = [self._linked(*tie) for tie in self._evidence.by_links()]
@@ -122,7 +123,7 @@ class Wording:
         elif kind == "popular":
             choices = [self._popular()]
         elif kind == "agreement":
-            above = self._above_typical[self.table.names.index("fusion:score")]
+            above = self._above_typical[self.table.features.index(FUSED_SCORE)]
             choices = [self._where(above, "high in the sources' own lists")]
         if kind in _IF_SCORED:
             choices.append(self._where(self._scored(topic), _IF_SCORED[kind].format(topic.subject)))
@@ -134,8 +135,7 @@ class Wording:
         ]
 
     def _scored(self, topic: Topic) -> np.ndarray:
-        names = self.table.names
-        rows = [row for row in self.topics[topic] if names[row].endswith(SHARE_SUFFIX)]
+        rows = [row for row in self.topics[topic] if self.table.features[row].kind == "share"]
         return self._above_typical[rows].sum(axis=0) > 0
 
     def _linked(self, column: str, relation: str, held: np.ndarray) -> Said:
@@ -168,11 +168,9 @@ class Wording:
 
     def _popular(self) -> Said:
         """A blend can favour a rare item too, so the words follow the item and not the topic."""
-        names, rows = self.table.names, self.topics[Topic("popular")]
         counts = self.block.catalogue["counts"][self._listed.items].astype(int)
-        overall = self._above_typical[names.index("item:popularity")]
-        charts = [row for row in rows if names[row].endswith(SHARE_SUFFIX)]
-        lately = self._above_typical[charts].any(axis=0)
+        overall = self._above_typical[self.table.features.index(POPULARITY)]
+        lately = self._scored(Topic("popular"))
         levels = np.select([overall, lately], ["popular:", "popular of late:"], "has")
         return [
             Words(f"{level} {counted(count, 'user')} in all")

@@ -1,6 +1,5 @@
 """A folder of exported Parquet files, which appear together or not at all."""
 
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -12,10 +11,9 @@ import pyarrow.parquet as pq
 
 from contest.errors import ContestError
 from contest.pipeline.job import Job
+from contest.plugins.manifest import export_manifest
 from contest.storage.foreign_files import keeping_foreign
 from contest.storage.workspace import is_among, replacing
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +57,7 @@ class Export:
             temporaries = {name: stack.enter_context(replacing(at)) for name, at in paths.items()}
             export = cls(folder, temporaries, stack)
             yield export
-            whole = {"format_version": FORMAT_VERSION, **export.manifest}
-            temporaries[manifest_name].write_text(json.dumps(whole, indent=1), encoding="utf-8")
+            export_manifest(temporaries[manifest_name]).write(export.manifest)
 
     def add(self, name: str, columns: Mapping[str, Any]) -> None:
         """Append rows to a file."""

@@ -1,4 +1,4 @@
-"""Export what each stage may see, for a model that is trained elsewhere."""
+"""Export what each fold may see, for a model that is trained elsewhere."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -11,12 +11,12 @@ import pyarrow as pa
 from algos.data.candidates import Candidates
 from algos.data.dataset import Events
 from algos.parallel import blocks
+from algos.splits.folds import Fold
 from contest.commands.export.folder import Export, Exported
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.job import RankingJob
-from contest.pipeline.ranking.stage import Stage
 from contest.pipeline.ratings.job import RatingJob
 from contest.plugins.columns import event_columns
 from contest.plugins.manifest import (
@@ -37,7 +37,7 @@ _OUR_FILES = (MANIFEST, TRAIN, USERS, PAIRS, HISTORY, CANDIDATES)
 
 @dataclass(frozen=True)
 class _Part:
-    """One stage. Its rows are gathered on demand, since only one stage's should be held."""
+    """One fold. Its rows are gathered on demand, since only one fold's should be held."""
 
     name: str
     visible: Callable[[], Events]
@@ -76,22 +76,22 @@ def export_split(job: Job, folder: Path) -> Exported:
 
 def _parts(job: Job) -> Iterator[_Part]:
     if isinstance(job, RankingJob):
-        yield from map(_top_n_part, [*(stage for _, stage in job.stages.holdouts), job.stages.real])
+        yield from map(_top_n_part, [*job.experiment.holdouts, job.experiment.targets])
         return
     assert isinstance(job, RatingJob)
     made = job.predictions
-    for stage in (*made.holdouts, made.real):
-        pairs = Events(user=stage.asked.user, item=stage.asked.item, time=stage.asked.time)
-        yield _Part(stage.name, partial(lambda own: made.known(own).events, stage), {PAIRS: pairs})
+    for fold in (*made.holdouts, made.real):
+        pairs = Events(user=fold.asked.user, item=fold.asked.item, time=fold.asked.time)
+        yield _Part(fold.name, partial(lambda own: made.known(own).events, fold), {PAIRS: pairs})
 
 
-def _top_n_part(stage: Stage) -> _Part:
-    users, events = stage.queries.users, stage.queries.events
+def _top_n_part(fold: Fold) -> _Part:
+    users, events = fold.queries.users, fold.queries.histories.events
     asked = {HISTORY: replace(events, user=users[events.user])}
-    if stage.only is not None:
-        own = Candidates.from_sparse(stage.only.sorted_indices())
+    if fold.queries.given is not None:
+        own = Candidates.from_sparse(fold.queries.given.sorted_indices())
         asked[CANDIDATES] = Events(user=own.spread(users), item=own.items)
-    return _Part(stage.name, lambda: stage.train().events, asked, users)
+    return _Part(fold.name, lambda: fold.training_set().events, asked, users)
 
 
 def _user_ids(contest: Contest) -> pa.Array:

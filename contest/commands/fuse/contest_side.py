@@ -7,32 +7,33 @@ import numpy as np
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates
-from blending.retrieval.block import Block, FeatureTable, Retrieval
+from algos.data.queries import Queries
+from blending.features.table import FeatureTable
+from blending.retrieval.block import Block, Retrieval
 from blending.retrieval.fusion import fused, reciprocal_ranks
 from contest.pipeline.ranking.job import RankingJob
-from contest.pipeline.ranking.stage import Stage
 
 
 @dataclass(frozen=True)
 class ContestSide:
     """Puts a fusion's rows before the contest's fitted sources."""
 
-    stage: Stage
+    targets: Queries
     retrieval: Retrieval
     fitted: dict[str, Arrays]
-    queries: np.ndarray  # each row's, in the stage
+    queries: np.ndarray  # each row's, among the targets
 
     @classmethod
     def of(cls, job: RankingJob, users: np.ndarray, sources: Iterable[str]) -> ContestSide:
         """Fit the sources, or load them from the cache. The rules need none."""
-        stage, retrieval = job.stages.real, job.setup.retrieval(sources)
-        steps = stage.fit_each(retrieval.plan)
-        fitted = dict(job.progress.track(steps, "Reading the contest", 1 + len(retrieval.plan)))
-        return cls(stage, retrieval, fitted, np.searchsorted(stage.queries.users, users))
+        fold, retrieval = job.experiment.targets, job.experiment.retrieval(sources)
+        steps = job.executor.fit_each(fold, retrieval.sources)
+        fitted = dict(job.progress.track(steps, "Reading the contest", 1 + len(retrieval.sources)))
+        return cls(fold.queries, retrieval, fitted, np.searchsorted(fold.queries.users, users))
 
     def block(self, rows: np.ndarray) -> Block:
         """Return the block of these rows' users."""
-        return self.stage.block(self.retrieval, self.fitted, self.queries[rows])
+        return Block(self.retrieval, self.fitted, self.targets.take(self.queries[rows]))
 
 
 def admitted(block: Block, lists: Candidates) -> np.ndarray:
@@ -40,20 +41,22 @@ def admitted(block: Block, lists: Candidates) -> np.ndarray:
     marks = lists.items < block.histories.dataset.n_items
     known = lists.take(marks)
     allowed = block.eligibility.admits(known)
-    marks[marks] = allowed if block.only is None else allowed & known.among(block.only)
+    marks[marks] = (
+        allowed if block.queries.given is None else allowed & known.among(block.queries.given)
+    )
     return marks
 
 
 def with_features(block: Block, table: FeatureTable) -> FeatureTable:
     """Add the features that `blend` would give the same candidates."""
     own = block.table(table.candidates)
-    features = np.vstack([table.features, own.features])
-    return replace(table, names=(*table.names, *own.names), features=features)
+    values = np.vstack([table.values, own.values])
+    return replace(table, features=table.features + own.features, values=values)
 
 
 def filled(block: Block, ranked: Candidates, k: int) -> np.ndarray:
     """Return rows x k items: the ranked lists, and then other eligible items."""
-    if block.only is not None:
+    if block.queries.given is not None:
         order = reciprocal_ranks(ranked.rescored(k - ranked.places))
         ranked = block.eligibility.top(fused([order], [1.0], block.histories.dataset.n_items), k)
-    return block.eligibility.filled(ranked, k, block.catalogue["chart"])
+    return block.filled(ranked)

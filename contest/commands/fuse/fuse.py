@@ -12,7 +12,6 @@ from contest.commands.fuse.request import Request
 from contest.commands.fuse.result import FuseResult
 from contest.config import Config
 from contest.errors import ContestError
-from contest.evaluation.inputs import choose_metric
 from contest.loading import load_contest
 from contest.loading.files import input_paths
 from contest.pipeline.ranking.job import RankingJob
@@ -20,7 +19,7 @@ from contest.progress import Progress
 from contest.run_options import RunOptions
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
-from submissions.evaluation.metrics import Metric
+from submissions.evaluation.metrics import RMSE, Metric
 from submissions.formats.shape import find_shape
 from submissions.tables.arrow import matches
 
@@ -29,7 +28,7 @@ def fuse(
     paths: Sequence[Path],
     output: Path,
     key: Path | None,
-    metric: Metric | str | None,
+    metric: Metric | None,
     config: Config | None,
     workspace: Workspace,
     options: RunOptions,
@@ -50,16 +49,16 @@ def fuse(
         progress=progress,
         lists=lists,
     )
-    request.check([config.path, *input_paths(config), *config.idea_paths] if config else [])
+    request.check([config.path, *input_paths(config), *config.own_source_paths] if config else [])
     with threadpool_limits(1, "blas"):
         if config is None:
             if metric is None and not lists and _holds_ratings(paths[0]):
-                metric = "rmse"
-            if isinstance(metric, str):
+                metric = RMSE
+            if metric and metric.is_rating:
                 return fuse_ratings(request, metric, None)
             return fuse_lists(request, metric, None)
-        metric = metric or choose_metric(None, config)
-        if isinstance(metric, str) != config.is_rating:
+        metric = metric or config.measure
+        if metric.is_rating != config.is_rating:
             raise ContestError(
                 f"{config.path}: its metric is {config.metric}, and {metric} is for another kind "
                 "of contest. Leave --metric out, or give that contest's --config."
@@ -68,7 +67,7 @@ def fuse(
             workspace = workspace.for_config(config.path, config.metric)
             config = with_tuned_settings(config, workspace, progress)
             contest = load_contest(config, workspace, progress, options.threads)
-            if isinstance(metric, str):
+            if metric.is_rating:
                 return fuse_ratings(request, metric, contest)
             return fuse_lists(request, metric, RankingJob(contest, workspace, progress, options))
 

@@ -46,7 +46,7 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
         progress.note(
             f"With no --metric, the lists get {counted(metric.k, 'item')}, as the files have."
         )
-    k = job.setup.metric.k if job else metric.k
+    k = job.experiment.metric.k if job else metric.k
     layout = layout_of(contest.config) if contest else list_layout(shapes[0], k, request)
 
     side = ContestSide.of(job, numbering.users, ()) if job else None
@@ -71,7 +71,7 @@ def fuse_lists(request: Request, metric: Metric | None, job: RankingJob | None) 
                 progress.note(
                     "The contest's sources describe the items; they are fitted only once."
                 )
-                side = ContestSide.of(job, numbering.users, job.setup.sources)
+                side = ContestSide.of(job, numbering.users, job.experiment.sources)
                 fusion = replace(fusion, side=side)
             rankers = fusion.learn(answers, teaching, folds)
 

@@ -13,8 +13,9 @@ from algos.parallel import blocks, ordered_map
 from blending.ensemble.features import Describer
 from blending.ensemble.ranker import Ranker
 from blending.ensemble.votes import Member, MemberWeights, Pool, standing
+from blending.features.table import FeatureTable
 from blending.rankers.sampling import TrainingRows
-from blending.retrieval.block import Block, FeatureTable
+from blending.retrieval.block import Block
 from contest.commands.fuse.contest_side import ContestSide, admitted, filled, with_features
 from contest.commands.fuse.request import FOLDS, Request
 

@@ -16,13 +16,14 @@ from contest.evaluation.inputs import RatingInputs, counted_rows
 from contest.loading import Contest
 from contest.loading.ids import numbered
 from contest.loading.layout import layout_of
+from submissions.evaluation.metrics import Metric
 from submissions.evaluation.scoring import require_shared
 from submissions.formats.predictions import Ratings, match_rows, pair_ids
 from submissions.tables.arrow import concat, positions, take
 from submissions.tables.text import counted, shown
 
 
-def fuse_ratings(request: Request, metric: str, contest: Contest | None) -> FuseResult:
+def fuse_ratings(request: Request, metric: Metric, contest: Contest | None) -> FuseResult:
     """Write a rating for each of the contest's targets, or for each row that some file has."""
     progress, inputs = request.progress, RatingInputs(contest.config if contest else None)
     files = [inputs.read(path) for path in request.paths]
@@ -73,7 +74,7 @@ def fuse_ratings(request: Request, metric: str, contest: Contest | None) -> Fuse
         write_ratings(request.output, layout, columns, fused)
     return FuseResult(
         output=request.output,
-        metric=metric,
+        metric=str(metric),
         method=method,
         rows=len(fused),
         entries=entry_results(request.paths, standing, scores),

@@ -53,7 +53,7 @@ class FuseResult:
 
 
 def validate(
-    metric: Metric | str, paths: Sequence[Path], sums: np.ndarray, seed: int, progress: Progress
+    metric: Metric, paths: Sequence[Path], sums: np.ndarray, seed: int, progress: Progress
 ) -> tuple[KeyValidation, list[float]]:
     """Judge the fusion, and return each entry's score too.
 
@@ -63,10 +63,9 @@ def validate(
     alone = [
         difference(metric, np.array([0 * fused, each, denominators]), seed) for each in sums[:-1]
     ]
-    sign = 1 if isinstance(metric, Metric) else -1
-    best = int(np.argmax([sign * each.second for each in alone[:-1]]))
+    best = int(np.argmax([metric.sign * each.second for each in alone[:-1]]))
     gain = difference(metric, np.array([own[best], fused, denominators]), seed)
-    if sign * gain.difference < 0:
+    if metric.sign * gain.difference < 0:
         progress.note(f"On the key, {paths[best]} alone does better than the fusion.")
     validation = KeyValidation(
         judged=gain.users,

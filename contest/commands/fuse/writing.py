@@ -8,14 +8,15 @@ from statistics import mode
 
 import numpy as np
 import pyarrow as pa
+lazy from pyarrow.parquet import write_table
 
 from contest.commands.fuse.numbering import Numbering
 from contest.commands.fuse.request import Request
 from contest.errors import ContestError
-from contest.pipeline.output import RATING_DECIMALS, write_blocks
+from contest.pipeline.output import write_blocks
 from contest.storage.workspace import replacing
 from submissions.errors import FileError
-from submissions.formats.layout import Layout
+from submissions.formats.layout import RATING_DECIMALS, Layout
 from submissions.formats.sample import read_sample
 from submissions.formats.shape import Shape
 from submissions.tables.arrow import as_arrow, take
@@ -78,20 +79,16 @@ def write_lists(path: Path, layout: Layout, numbering: Numbering, lists: np.ndar
 
 def write_ratings(path: Path, layout: Layout, ids: dict[str, pa.Array], values: np.ndarray) -> None:
     """Write one rating a row, after its `user` and maybe its `item`."""
-    columns = ids | {"rating": as_arrow(np.round(values, RATING_DECIMALS))}
     if format_of(path) != "table":
-        _write_typed(path, columns)
+        _write_typed(path, ids | {"rating": as_arrow(np.round(values, RATING_DECIMALS))})
     else:
-        write_blocks(
-            path, [layout.heading(), layout.table_rows([columns[r] for r in layout.roles])]
-        )
+        rows = layout.rating_rows(ids["user"], ids.get("item"), values)
+        write_blocks(path, [layout.heading(), rows])
 
 
 def _write_typed(path: Path, columns: dict[str, pa.Array]) -> None:
     table = pa.Table.from_arrays(list(columns.values()), list(columns))
     if format_of(path) == "parquet":
-        from pyarrow.parquet import write_table
-
         with replacing(path) as temporary:
             write_table(table, temporary)
     else:

@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 from contest.escapes import printable
 from contest.results import Estimate
 from contest.storage.history import Entry
+from submissions.evaluation.metrics import Metric
 
 Data = ParamSpec("Data")
 
@@ -81,7 +82,7 @@ def _rows(axes: Axes, names: Sequence[str]) -> None:
 @_chart
 def estimates(axes: Axes, groups: Mapping[str, Estimate], metric: str) -> None:
     """Each group's estimate and interval, beside its best source and its ceiling."""
-    counts, marks = metric.startswith("hits@"), {}
+    counts, marks = Metric.parse(metric).is_count, {}
     # A handful of users has an interval so wide that it would squeeze the others.
     groups = {n: each for n, each in groups.items() if each.judged >= _FEWEST_JUDGED or n == "all"}
     for row, each in enumerate(groups.values()):
@@ -90,7 +91,7 @@ def estimates(axes: Axes, groups: Mapping[str, Estimate], metric: str) -> None:
             axes.plot(np.divide(each.interval, unit), [row, row], color=_BLUE, lw=5, alpha=0.25)
         for name, value, marker, colour in (
             (
-                "best " + ("model" if metric == "rmse" else "source"),
+                "best " + ("model" if Metric.parse(metric).is_rating else "source"),
                 each.best_source_score,
                 "D",
                 _ORANGE,

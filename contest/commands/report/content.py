@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from blending.groups import GROUPS
+from blending.groups import masks_of
 from contest.commands.explain.lists import explain_lists
 from contest.commands.explain.ratings import explain_ratings
 from contest.commands.explain.results import ListExplanation, RatingExplanation
@@ -49,17 +49,25 @@ def _topics(users: Sequence[ListExplanation]) -> dict[str, float]:
 
 def _errors(job: RatingJob) -> dict[str, dict[str, float]]:
     rows = job.rows[0]
-    members = {name: rows.groups == at for at, name in enumerate(GROUPS)} | {"all": None}
+    members = masks_of(rows.groups)
     errors = {
         model: {
             group: score
             for group, among in members.items()
             if (score := job.estimator.score(predicted, among)) is not None
         }
-        for model, predicted in {BLEND: job.judged(job.stored()), **rows.predictions}.items()
+        for model, predicted in {BLEND: job.validated(job.stored()), **rows.predictions}.items()
     }
     ranked = sorted((pair for pair in errors.items() if pair[1]), key=lambda pair: pair[1]["all"])
     return dict(ranked)
+
+
+def summary(job: Job) -> BlendResult:
+    """Return the stored blend's estimate. Neither it nor the submission is written."""
+    path = job.workspace.out / job.contest.config.submission.file
+    job.refuse_leaks()
+    result = job.result(job.with_edits_validated(job.stored()))
+    return replace(result, submission=path if path.exists() else None)
 
 
 def build_report(job: Job, users: int | None = None) -> Report:
@@ -67,7 +75,7 @@ def build_report(job: Job, users: int | None = None) -> Report:
     targets = np.unique(job.contest.targets.users)
     shared: dict = {
         "title": job.contest.config.path.resolve().parent.name,
-        "summary": job.summary(),
+        "summary": summary(job),
         "history": History(job.workspace).entries(),
         "target_users": len(targets),
     }
@@ -77,7 +85,7 @@ def build_report(job: Job, users: int | None = None) -> Report:
         raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
         return Report(**shared, users=raters, errors=_errors(job))
     assert isinstance(job, RankingJob)
-    size = users or min(_USUAL_USERS, _USUAL_PLACES // job.setup.metric.k)
+    size = users or min(_USUAL_USERS, _USUAL_PLACES // job.experiment.metric.k)
     sample = np.sort(np.random.default_rng(job.options.seed).permutation(targets)[:size]).tolist()
     listed = explain_lists(job, sample)
     return Report(
@@ -85,5 +93,5 @@ def build_report(job: Job, users: int | None = None) -> Report:
         users=listed,
         lists=list_figures(job),
         topics=_topics(listed),
-        proposers=shares_of(job.stored()[0].retrievers),
+        proposers=shares_of(dict(job.stored().retrieval.retrievers or {})),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blending.groups import GROUPS
+from algos.sources import source_of
 from blending.validation.estimate import Estimator
 from contest.commands.report.holdout import FATES, Trace, trace_holdouts, usual_strengths
 from contest.pipeline.ranking.job import RankingJob
@@ -45,7 +45,7 @@ class StepFigures:
 
 @dataclass(frozen=True, kw_only=True)
 class ListFigures:
-    """What a sample of judged users shows, under a ranker that had not seen them."""
+    """What a sample of validation users shows, under a ranker that had not seen them."""
 
     queries: int
     answers: int
@@ -78,7 +78,7 @@ def _sources(trace: Trace, estimator: Estimator, weights: np.ndarray) -> list[So
             name=name,
             score=scores[name],
             recall=float(weights @ own),
-            added_recall=float(weights @ (own & (finders == found[name.partition(".")[0]]))),
+            added_recall=float(weights @ (own & (finders == found[source_of(name)]))),
             overlap={
                 other: float(weights @ (own & theirs) / (weights @ own)) if own.any() else 0.0
                 for other, theirs in rivals.items()
@@ -92,18 +92,18 @@ def _sources(trace: Trace, estimator: Estimator, weights: np.ndarray) -> list[So
 def _effect(differences: np.ndarray, estimator: Estimator) -> Effect:
     weights = estimator.weights
     deviations = weights * (differences - np.average(differences, weights=weights))
-    by_user = np.bincount(np.unique(estimator.judged.users, return_inverse=True)[1], deviations)
+    by_user = np.bincount(np.unique(estimator.queries.users, return_inverse=True)[1], deviations)
     error = np.full(len(weights), np.linalg.norm(by_user) / weights.sum())
     change, margin = (estimator.score(each) or 0.0 for each in (differences, 1.96 * error))
     return Effect(change=change, margin=margin)
 
 
 def list_figures(job: RankingJob) -> ListFigures | None:
-    """Return the figures, or None where nobody can be judged."""
-    trace, retrieval = trace_holdouts(job), job.stored()[1]
+    """Return the figures, or None where there is no validation user."""
+    trace, retrieval = trace_holdouts(job), job.stored().retrieval
     if trace is None:
         return None
-    estimator = job.stages.estimator(trace.judged)
+    estimator = job.experiment.estimator(trace.queries)
     weights = np.repeat(estimator.weights, trace.n_answers)
     weights /= weights.sum()
     sources = _sources(trace, estimator, weights)
@@ -116,8 +116,7 @@ def list_figures(job: RankingJob) -> ListFigures | None:
         return dict(zip(FATES, (sums / sums.sum()).tolist(), strict=True))
 
     depth = max(retrieval.k, trace.union_places.max(), trace.blend_places.max())
-    groups = np.repeat(job.setup.groups.of(trace.judged.lengths), trace.n_answers)
-    members = {name: groups == at for at, name in enumerate(GROUPS)} | {"all": groups >= 0}
+    members = job.experiment.groups.masks(np.repeat(trace.queries.lengths, trace.n_answers))
     return ListFigures(
         queries=len(trace.gains),
         answers=len(weights),

@@ -1,23 +1,24 @@
-"""Follow judged users' answers through the sources, the union, the ranker and the filters."""
+"""Follow validation users' answers through the sources, the union, the ranker and the filters."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from algos import diversity
+from algos.data.arrays import stacked
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
 from algos.filters import usable_filters
+from algos.splits.folds import Holdout
 from blending.attribution import importances
-from blending.features.items import section
-from blending.features.pairs import FILTER_PREFIX
-from blending.groups import GROUPS
-from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker, finish, shortlist
-from blending.retrieval.block import Block, FeatureTable
-from blending.validation.estimate import ValidationQueries
+from blending.blend import Blend
+from blending.features.table import FeatureTable
+from blending.rankers.group_ranker import DIVERSITY_PREFIX, GroupRanker
+from blending.retrieval.block import Block
+from blending.validation.result import ValidationQueries
 from blending.validation.scoring import numerators, validation_queries
 from contest.commands.explain.lists import positions_in
 from contest.pipeline.ranking.job import RankingJob
@@ -43,7 +44,7 @@ Columns = dict[str, np.ndarray]
 class Trace:
     """Places count from 1, and 0 is absent. Gains are the metric's numerators."""
 
-    judged: ValidationQueries
+    queries: ValidationQueries
     n_answers: np.ndarray
     # One value for each answer:
     fates: np.ndarray  # positions in FATES
@@ -57,21 +58,6 @@ class Trace:
     gains_at_usual: Columns  # when it has its usual strength
     # One value for each of some listed items:
     moves: Columns  # by feature
-
-
-def joined(traces: list[Trace]) -> Trace:
-    """Join one or more blocks."""
-
-    def join(parts: list) -> object:
-        if isinstance(parts[0], ValidationQueries):
-            return ValidationQueries.stack(parts)
-        if isinstance(parts[0], dict):
-            names = dict.fromkeys(name for part in parts for name in part)
-            return {name: join([part[name] for part in parts if name in part]) for name in names}
-        return np.concatenate(parts)
-
-    fields = {name: join([vars(each)[name] for each in traces]) for name in vars(traces[0])}
-    return replace(traces[0], **fields)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -90,33 +76,29 @@ class Tracer:
 
     @cached_property
     def _table(self) -> FeatureTable:
-        return self.block.table_for(self.answers)
+        return self.block.table_of_positives()
 
     @cached_property
     def _scored(self) -> FeatureTable:
-        """The candidates under the ranker's scores, with the filters' marks."""
-        table = self._table
-        marks = table.columns([name for name in table.names if name.startswith(FILTER_PREFIX)])
-        return replace(marks, candidates=table.candidates.rescored(self.ranker.scores(table)))
+        return self.ranker.scored(self._table)
 
     def _places(self, lists: Candidates) -> np.ndarray:
         return positions_in(lists, self._wanted, self.answers.shape[1])
 
     def _lists(self, **changes: float) -> Candidates:
-        # Rank fusion's ranker takes scores as they come, so the ranker need not run again.
+        # Rank fusion takes scores as they come, so the model need not run again.
         as_scored = GroupRanker(method="fusion", strengths={**self.ranker.strengths, **changes})
-        k, tags = self.metric.k, section(self.block.catalogue, "main_tag")
-        return finish(shortlist(self._scored, as_scored, k), as_scored.strengths, tags, k)
+        return as_scored.ranked(self.block, self._scored)
 
     def _gains(self, lists: Candidates) -> np.ndarray:
-        return numerators(lists.take(lists.places < self.metric.k), self.answers, self.metric)
+        return numerators(lists, self.answers, self.metric)
 
     def _fates(self, listed: np.ndarray, ranked: np.ndarray) -> np.ndarray:
         block, rules = self.block, self.block.eligibility
         proposed = sum(self._places(block.retrieved(name)) for name in block.retrievers) > 0
         admitted = rules.admits(self._wanted)
-        if rules.only is not None:
-            admitted &= self._wanted.among(rules.only)
+        if rules.given is not None:
+            admitted &= self._wanted.among(rules.given)
         in_top = (ranked > 0) & (ranked <= self.metric.k)
         tests = [listed > 0, in_top, ranked > 0, proposed, ~admitted]
         return np.select(tests, range(len(tests)), len(tests))
@@ -127,9 +109,9 @@ class Tracer:
         lists = self._scored.candidates
         top, weighed = lists.order(self.metric.k), np.flatnonzero(lists.lengths)[::_WEIGHED_EVERY]
         moves = importances(self._table, self.ranker, top[np.isin(lists.queries[top], weighed)])
-        return dict(zip(self._table.names, moves, strict=True))
+        return {each.name: own for each, own in zip(self._table.features, moves, strict=True)}
 
-    def trace(self, judged: ValidationQueries) -> Trace:
+    def trace(self, queries: ValidationQueries) -> Trace:
         """Return what became of the block's answers."""
         block, lists = self.block, self._lists()
         ranked = self._places(self._scored.candidates.best())
@@ -138,7 +120,7 @@ class Tracer:
             for name, signal in block.listed_signals.items()
         }
         return Trace(
-            judged=judged,
+            queries=queries,
             n_answers=row_lengths(self.answers),
             fates=self._fates(self._places(lists), ranked),
             blend_places=ranked,
@@ -158,35 +140,34 @@ class Tracer:
 def usual_strengths(job: RankingJob) -> dict[str, float]:
     """Return the strength that `run --then` gives each step that the data supports."""
     dataset = job.contest.dataset
-    columns = diversity.default_strengths(diversity.main_tags(dataset.items))
+    columns = diversity.default_strengths(dataset.items, diversity.main_tags(dataset.items))
     return {name: rule.strength for name, rule in usable_filters(dataset).items()} | {
         DIVERSITY_PREFIX + name: strength for name, strength in columns.items()
     }
 
 
-def _traces(job: RankingJob, number: int, most: int) -> Iterator[Trace]:
-    (blend, retrieval), (holdout, stage) = job.stored(), job.stages.holdouts[number]
-    metric, usual = job.setup.metric, usual_strengths(job)
+def _traces(job: RankingJob, blend: Blend, holdout: Holdout, most: int) -> Iterator[Trace]:
+    experiment, metric, usual = job.experiment, job.experiment.metric, usual_strengths(job)
     learned = any(ranker.method != "fusion" for ranker in blend.rankers.values())
-    queries = np.flatnonzero(holdout.judged | (not learned))
-    queries = np.sort(np.random.default_rng(stage.seed).permutation(queries)[:most])
-    membership = job.setup.groups.of(holdout.queries.lengths)
+    sampled = np.isin(
+        holdout.queries.ids, holdout.sample(most, holdout.is_validation | (not learned))
+    )
 
-    def work(block: Block, own: np.ndarray) -> Trace:
-        ranker = blend.as_judged(GROUPS[membership[own[0]]])
-        tracer = Tracer(block, holdout.answers[own], ranker, metric, usual)
-        return tracer.trace(validation_queries(holdout, number, own, metric))
+    def work(block: Block) -> Trace:
+        ranker = blend.as_validated(experiment.groups.shared_by(block.histories.lengths))
+        tracer = Tracer(block, block.answers, ranker, metric, usual)
+        return tracer.trace(validation_queries(holdout, block.queries.ids, metric))
 
-    batches = [queries[membership[queries] == place] for place in range(len(GROUPS))]
-    return stage.map(work, retrieval, batches, f"Tracing hold-out {number + 1}")
+    batches, label = experiment.by_group(holdout, sampled), f"Tracing hold-out {holdout.number + 1}"
+    return job.executor.map(work, holdout, blend.retrieval, batches.values(), label)
 
 
 def trace_holdouts(job: RankingJob) -> Trace | None:
     """Sample the newest hold-out, and older ones while the sample is small; None with no users."""
-    room = most = min(_MOST_QUERIES, _MOST_ENTRIES // job.stored()[1].depth)
-    traces: list[Trace] = []
-    for number in range(len(job.stages.holdouts)):
+    blend, traces = job.stored(), list[Trace]()
+    room = most = min(_MOST_QUERIES, _MOST_ENTRIES // blend.retrieval.depth)
+    for holdout in job.experiment.holdouts:
         if room > most // 2:
-            traces += _traces(job, number, room)
+            traces += _traces(job, blend, holdout, room)
             room = most - sum(len(each.gains) for each in traces)
-    return joined(traces) if traces else None
+    return stacked(traces) if traces else None

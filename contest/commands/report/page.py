@@ -17,6 +17,7 @@ from contest.pipeline.job import Job
 from contest.results import BlendResult
 from contest.storage.foreign_files import keeping_foreign
 from contest.storage.workspace import is_among, replacing
+from submissions.evaluation.metrics import Metric
 from submissions.tables.text import counted
 
 _MOST_HISTORY = 30
@@ -47,10 +48,12 @@ def _weights(summary: BlendResult) -> dict[str, dict[str, float]]:
 
 def render(report: Report, notes: Sequence[str] = ()) -> str:
     """Return the page."""
-    summary, counts = report.summary, report.summary.metric.startswith("hits@")
+    summary, metric = report.summary, Metric.parse(report.summary.metric)
 
     def figure(value: float | None, sign: str = "") -> str:
-        return "-" if value is None else format(value, sign + ("z,.0f" if counts else "z.4f"))
+        return (
+            "-" if value is None else format(value, sign + ("z,.0f" if metric.is_count else "z.4f"))
+        )
 
     pages = Environment(
         loader=PackageLoader("contest.commands.report", "templates"),
@@ -65,7 +68,7 @@ def render(report: Report, notes: Sequence[str] = ()) -> str:
         report=report,
         summary=summary,
         groups={**summary.groups, "all": summary},
-        is_rating=summary.metric == "rmse",
+        is_rating=metric.is_rating,
         entries=[each for each in report.history if each.metric == summary.metric],
         weights=_weights(summary),
         notes=notes,

@@ -34,11 +34,11 @@ def require_users(*sides: np.ndarray) -> None:
     if fewest < _FEWEST_USERS:
         raise ContestError(
             f"there are too few hold-out users to tune on: {fewest}, where it takes "
-            f"{_FEWEST_USERS} to search on and as many to judge on. Keep the default settings."
+            f"{_FEWEST_USERS} to search on and as many to validate on. Keep the default settings."
         )
 
 
-def stacked(columns: Columns) -> np.ndarray:
+def features_of(columns: Columns) -> np.ndarray:
     """Return all the features x rows."""
     return np.concatenate(list(columns.values()))
 
@@ -51,7 +51,7 @@ class Baseline:
     columns: list[Columns]  # for each side
     weights: np.ndarray
     search_loss: float
-    losses: np.ndarray  # for each case of the verdict's side
+    losses: np.ndarray  # for each case of the validation side
     score: float | None  # on that side, in the contest's metric
 
 
@@ -78,7 +78,7 @@ class Objective(ABC):
 
     @abstractmethod
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
-        """Return the losses and the score on the verdict's side."""
+        """Return the losses and the score on the validation side."""
 
     def _stand(
         self, settings: Settings, columns: list[Columns], start: np.ndarray | None = None
@@ -94,8 +94,8 @@ class Objective(ABC):
         (changed,) = self._columns(name, {**now.settings, name: settings}, [SEARCH])
         return 1 - self._learn(now.columns[SEARCH] | changed, now.weights)[1] / now.search_loss
 
-    def judge(self, name: str, settings: BaseModel) -> tuple[Baseline, float, float]:
-        """Return the standing under these settings, its gain on the other side, and its margin."""
+    def validate(self, name: str, settings: BaseModel) -> tuple[Baseline, float, float]:
+        """Return the baseline under these settings, its gain on the other side, and its margin."""
         now = self.baseline
         every = {**now.settings, name: settings}
         changed = self._columns(name, every, [SEARCH, VALIDATION])

@@ -8,17 +8,18 @@ from time import perf_counter
 import numpy as np
 from scipy.sparse import vstack
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, digest, stacked
 from algos.data.candidates import Candidates, starts_of
 from algos.data.training_set import TrainingSet
 from algos.parallel import ordered_map
-from algos.sources import Sources, with_dependencies
+from algos.sources import Sources, source_of, with_dependencies
 from algos.sources.base import Source
-from algos.splits.holdouts import Holdout
+from algos.splits.folds import Holdout
 from blending.features.items import CATALOGUE
-from blending.rankers.linear import Choices
-from blending.retrieval.block import UNKNOWN, Block
-from blending.validation.estimate import ValidationQueries
+from blending.features.table import UNKNOWN
+from blending.rankers.linear import LinearRanker
+from blending.rankers.loss import Softmax
+from blending.retrieval.block import Block
 from blending.validation.scoring import numerators, validation_queries
 from contest.commands.tune.budget import Budget
 from contest.commands.tune.objective import (
@@ -27,14 +28,13 @@ from contest.commands.tune.objective import (
     Columns,
     Objective,
     Settings,
+    features_of,
     require_users,
     sides_of,
-    stacked,
 )
 from contest.commands.tune.space import Space
-from contest.pipeline.ranking.stage import Stage
-from contest.pipeline.ranking.stages import Stages
-from contest.storage.cache import digest
+from contest.pipeline.executor import cut_into_blocks
+from contest.pipeline.ranking.job import RankingJob
 
 _ENTRIES = 700_000  # candidates on each side
 _DEPTH = 100
@@ -50,7 +50,8 @@ class _Cases:
     queries: np.ndarray
     candidates: Candidates
     kept: np.ndarray  # the entries that the ranker sees
-    choices: Choices
+    lists: Candidates  # those entries. Their scores are offsets, which undo the sampling
+    labels: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,6 @@ class _Round:
     """One hold-out's part of the objective."""
 
     holdout: Holdout
-    stage: Stage
     train: TrainingSet
     asked: list[np.ndarray]  # each side's queries
     cases: list[list[_Cases]]  # for each side
@@ -69,7 +69,7 @@ def _source_features(block: Block, cases: _Cases, names: Collection[str]) -> Col
     """Three views of each signal, so that merely bending its scale gains a source little."""
     rows: dict[str, list[np.ndarray]] = {name: [] for name in names}
     for name, signal in block.signals.items():
-        if (source := name.partition(".")[0]) in rows:
+        if (source := source_of(name)) in rows:
             scored = cases.candidates.rescored(signal.scorer.pairs(cases.candidates).total)
             shares, ranks = scored.shares()[cases.kept], scored.ranks()[cases.kept]
             rows[source] += [3 * shares, np.log(shares + 0.02), np.log1p(ranks)]
@@ -78,11 +78,11 @@ def _source_features(block: Block, cases: _Cases, names: Collection[str]) -> Col
 
 def _context_features(block: Block, cases: _Cases) -> np.ndarray:
     """What the blend knows besides the sources' scores, with long tails pulled in."""
-    retrieval, fitted = replace(block.retrieval, plan={}), {CATALOGUE: block.catalogue}
+    retrieval, fitted = replace(block.retrieval, sources={}), {CATALOGUE: block.catalogue}
     table = replace(block, retrieval=retrieval, fitted=fitted).table(
         cases.candidates.take(cases.kept)
     )
-    values = table.columns([name for name in table.names if not name.startswith("fusion")]).features
+    values = table.where(lambda feature: feature.kind != "fusion").values
     return np.arcsinh(np.where(values > UNKNOWN, values, 0))
 
 
@@ -91,28 +91,30 @@ def _joined(blocks: list[Columns]) -> Columns:
 
 
 class RankingObjective(Objective):
-    """It never looks at a query that `blend` keeps for its estimate."""
+    """It never looks at a query that `blend` keeps for validation."""
 
-    def __init__(self, stages: Stages, budget: Budget) -> None:
-        self._stages, self._budget, self._plan = stages, budget, stages.setup.sources
-        retrieval = stages.setup.retrieval(self._plan)
+    def __init__(self, job: RankingJob, budget: Budget) -> None:
+        self._job, self._budget, self._sources = job, budget, job.experiment.sources
+        retrieval = job.experiment.retrieval(self._sources)
         self._retrieval = replace(
             retrieval, depth=min(retrieval.depth, max(_DEPTH, 2 * retrieval.k))
         )
         self._rounds: list[_Round] = []
-        self._fit_seconds = dict.fromkeys([CATALOGUE, *self._plan], 0.0)
+        self._fit_seconds = dict.fromkeys([CATALOGUE, *self._sources], 0.0)
         blocks: list[list[Columns]] = [[], []]
-        for holdout, stage, asked in self._asked():
-            self._rounds.append(self._prepare(holdout, stage, asked, blocks))
-        fingerprints = [each.source.fingerprint for each in self._plan.values()]
-        self.key = digest([each.stage.key for each in self._rounds], fingerprints)
+        for holdout, asked in self._asked():
+            self._rounds.append(self._prepare(holdout, asked, blocks))
+        fingerprints = [each.source.fingerprint for each in self._sources.values()]
+        self.key = digest(
+            [job.executor.fold_key(each.holdout) for each in self._rounds], fingerprints
+        )
         users = [self._users(side) for side in (SEARCH, VALIDATION)]
         require_users(*users)
-        self._choices = [self._joined_choices(side) for side in (SEARCH, VALIDATION)]
-        self.users, self.sample_weight = users[VALIDATION], self._choices[VALIDATION].sample_weight
+        self._lists, self._losses = zip(*map(self._loss, (SEARCH, VALIDATION)), strict=True)
+        self.users, self.sample_weight = users[VALIDATION], self._losses[VALIDATION].sample_weight
         self.seconds = {
             name: sum(self._fit_seconds[each] for each in self._affected(name))
-            for name in self._plan
+            for name in self._sources
         }
         columns = [_joined(own) for own in blocks]
         context = columns[SEARCH][_CONTEXT]
@@ -120,31 +122,35 @@ class RankingObjective(Objective):
         for own in columns:
             own[_CONTEXT] = np.clip((own[_CONTEXT] - mean) / spread, -5, 5)
         budget.check()
-        settings = {name: each.settings for name, each in self._plan.items()}
+        settings = {name: each.settings for name, each in self._sources.items()}
         self.baseline = self._stand(settings, columns)
 
-    def _asked(self) -> Iterator[tuple[Holdout, Stage, list[np.ndarray]]]:
+    def _asked(self) -> Iterator[tuple[Holdout, list[np.ndarray]]]:
         """Yield the newest hold-outs with each side's queries, until there are enough."""
-        stages, wanted = self._stages, _ENTRIES // self._retrieval.depth
-        sides = sides_of(stages.contest.dataset.n_users, stages.real.seed)
-        usable = [pair for pair in stages.holdouts if not pair[0].judged.all()]
+        experiment, wanted = self._job.experiment, _ENTRIES // self._retrieval.depth
+        sides = sides_of(experiment.targets.dataset.n_users, experiment.design.seed)
+        usable = [each for each in experiment.holdouts if not each.is_validation.all()]
         lacking = wanted
-        for holdout, stage in usable[:_MOST_HOLDOUTS]:
-            free = np.random.default_rng(stage.seed).permutation(np.flatnonzero(~holdout.judged))
+        for holdout in usable[:_MOST_HOLDOUTS]:
+            free = np.random.default_rng(holdout.seed).permutation(
+                np.flatnonzero(~holdout.is_validation)
+            )
             own = sides[holdout.queries.users[free]]
             asked = [np.sort(free[own == side][:lacking]) for side in (SEARCH, VALIDATION)]
-            yield holdout, stage, asked
+            yield holdout, asked
             lacking -= len(asked[SEARCH])
             if lacking < wanted / 2:
                 return
 
     def _prepare(
-        self, holdout: Holdout, stage: Stage, asked: list[np.ndarray], blocks: list[list[Columns]]
+        self, holdout: Holdout, asked: list[np.ndarray], blocks: list[list[Columns]]
     ) -> _Round:
         """Fit the current settings through the cache, and add their features to `blocks`."""
-        track, retrieval = stage.progress.track, self._retrieval
+        executor, track, retrieval = self._job.executor, self._job.progress.track, self._retrieval
         fitted, started = {}, perf_counter()
-        for name, arrays in track(stage.fit_each(self._plan), "Fitting", len(self._fit_seconds)):
+        for name, arrays in track(
+            executor.fit_each(holdout, self._sources), "Fitting", len(self._fit_seconds)
+        ):
             fitted[name] = arrays
             self._fit_seconds[name] += perf_counter() - started
             self._budget.check()
@@ -153,26 +159,28 @@ class RankingObjective(Objective):
         def describe(task: tuple[int, np.ndarray]) -> tuple[int, _Cases, Columns] | None:
             self._budget.check()
             side, queries = task
-            cases = self._cases(stage.block(retrieval, fitted, queries), holdout, queries, side)
+            cases = self._cases(
+                Block(retrieval, fitted, holdout.queries.take(queries)), holdout, queries, side
+            )
             if not len(cases.queries):
                 return None
-            block = stage.block(retrieval, fitted, cases.queries)
+            block = Block(retrieval, fitted, holdout.queries.take(cases.queries))
             context = {_CONTEXT: _context_features(block, cases)}
-            return side, cases, context | _source_features(block, cases, self._plan)
+            return side, cases, context | _source_features(block, cases, self._sources)
 
         tasks = [
             (side, chunk)
             for side, queries in enumerate(asked)
-            for chunk in stage.chunks(queries, retrieval.depth)
+            for chunk in cut_into_blocks(holdout.queries, queries, retrieval.depth)
         ]
         cases: list[list[_Cases]] = [[], []]
-        described = ordered_map(describe, tasks, stage.threads)
+        described = ordered_map(describe, tasks, executor.threads)
         for side, own, columns in filter(None, track(described, "Listing", len(tasks))):
             cases[side].append(own)
             blocks[side].append(columns)
-        bases = {CATALOGUE}.union(*(each.source.depends_on for each in self._plan.values()))
+        bases = {CATALOGUE}.union(*(each.source.depends_on for each in self._sources.values()))
         held = {name: fitted[name] for name in bases}
-        return _Round(holdout, stage, stage.train(), asked, cases, held)
+        return _Round(holdout, holdout.training_set(executor.threads), asked, cases, held)
 
     def _cases(self, block: Block, holdout: Holdout, queries: np.ndarray, side: int) -> _Cases:
         every = block.candidates().best(self._retrieval.depth)
@@ -186,32 +194,34 @@ class RankingObjective(Objective):
         chances = np.where(labels | (side == VALIDATION), 1, _ALWAYS_KEPT / (lists.places + 1))
         kept = np.flatnonzero(np.random.default_rng(queries[0]).random(len(labels)) < chances)
         offsets = lists.rescored(-np.log(np.minimum(chances, 1))).take(kept)
-        return _Cases(queries[with_a_positive], lists, kept, Choices(offsets, labels[kept]))
+        return _Cases(queries[with_a_positive], lists, kept, offsets, labels[kept])
 
     def _users(self, side: int) -> np.ndarray:
         users = [r.holdout.queries.users[c.queries] for r in self._rounds for c in r.cases[side]]
         return np.concatenate(users or [np.empty(0, int)])
 
-    def _joined_choices(self, side: int) -> Choices:
-        parts = [cases.choices for each in self._rounds for cases in each.cases[side]]
+    def _loss(self, side: int) -> tuple[Candidates, Softmax]:
+        parts = [cases for each in self._rounds for cases in each.cases[side]]
         lists = Candidates.stack([part.lists for part in parts])
-        return Choices(lists, np.concatenate([part.labels for part in parts]))
+        labels = np.concatenate([part.labels for part in parts])
+        weights = np.sqrt(lists.reduce(np.add, labels.astype(np.float32)))
+        return lists, Softmax(lists.indptr, labels, lists.scores, weights)
 
     def _affected(self, name: str) -> list[str]:
-        return [each for each in self._plan if name in with_dependencies(self._plan, [each])]
+        return [each for each in self._sources if name in with_dependencies(self._sources, [each])]
 
     def space(self, name: str, written: Collection[str]) -> Space:
-        source, train = self._plan[name].source, self._rounds[0].train
+        source, train = self._sources[name].source, self._rounds[0].train
         timed = train.events.time is not None and source.fit is not Source.fit
         span = float(train.ages.max(initial=0)) if timed else None
         return Space.of(self.baseline.settings[name], written, span, partial(source.cost, train))
 
-    def _fit(self, plan: Sources, own: _Round) -> dict[str, Arrays]:
+    def _fit(self, sources: Sources, own: _Round) -> dict[str, Arrays]:
         """Fit outside the cache, whose one entry for each source belongs to `blend`."""
         fitted = {CATALOGUE: own.fitted[CATALOGUE]}
-        train = replace(own.train, fitted=fitted, stage=own.stage.name)
-        for name, configured in plan.items():
-            same = with_dependencies(plan, [name]) == with_dependencies(self._plan, [name])
+        train = replace(own.train, fitted=fitted)
+        for name, configured in sources.items():
+            same = with_dependencies(sources, [name]) == with_dependencies(self._sources, [name])
             fitted[name] = (
                 own.fitted[name] if same and name in own.fitted else configured.fit(train)
             )
@@ -219,40 +229,43 @@ class RankingObjective(Objective):
 
     def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
         affected = self._affected(name)
-        needed = with_dependencies(self._plan, affected)
-        plan = {each: replace(needed[each], settings=settings[each]) for each in needed}
-        retrieval = replace(self._retrieval, plan=plan)
+        needed = with_dependencies(self._sources, affected)
+        sources = {each: replace(needed[each], settings=settings[each]) for each in needed}
+        retrieval = replace(self._retrieval, sources=sources)
 
-        def features(stage: Stage, fitted: dict[str, Arrays], cases: _Cases) -> Columns:
-            return _source_features(stage.block(retrieval, fitted, cases.queries), cases, affected)
+        def features(holdout: Holdout, fitted: dict[str, Arrays], cases: _Cases) -> Columns:
+            return _source_features(
+                Block(retrieval, fitted, holdout.queries.take(cases.queries)), cases, affected
+            )
 
         blocks: dict[int, list[Columns]] = {side: [] for side in sides}
         for own in self._rounds:
-            work = partial(features, own.stage, self._fit(plan, own))
+            work = partial(features, own.holdout, self._fit(sources, own))
             for side in sides:
-                blocks[side] += ordered_map(work, own.cases[side], own.stage.threads)
+                blocks[side] += ordered_map(work, own.cases[side], self._job.executor.threads)
         return [_joined(own) for own in blocks.values()]
 
     def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-        return self._choices[SEARCH].learn(stacked(columns), start)
+        inputs, threads = np.ascontiguousarray(features_of(columns).T), self._job.executor.threads
+        ranker = LinearRanker.fit(self._losses[SEARCH], inputs, start, threads)
+        return ranker.weights, ranker.loss + 1e-12
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
-        choices, metric = self._choices[VALIDATION], self._stages.setup.metric
+        loss, metric = self._losses[VALIDATION], self._job.experiment.metric
         parts = np.split(weights, starts_of(np.array([len(own) for own in columns.values()]))[1:-1])
         scores = np.sum([a @ b for a, b in zip(parts, columns.values(), strict=True)], axis=0)
-        judged, answers, with_a_positive = [], [], []
-        for number, own in enumerate(self._rounds):
+        queries, answers, with_a_positive = [], [], []
+        for own in self._rounds:
             asked = own.asked[VALIDATION]
             listed = np.isin(
                 asked, [query for each in own.cases[VALIDATION] for query in each.queries]
             )
-            judged.append(validation_queries(own.holdout, number, asked, metric))
+            queries.append(validation_queries(own.holdout, asked, metric))
             answers.append(own.holdout.answers[asked[listed]])
             with_a_positive.append(listed)
         has_list = np.concatenate(with_a_positive)
         gains = np.zeros(len(has_list))
-        ranked = choices.lists.rescored(scores).best(metric.k)
+        ranked = self._lists[VALIDATION].rescored(scores).best(metric.k)
         gains[has_list] = numerators(ranked, vstack(answers, "csr"), metric)
-        return choices.losses(scores), self._stages.estimator(
-            ValidationQueries.stack(judged)
-        ).score(gains)
+        estimator = self._job.experiment.estimator(stacked(queries))
+        return loss.value(scores) / loss.sample_weight, estimator.score(gains)

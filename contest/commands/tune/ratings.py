@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from algos.data.arrays import digest
 from algos.parallel import ordered_map
 from contest.commands.tune.budget import Budget
 from contest.commands.tune.objective import (
@@ -13,14 +14,14 @@ from contest.commands.tune.objective import (
     Columns,
     Objective,
     Settings,
+    features_of,
     require_users,
     sides_of,
-    stacked,
 )
 from contest.commands.tune.space import Space
 from contest.pipeline.ratings.job import RatingJob
 from contest.progress import Progress
-from contest.storage.cache import digest
+from submissions.evaluation.metrics import RMSE
 
 _ENOUGH_ROWS = 30_000
 _MOST_FOLDS = 2
@@ -32,9 +33,11 @@ class RatingObjective(Objective):
     """It uses the first folds only, because a trial fits its model once for each."""
 
     def __init__(self, job: RatingJob, budget: Budget) -> None:
-        estimator, folds = job.estimator, job.predictions.folds
+        estimator, folds = job.estimator, job.predictions.held_out
         folds = folds[: 1 if folds and len(folds[0].asked) >= _ENOUGH_ROWS else _MOST_FOLDS]
-        self._predictions = predictions = replace(job.predictions, folds=folds, progress=Progress())
+        self._predictions = predictions = replace(
+            job.predictions, held_out=folds, progress=Progress()
+        )
         used = np.flatnonzero((estimator.folds < len(folds)) & (estimator.weights > 0))
         sides = sides_of(predictions.dataset.n_users, predictions.seed)[estimator.users[used]]
         self._rows = [used[sides == side] for side in (SEARCH, VALIDATION)]
@@ -61,7 +64,7 @@ class RatingObjective(Objective):
     def _columns(self, name: str, settings: Settings, sides: Collection[int]) -> list[Columns]:
         predictions, model = self._predictions, settings[name]
         by_fold = ordered_map(
-            lambda stage: model.predict(predictions.known(stage), stage.asked, predictions.seed),
+            lambda fold: model.predict(predictions.known(fold), fold.asked, predictions.seed),
             predictions.holdouts,
             predictions.threads,
         )
@@ -70,7 +73,7 @@ class RatingObjective(Objective):
 
     def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
         rows = self._rows[SEARCH]
-        table = np.vstack([stacked(columns), self._estimator.ratings[rows]])
+        table = np.vstack([features_of(columns), self._estimator.ratings[rows]])
         sample_weight = self._estimator.weights[rows]
         means, moments = (
             np.average(table, 1, sample_weight),
@@ -83,6 +86,6 @@ class RatingObjective(Objective):
         return np.append(weights, means[-1] - weights @ means[:-1]), float(loss) + 1e-12
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
-        predicted = weights[:-1] @ stacked(columns) + weights[-1]
-        squares = (predicted - self._estimator.ratings[self._rows[VALIDATION]]) ** 2
-        return squares, float(np.sqrt(np.average(squares, weights=self.sample_weight)))
+        predicted = weights[:-1] @ features_of(columns) + weights[-1]
+        actual = self._estimator.ratings[self._rows[VALIDATION]]
+        return RMSE.per_row(predicted, actual), RMSE.error(predicted, actual, self.sample_weight)

@@ -17,7 +17,7 @@ from contest.storage.tuned import Trial, Values
 # A smaller share of the loss may be rounding, and is not worth learning the blend again.
 SMALLEST_GAIN = 1e-4
 _FIRST_TRIALS = 2  # for every source, before results decide
-_JUDGING = 2.0  # A verdict asks about twice as many users as a trial.
+_VALIDATION_COST = 2.0  # A validation asks about twice as many users as a trial.
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Study:
 
     @property
     def finalist(self) -> Trial | None:
-        """The best trial, if it beats the current settings and has had no verdict."""
+        """The best trial, if it beats the current settings and has not been validated."""
         best = max(self.trials, key=lambda trial: trial.merit)
         return best if self.lead(best) > SMALLEST_GAIN and not best.judged else None
 
@@ -62,7 +62,7 @@ class Search:
     progress: Progress
 
     def trials(self) -> Iterator[Trial]:
-        """Run and record trials while the budget also has room for the verdicts."""
+        """Run and record trials while the budget also has room to validate."""
         open_studies, done = list(self.studies.values()), 0
         while open_studies and done != self.budget.trials:
             study = max(open_studies, key=self._priority)
@@ -93,8 +93,8 @@ class Search:
             seconds += [t.seconds for each in self.studies.values() for t in each.trials[1:]]
         expected = max(seconds) * study.space.growth(values)
         others = [each.finalist for each in self.studies.values() if each is not study]
-        verdicts = expected + sum(trial.seconds for trial in others if trial)
-        return expected + _JUDGING * verdicts < self.budget.left
+        validated = expected + sum(trial.seconds for trial in others if trial)
+        return expected + _VALIDATION_COST * validated < self.budget.left
 
     def _try(self, study: Study, values: Values) -> Trial:
         started, gain = self.budget.spent, None

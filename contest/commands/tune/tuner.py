@@ -1,10 +1,11 @@
-"""`contest tune` as a library: search, judge on other users, and store what wins."""
+"""`contest tune` as a library: search, validate on other users, and store what wins."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
+from algos.data.arrays import digest
 from contest.commands.tune.budget import Budget, OutOfTime
 from contest.commands.tune.objective import Objective
 from contest.commands.tune.ranking import RankingObjective
@@ -16,17 +17,16 @@ from contest.pipeline.job import Job
 from contest.pipeline.planning import unknown_source
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ratings.job import RatingJob
-from contest.storage.cache import digest
 from contest.storage.tuned import Trial, Trials, Tuned, Values, task_of
 
 
 @dataclass(frozen=True, kw_only=True)
 class SourceTuning:
-    """One source's search. Its verdict is None where no new trial beat the current settings."""
+    """One source's search. Its gain is None where no new trial beat the current settings."""
 
     name: str
     trials: int  # with those of earlier runs
-    settings: Values = field(default_factory=dict)  # where the judged trial differs
+    settings: Values = field(default_factory=dict)  # where the validated trial differs
     gain: float | None = None  # the share of the loss saved, on users that it was not tuned on
     interval: tuple[float, float] | None = None  # 95%
     kept: bool = False
@@ -34,7 +34,7 @@ class SourceTuning:
 
 @dataclass(frozen=True, kw_only=True)
 class TuneResult:
-    """`before` and `after` are the scores of a linear blend on the judged users."""
+    """`before` and `after` are the scores of a linear blend on the validation users."""
 
     metric: str
     trials: int = 0  # in this run
@@ -49,16 +49,17 @@ def tune(
 ) -> TuneResult:
     """Tune the named sources, or all. `written` is the job's config without tuned settings."""
     assert isinstance(job, RankingJob | RatingJob)
-    running = list(job.setup.sources if isinstance(job, RankingJob) else job.setup.models)
+    setup = job.experiment if isinstance(job, RankingJob) else job.setup
+    running = list(job.experiment.sources if isinstance(job, RankingJob) else job.setup.models)
     for name in names:
-        if name in job.setup.skipped:
-            raise ContestError(f"`{name}` cannot run: {job.setup.skipped[name]}. Tune another.")
+        if name in setup.skipped:
+            raise ContestError(f"`{name}` cannot run: {setup.skipped[name]}. Tune another.")
         if name not in running:
             raise ContestError(unknown_source(name, running))
-    record = Trials.load(job.workspace)
+    stored = Trials.load(job.workspace)
     try:
         objective = (
-            RankingObjective(job.stages, budget)
+            RankingObjective(job, budget)
             if isinstance(job, RankingJob)
             else RatingObjective(job, budget)
         )
@@ -68,47 +69,50 @@ def tune(
         )
         return TuneResult(metric=written.metric)
     key = digest(objective.key, written.model_dump(mode="json", exclude={"submission"}))
-    if record.key != key:
-        if record.sources:
+    if stored.key != key:
+        if stored.sources:
             job.progress.note(
                 "The inputs, settings or seed have changed, so the search starts afresh."
             )
-        record = Trials(key=key)
-    studies = _studies(objective, record, written, names or running)
+        stored = Trials(key=key)
+    studies = _studies(objective, stored, written, names or running)
     if earlier := sum(len(study.trials) - 1 for study in studies.values()):
         job.progress.note(f"Going on from {earlier:,} earlier trials.")
     if idle := [name for name in names or running if name not in studies]:
         job.progress.note(f"No setting is left to tune for {', '.join(idle)}.")
-    n_trials = _search(job, Search(objective, studies, budget, seed, job.progress), record)
-    before, verdicts = objective.baseline.score, _verdicts(job, objective, studies, budget, record)
+    n_trials = _search(job, Search(objective, studies, budget, seed, job.progress), stored)
+    before, validated = (
+        objective.baseline.score,
+        _validated(job, objective, studies, budget, stored),
+    )
     return TuneResult(
         metric=written.metric,
         trials=n_trials,
         judged=len(set(objective.users.tolist())),
         before=before,
         after=objective.baseline.score,
-        sources=verdicts,
+        sources=validated,
     )
 
 
 def _studies(
-    objective: Objective, record: Trials, written: Config, names: Sequence[str]
+    objective: Objective, stored: Trials, written: Config, names: Sequence[str]
 ) -> dict[str, Study]:
-    """Return a study for each source with a free setting. They share their trials with `record`."""
+    """Return a study for each source with a free setting. They share their trials with `stored`."""
     studies = {}
     for name in names:
         space = objective.space(name, written.sources.get(name, {}))
         if space.ranges:
-            trials = record.sources.get(name, [])
+            trials = stored.sources.get(name, [])
             has_start = any(t.values == space.start and t.gain is not None for t in trials)
             if not has_start or any(t.values.keys() != space.start.keys() for t in trials):
                 trials = [Trial(values=space.start, gain=0, seconds=objective.seconds[name])]
-            record.sources[name] = trials
+            stored.sources[name] = trials
             studies[name] = Study(name, space, trials)
     return studies
 
 
-def _search(job: Job, search: Search, record: Trials) -> int:
+def _search(job: Job, search: Search, stored: Trials) -> int:
     """Run the trials, storing each as it ends, and return their number."""
     budget, trials, done = search.budget, search.trials(), 0
     total = budget.trials or max(ceil(budget.left), 1)
@@ -117,7 +121,7 @@ def _search(job: Job, search: Search, record: Trials) -> int:
         nonlocal done
         shown = 0
         for done, _ in enumerate(trials, 1):
-            record.save(job.workspace)
+            stored.save(job.workspace)
             reached = done if budget.trials else min(int(total - budget.left), total)
             yield from range(shown, reached)
             shown = reached
@@ -127,20 +131,20 @@ def _search(job: Job, search: Search, record: Trials) -> int:
     return done
 
 
-def _verdicts(
-    job: Job, objective: Objective, studies: dict[str, Study], budget: Budget, record: Trials
+def _validated(
+    job: Job, objective: Objective, studies: dict[str, Study], budget: Budget, stored: Trials
 ) -> list[SourceTuning]:
-    """Judge the most promising finalist first, and each later one on top of those kept."""
+    """Validate the most promising finalist first, and each later one on top of those kept."""
     results = {
         name: SourceTuning(name=name, trials=len(each.trials) - 1) for name, each in studies.items()
     }
     finalists = [(study, trial) for study in studies.values() if (trial := study.finalist)]
     finalists.sort(key=lambda pair: -pair[0].lead(pair[1]))
-    for study, trial in job.progress.track(finalists, "Judging", len(finalists)):
+    for study, trial in job.progress.track(finalists, "Validating", len(finalists)):
         if trial.seconds > budget.left:
-            job.progress.note(f"No time was left to judge {study.name}. The next run will.")
+            job.progress.note(f"No time was left to validate {study.name}. The next run will.")
             continue
-        rival, gain, margin = objective.judge(study.name, study.space.settings(trial.values))
+        rival, gain, margin = objective.validate(study.name, study.space.settings(trial.values))
         kept = gain > max(margin, SMALLEST_GAIN)
         if kept:
             objective.baseline = rival
@@ -149,7 +153,7 @@ def _verdicts(
             own[study.name] = _changes(trial.values, study.space.defaults)
             tuned.save(job.workspace)
         trial.judged = True
-        record.save(job.workspace)
+        stored.save(job.workspace)
         results[study.name] = replace(
             results[study.name],
             settings=_changes(trial.values, study.space.start),

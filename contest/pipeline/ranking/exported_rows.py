@@ -5,29 +5,18 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from algos.splits.holdouts import Holdout
-from blending.groups import GROUPS
+from blending.blend import Blend
 from blending.retrieval.block import Retrieval
-from contest.pipeline.ranking.blend import Blend, load_blend
-from contest.pipeline.ranking.selection import select_sources
-from contest.pipeline.ranking.stages import Stages
-from contest.storage.blend_store import BlendStore
+lazy from contest.pipeline.ranking.job import RankingJob
 
 TARGETS_FOLD = 0  # hold-outs count from 1, the newest
 _SLOT = "features/origin"
 
 
-def current_retrieval(stages: Stages, store: BlendStore) -> tuple[Retrieval, Blend | None]:
+def current_retrieval(job: RankingJob) -> tuple[Retrieval, Blend | None]:
     """Return how the stored blend makes candidates, or else how a new one would."""
-    blend = load_blend(store, stages.key)
-    selected = blend or select_sources(stages)
-    return stages.setup.retrieval(selected.sources, selected.retrievers), blend
-
-
-def judged_batches(stages: Stages, holdout: Holdout) -> list[np.ndarray]:
-    """Return the positions of each group's judged queries."""
-    membership = stages.setup.groups.of(holdout.queries.lengths)
-    return [np.flatnonzero(holdout.judged & (membership == at)) for at in range(len(GROUPS))]
+    blend = job.load()
+    return blend.retrieval if blend else job.learner(None).fit_sources(), blend
 
 
 @dataclass(frozen=True)
@@ -39,17 +28,17 @@ class Origin:
     quick: bool
 
     @classmethod
-    def of(cls, stages: Stages) -> Origin:
+    def of(cls, job: RankingJob) -> Origin:
         """Describe this run."""
-        return cls(stages.key, stages.options.seed, stages.options.quick)
+        return cls(job.key, job.options.seed, job.options.quick)
 
-    def remember(self, stages: Stages) -> None:
+    def remember(self, job: RankingJob) -> None:
         """Note that a table was exported."""
-        stages.cache.store(_SLOT, "", {"json": np.array(json.dumps(asdict(self)))})
+        job.executor.cache.store(_SLOT, "", {"json": np.array(json.dumps(asdict(self)))})
 
-    def difference(self, stages: Stages) -> str | None:
+    def difference(self, job: RankingJob) -> str | None:
         """Say how the last export differs from this run, if that is known."""
-        stored = stages.cache.load(_SLOT, "")
+        stored = job.executor.cache.load(_SLOT, "")
         last = Origin(**json.loads(str(stored["json"]))) if stored else self
         if last.quick != self.quick:
             return f"{'with' if last.quick else 'without'} --quick"

@@ -2,48 +2,36 @@
 
 import numpy as np
 
+from algos.data.arrays import digest
 from algos.data.candidates import NO_ITEM
-from blending.features.items import section
+from blending.blend import Blend
+from blending.experiment import Experiment
 from blending.groups import GROUPS
-from blending.rankers.group_ranker import GroupRanker, finish, shortlist
-from blending.retrieval.block import Block, Retrieval
-from contest.pipeline.ranking.blend import Blend, ranker_key
-from contest.pipeline.ranking.stages import Stages
-from contest.storage.cache import digest
+from blending.retrieval.block import Block
+from contest.pipeline.executor import CachingExecutor
 from submissions.tables.text import counted
 
 
-def block_lists(block: Block, ranker: GroupRanker) -> tuple[np.ndarray, int]:
-    """Return queries x k items, and how many places the fallback filled."""
-    k, catalogue = block.retrieval.k, block.catalogue
-    short = shortlist(block.table(), ranker, k)
-    ranked = finish(short, ranker.strengths, section(catalogue, "main_tag"), k)
-    lists = block.eligibility.filled(ranked, k, catalogue["chart"])
-    return lists, int(np.count_nonzero(lists != NO_ITEM)) - len(ranked.items)
-
-
-def target_lists(stages: Stages, retrieval: Retrieval, blend: Blend) -> np.ndarray:
+def target_lists(experiment: Experiment, executor: CachingExecutor, blend: Blend) -> np.ndarray:
     """Return a list for each row of the submission. Only groups that changed are redone."""
-    stage, cache = stages.real, stages.cache
-    membership = stages.setup.groups.of(stage.queries.lengths)
-    keys = {
-        group: digest(blend.key, blend.retrievers, ranker_key(blend.rankers[group]))
-        for group in GROUPS
-    }
+    fold, cache, retrieval = experiment.targets, executor.cache, blend.retrieval
+    members, groups, rankers = experiment.by_group(fold), experiment.groups, blend.rankers
+    shared = (executor.key, list(retrieval.sources), retrieval.retrievers or None)
+    keys = {group: digest(shared, rankers[group].key) for group in GROUPS}
     done = {group: cache.load(f"lists/{group}", keys[group]) for group in GROUPS}
-    members = {group: np.flatnonzero(membership == place) for place, group in enumerate(GROUPS)}
-    stale = [group for group in GROUPS if done[group] is None]
-    lists = np.full((len(membership), retrieval.k), NO_ITEM, np.int32)
-    filled, rankers = dict.fromkeys(GROUPS, 0), blend.rankers
+    lists = np.full((len(fold.queries), retrieval.k), NO_ITEM, np.int32)
+    filled = dict.fromkeys(GROUPS, 0)
 
-    def work(block: Block, queries: np.ndarray) -> tuple[str, np.ndarray, np.ndarray, int]:
-        group = GROUPS[membership[queries[0]]]
-        return group, queries, *block_lists(block, rankers[group])
+    def work(block: Block) -> tuple[str, np.ndarray, np.ndarray, int]:
+        group = groups.shared_by(block.histories.lengths)
+        ranked = rankers[group].ranked(block, block.table())
+        return group, block.queries.ids, block.filled(ranked), len(ranked.items)
 
-    batches, label = [members[group] for group in stale], "Listing the targets"
-    for group, queries, own, n_filled in stage.map(work, retrieval, batches, label, portable=True):
-        lists[queries] = own
-        filled[group] += n_filled
+    batches = [members[group] for group in GROUPS if done[group] is None]
+    blocks = executor.map(work, fold, retrieval, batches, "Listing the targets", portable=True)
+    for group, ids, own, n_ranked in blocks:
+        lists[ids] = own
+        filled[group] += int(np.count_nonzero(own != NO_ITEM)) - n_ranked
     for group, stored in done.items():
         if stored is None:
             own_arrays = {"lists": lists[members[group]], "filled": np.array(filled[group])}
@@ -52,12 +40,12 @@ def target_lists(stages: Stages, retrieval: Retrieval, blend: Blend) -> np.ndarr
             lists[members[group]], filled[group] = stored["lists"], int(stored["filled"])
 
     if n_filled := sum(filled.values()):
-        stages.progress.note(
+        executor.progress.note(
             f"Popular items fill {counted(n_filled, 'place')} that had no candidate."
         )
     if n_short := np.count_nonzero(lists[:, -1] == NO_ITEM):
-        stages.progress.note(
+        executor.progress.note(
             f"Fewer than {retrieval.k} items are eligible for {counted(n_short, 'list')}, which "
             "come out shorter."
         )
-    return lists[stages.query_of_row]
+    return lists[experiment.query_of_row]

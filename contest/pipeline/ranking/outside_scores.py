@@ -1,98 +1,78 @@
 """Turn the scores that a user's own ranker gave the exported rows into lists and validations."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from algos.data.candidates import Candidates, spans
+from algos.data.arrays import stacked
+from algos.data.candidates import spans
+from algos.splits.folds import Holdout
+from blending.bias import measure_bias
+from blending.blend import Blend
+from blending.features.table import FeatureTable
 from blending.groups import GROUPS
 from blending.rankers.group_ranker import GroupRanker
-from blending.retrieval.block import Block, FeatureTable, Retrieval
-from blending.validation.estimate import Correction
-from blending.validation.scoring import ValidationLists, try_block, validation_queries
+from blending.retrieval.block import Block, Retrieval
+from blending.train import validated
+from blending.validation.result import Validation
+from blending.validation.scoring import Shortlists, baselines, validation_queries
 from contest.errors import ContestError
-from contest.pipeline.ranking.bias import measure_bias
-from contest.pipeline.ranking.blend import Blend, Validation
-from contest.pipeline.ranking.exported_rows import (
-    TARGETS_FOLD,
-    Origin,
-    current_retrieval,
-    judged_batches,
-)
-from contest.pipeline.ranking.stages import Stages
+from contest.pipeline.ranking.exported_rows import TARGETS_FOLD, Origin, current_retrieval
 from contest.plugins.scored_rows import ScoredRows, read_scored_rows, shape_of
-from contest.storage.blend_store import BlendStore
-from contest.storage.cache import file_digest
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import among, pair_codes
 from submissions.tables.text import shown
+lazy from contest.pipeline.ranking.job import RankingJob
 
-_AS_SCORED = GroupRanker(method="fusion")
+_AS_SCORED = GroupRanker(method="scores")
 # How much of the way from a reference to a perfect ranking is too far for an honest ranker.
 _TOO_FAR_PAST_BLEND, _TOO_FAR_PAST_SOURCE = 0.15, 0.75
 _STANDARD_ERRORS = 3
 
 
-@dataclass(frozen=True)
-class OutsideScores:
-    """What a file of scores comes to."""
-
-    lists: np.ndarray  # for each row of the submission, as `target_lists` gives them
-    validations: dict[str, Validation]  # for each group that has judged users
-    correction: Correction
-
-
-def outside_scores(stages: Stages, store: BlendStore, path: Path) -> OutsideScores:
-    """Rank the judged users' and the targets' candidates by the file's scores.
+def outside_scores(job: RankingJob, path: Path) -> tuple[Blend, np.ndarray]:
+    """Rank the validation users' and the targets' candidates by the file's scores.
 
     The file has `fold`, `user`, `item` and `score`; scores of training rows are passed over.
     Only the order within a user matters, and a tie goes to the candidate that fusion prefers.
     """
-    rows = read_scored_rows(stages.contest, shape_of(stages.contest, path), ["fold"])
-    retrieval, blend = current_retrieval(stages, store)
-    file = _File(stages, path, rows, parse_numbers(rows.table, "fold", required=True))
+    rows = read_scored_rows(job.contest, shape_of(job.contest, path), ["fold"])
+    experiment, (retrieval, stored) = job.experiment, current_retrieval(job)
+    file = _File(job, retrieval, path, rows, parse_numbers(rows.table, "fold", required=True))
     file.check_folds()
-    validations = _validations(stages, retrieval, file)
-    lists = _target_lists(stages, retrieval, file)
-    if "scores" not in stages.contest.config.allow_leaks and (leak := _leak(validations, blend)):
+    parts = [part for holdout in experiment.holdouts for part in file.shortlists(holdout)]
+    by_group = {name: [own for group, own in parts if group == name] for name in GROUPS}
+    shortlists = {name: stacked(own) for name, own in by_group.items() if own}
+    rankers = dict.fromkeys(GROUPS, _AS_SCORED)
+    validations = validated(experiment, rankers, shortlists, rankers, learn=False)[1]
+    lists = file.target_lists()
+    if "scores" not in job.contest.config.allow_leaks and (leak := _leak(validations, stored)):
         raise ContestError(f'{path}: {leak} If they were not, set allow_leaks = ["scores"].')
-    return OutsideScores(lists, validations, measure_bias(stages, retrieval))
-
-
-@dataclass(frozen=True)
-class _Fold:
-    """One fold's rows of the file, sorted by user and item."""
-
-    codes: np.ndarray
-    scores: np.ndarray
-
-    def ranked(self, users: np.ndarray, lists: Candidates) -> Candidates | int:
-        """Return the lists scored by reciprocal rank, or the code of a pair that only one has."""
-        wanted = pair_codes(lists.spread(users), lists.items)
-        if not (present := among(wanted, self.codes)).all():
-            return int(wanted[present.argmin()])
-        starts, stops = (
-            np.searchsorted(self.codes, (users.astype(np.int64) + n) << 32) for n in (0, 1)
-        )
-        if (stops - starts).sum() > len(wanted):
-            return int(np.setdiff1d(self.codes[spans(starts, stops - starts)], wanted)[0])
-        order = np.lexsort((-self.scores[np.searchsorted(self.codes, wanted)], lists.queries))
-        return lists.take(order).rescored(1 / (lists.places + 1))
+    blend = Blend(
+        method="scores",
+        retrieval=retrieval,
+        features=(),
+        rankers=rankers,
+        validations=validations,
+        models={},
+        correction=measure_bias(experiment, retrieval),
+    )
+    return blend, lists
 
 
 @dataclass(frozen=True)
 class _File:
-    stages: Stages
+    job: RankingJob
+    retrieval: Retrieval
     path: Path
     rows: ScoredRows
     folds: np.ndarray
 
     def error(self, fault: str) -> ContestError:
         """Blame a mismatch on the export's origin where that is known to differ."""
-        if difference := Origin.of(self.stages).difference(self.stages):
+        if difference := Origin.of(self.job).difference(self.job):
             return ContestError(
                 f"{fault}. The feature table was exported {difference}. Run both commands "
                 "alike, or run `contest features` again and score its rows."
@@ -103,13 +83,13 @@ class _File:
         )
 
     def check_folds(self) -> None:
-        known = np.isin(self.folds, np.arange(len(self.stages.holdouts) + 1))
+        known = np.isin(self.folds, np.arange(len(self.job.experiment.holdouts) + 1))
         if not known.all():
             row = known.argmin()
             raise self.error(f"{self.rows.table.place(row)}: there is no fold {self.folds[row]:g}")
 
-    def fold(self, number: int, users: np.ndarray) -> _Fold:
-        """Return a fold's rows, each of which must be about one of its users."""
+    def ranker(self, number: int, users: np.ndarray) -> Callable[[Block], FeatureTable]:
+        """Return what ranks a block by a fold's rows, each of which must be about its users."""
         rows, own = self.rows, np.flatnonzero(self.folds == number)
         if (unknown := ~np.isin(rows.users[own], users) | (rows.items[own] < 0)).any():
             raise self.error(f"{rows.pair(own[unknown.argmax()])} is no row of fold {number}")
@@ -118,11 +98,25 @@ class _File:
         own, codes = own[order], codes[order]
         if (again := codes[1:] == codes[:-1]).any():
             raise self.error(f"{rows.pair(own[1:][again][0])} comes twice in fold {number}")
-        return _Fold(codes, rows.scores[own])
+        scores = rows.scores[own]
+
+        def ranked(block: Block) -> FeatureTable:
+            lists, users = block.candidates(), block.queries.users.astype(np.int64)
+            wanted = pair_codes(lists.spread(users), lists.items)
+            if not (present := among(wanted, codes)).all():
+                raise self.mismatch(number, wanted[present.argmin()])
+            starts, stops = (np.searchsorted(codes, (users + n) << 32) for n in (0, 1))
+            if (stops - starts).sum() > len(wanted):
+                extra = np.setdiff1d(codes[spans(starts, stops - starts)], wanted)
+                raise self.mismatch(number, extra[0])
+            order = np.lexsort((-scores[np.searchsorted(codes, wanted)], lists.queries))
+            return FeatureTable.of(lists.take(order).rescored(1 / (lists.places + 1)), ())
+
+        return ranked
 
     def mismatch(self, number: int, code: int) -> ContestError:
         """Return the error for a pair that is only in the file, or only among the candidates."""
-        contest, rows, (user, item) = self.stages.contest, self.rows, divmod(code, 1 << 32)
+        contest, rows, (user, item) = self.job.contest, self.rows, divmod(int(code), 1 << 32)
         if (found := (self.folds == number) & (rows.users == user) & (rows.items == item)).any():
             return self.error(f"{rows.pair(found.argmax())} is no row of fold {number}")
         side = "the targets" if number == TARGETS_FOLD else "a judged user"
@@ -131,69 +125,32 @@ class _File:
             f"{shown(contest.item_ids[item])} in fold {number} ({side})"
         )
 
+    def shortlists(self, holdout: Holdout) -> list[tuple[str, Shortlists]]:
+        """Return each block of validation users, with its group."""
+        experiment, metric = self.job.experiment, self.job.experiment.metric
+        ranked = self.ranker(holdout.number + 1, holdout.queries.users)
 
-def _trials(
-    stages: Stages, retrieval: Retrieval, file: _File, number: int
-) -> list[ValidationLists]:
-    (holdout, stage), metric = stages.holdouts[number - 1], stages.setup.metric
-    fold = file.fold(number, holdout.queries.users)
+        def work(block: Block) -> tuple[str, Shortlists]:
+            table, queries = ranked(block), validation_queries(holdout, block.queries.ids, metric)
+            plain = baselines(block, table.candidates, queries, metric)
+            short = Shortlists(_AS_SCORED.shortlist(table, metric.k), block.answers, plain)
+            return experiment.groups.shared_by(queries.lengths), short
 
-    def work(block: Block, queries: np.ndarray) -> ValidationLists | int:
-        ranked = fold.ranked(block.histories.users, block.candidates())
-        if isinstance(ranked, int):
-            return ranked
-        table = FeatureTable(ranked, (), np.empty((0, len(ranked.items)), np.float32))
-        judged = validation_queries(holdout, number - 1, queries, metric)
-        return try_block(block, table, holdout.answers[queries], judged, _AS_SCORED, metric)
+        batches = experiment.by_group(holdout, holdout.is_validation).values()
+        label = f"Validating: hold-out {holdout.number + 1} of {len(experiment.holdouts)}"
+        return list(experiment.executor.map(work, holdout, self.retrieval, batches, label))
 
-    trials, label = [], f"Judging: hold-out {number} of {len(stages.holdouts)}"
-    for outcome in stage.map(work, retrieval, judged_batches(stages, holdout), label):
-        if isinstance(outcome, int):
-            raise file.mismatch(number, outcome)
-        trials.append(outcome)
-    return trials
+    def target_lists(self) -> np.ndarray:
+        """Return a list for each row of the submission."""
+        experiment, fold = self.job.experiment, self.job.experiment.targets
+        ranked = self.ranker(TARGETS_FOLD, fold.queries.users)
 
+        def work(block: Block) -> np.ndarray:
+            return block.filled(_AS_SCORED.ranked(block, ranked(block)))
 
-def _validations(stages: Stages, retrieval: Retrieval, file: _File) -> dict[str, Validation]:
-    setup, parts, key = stages.setup, defaultdict(list), file_digest(file.path)
-    for number in range(1, len(stages.holdouts) + 1):
-        for trial in _trials(stages, retrieval, file, number):
-            parts[GROUPS[setup.groups.of(trial.judged.lengths)[0]]].append(trial)
-    validations = {}
-    for group in filter(parts.__contains__, GROUPS):
-        trial = ValidationLists.stack(parts[group])
-        numerators = trial.settle(_AS_SCORED, {}, setup.metric, learn=False)[1]
-        validations[group] = Validation(
-            judged=trial.judged,
-            numerators=numerators,
-            corrected=trial.corrected(
-                numerators, {}, {}, setup.metric, stages.unobserved(trial.judged)
-            ),
-            ceilings=trial.ceilings,
-            fused=trial.fused,
-            singles=trial.singles,
-            ranker_key=key,
-        )
-    return validations
-
-
-def _target_lists(stages: Stages, retrieval: Retrieval, file: _File) -> np.ndarray:
-    stage, parts = stages.real, []
-    fold = file.fold(TARGETS_FOLD, stage.queries.users)
-
-    def work(block: Block, _: np.ndarray) -> np.ndarray | int:
-        ranked, k = fold.ranked(block.histories.users, block.candidates()), block.retrieval.k
-        if isinstance(ranked, int):
-            return ranked
-        return block.eligibility.filled(ranked.best(k), k, block.catalogue["chart"])
-
-    for outcome in stage.map(
-        work, retrieval, [np.arange(len(stage.queries))], "Listing the targets"
-    ):
-        if isinstance(outcome, int):
-            raise file.mismatch(TARGETS_FOLD, outcome)
-        parts.append(outcome)
-    return np.concatenate(parts)[stages.query_of_row]
+        label = "Listing the targets"
+        parts = experiment.executor.map(work, fold, self.retrieval, [fold.queries.ids], label)
+        return np.concatenate(list(parts))[experiment.query_of_row]
 
 
 def _leak(validations: Mapping[str, Validation], blend: Blend | None) -> str | None:

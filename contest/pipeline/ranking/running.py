@@ -13,18 +13,16 @@ from algos import diversity
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
 from algos.filters import FILTERS
-from algos.sources import with_dependencies
+from algos.sources import source_of, with_dependencies
 from algos.sources.base import Question, Signal
-from blending.features.items import section
 from blending.retrieval.block import Block, Retrieval
+from blending.selection import costly, select_sources
 from blending.validation.scoring import numerators, validation_queries
 from contest.errors import ContestError
 from contest.pipeline.candidate_files import CandidateFile
 from contest.pipeline.planning import unknown_source
-from contest.pipeline.ranking.selection import costly, select_sources
-from contest.pipeline.ranking.stages import Stages
 from contest.results import SourceResult, SourcesResult
-from contest.storage.workspace import Workspace
+lazy from contest.pipeline.ranking.job import RankingJob
 
 MOST_TARGETS = 200_000
 _MEASURED_QUERIES = 4000
@@ -47,14 +45,14 @@ class _Lister:
             if step in FILTERS:
                 lists = FILTERS[step].apply(lists, block.histories, block.catalogue["counts"])
             else:
-                tags = section(block.catalogue, "main_tag")
-                lists = diversity.rerank(lists, tags, diversity.default_strengths(tags))
+                usual = diversity.default_strengths(block.histories.dataset.items, block.main_tags)
+                lists = diversity.rerank(lists, block.main_tags, usual)
         return lists.best()
 
     def lists(self, block: Block) -> Iterator[tuple[str, Candidates, float]]:
         """Yield each listed signal's name, its lists best first, and the seconds they took."""
         signals: dict[str, Signal] = {}
-        for source, configured in block.retrieval.plan.items():
+        for source, configured in block.retrieval.sources.items():
             started = perf_counter()
             own = configured.ask(Question(block.histories, block.fitted, signals))
             signals |= own
@@ -67,71 +65,67 @@ class _Lister:
 
 @dataclass(frozen=True)
 class _Run:
-    stages: Stages
+    job: RankingJob
     retrieval: Retrieval
     lister: _Lister
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
 
-    def write(self, workspace: Workspace, all_users: bool) -> dict[str, Path]:
+    def write(self, all_users: bool) -> dict[str, Path]:
         """Write each listed signal's lists for the targets, and return the files."""
-        stages, stage, lister = self.stages, self.stages.real, self.lister
-        queries = np.arange(len(stage.queries))
-        if len(queries) > MOST_TARGETS and not all_users:
-            stages.progress.note(
-                f"The candidate files hold a sample of {MOST_TARGETS:,} of the {len(queries):,} "
+        job, fold, lister = self.job, self.job.experiment.targets, self.lister
+        ids = fold.queries.ids
+        if len(ids) > MOST_TARGETS and not all_users:
+            job.progress.note(
+                f"The candidate files hold a sample of {MOST_TARGETS:,} of the {len(ids):,} "
                 "targets. Give --all-users for everyone; `blend` always answers for all."
             )
-            queries = stage.sample(MOST_TARGETS)
+            ids = fold.sample(MOST_TARGETS)
         files: dict[str, CandidateFile] = {}
         with ExitStack() as stack:
-            for users, results in stage.map(
-                lambda block, _: (block.histories.users, list(lister.lists(block))),
-                self.retrieval,
-                [queries],
-                "Listing the targets",
-                self.seconds,
+            for users, results in job.executor.map(
+                lambda block: (block.queries.users, list(lister.lists(block))),
+                *(fold, self.retrieval, [ids], "Listing the targets"),
                 portable=True,
             ):
                 for name, lists, seconds in results:
                     if name not in files:
-                        opened = CandidateFile.open(
-                            stages.contest, workspace, name, stages.progress
-                        )
+                        opened = CandidateFile.open(job.contest, job.workspace, name, job.progress)
                         files[name] = stack.enter_context(opened)
+                        self.seconds[name] = job.executor.seconds.get((fold.name, name), 0)
                     files[name].add(users, lists)
-                    self.seconds[name] += seconds / stages.threads
+                    self.seconds[name] += seconds / job.executor.threads
         return {name: file.path for name, file in files.items()}
 
     def measure(self) -> Figures:
         """Return each listed signal's score, recall and added recall on the newest hold-out."""
-        if not self.stages.holdouts:
-            self.stages.progress.note("No user has a row to hide, so nothing can be measured.")
+        experiment, lister = self.job.experiment, self.lister
+        if not experiment.holdouts:
+            self.job.progress.note("No user has a row to hide, so nothing can be measured.")
             return {}
-        (holdout, stage), metric = self.stages.holdouts[0], self.stages.setup.metric
-        queries, lister, all_answers = stage.sample(_MEASURED_QUERIES), self.lister, holdout.answers
+        holdout, metric = experiment.holdouts[0], experiment.metric
+        queries, label = holdout.sample(_MEASURED_QUERIES), "Measuring on a hold-out"
 
-        def work(block: Block, positions: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-            answers = all_answers[positions]
-            each_answer = Candidates.from_sparse(answers)
+        def work(block: Block) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+            each_answer = Candidates.from_sparse(block.answers)
             return {
                 name: (
-                    numerators(lists.take(lists.places < metric.k), answers, metric),
-                    each_answer.among(lists.as_sparse(answers.shape[1])),
+                    numerators(lists, block.answers, metric),
+                    each_answer.among(lists.as_sparse(block.answers.shape[1])),
                 )
                 for name, lists, _ in lister.lists(block)
             }
 
         parts = list(
-            stage.map(work, self.retrieval, [queries], "Measuring on a hold-out", portable=True)
+            self.job.executor.map(work, holdout, self.retrieval, [queries], label, portable=True)
         )
-        estimator = self.stages.estimator(validation_queries(holdout, 0, queries, metric))
+        estimator = experiment.estimator(validation_queries(holdout, queries, metric))
         weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
         found = {name: np.concatenate([part[name][1] for part in parts]) for name in parts[0]}
         # A source's further lists, such as one per tag column, are parts of it and not rivals.
         finders = np.sum([found[name] for name in lister.shown], axis=0)
         figures: Figures = {}
         for name, own in found.items():
-            alone = own & (finders - found[name.partition(".")[0]] == 0)
+            alone = own & (finders - found[source_of(name)] == 0)
             figures[name] = {
                 "score": estimator.score(np.concatenate([part[name][0] for part in parts])),
                 "recall": float(np.average(own, weights=weights)),
@@ -141,11 +135,9 @@ class _Run:
             }
         return figures
 
-    def result(
-        self, workspace: Workspace, all_users: bool, skipped: dict[str, str]
-    ) -> SourcesResult:
-        with self.stages.fitting_next(range(len(self.stages.holdouts)), self.retrieval.plan):
-            files = self.write(workspace, all_users)
+    def result(self, all_users: bool, skipped: dict[str, str]) -> SourcesResult:
+        with self.job.executor.fitting_ahead(self.job.experiment.holdouts, self.retrieval.sources):
+            files = self.write(all_users)
         figures = self.measure()
         sources = [
             SourceResult(
@@ -156,54 +148,54 @@ class _Run:
             )
             for name, file in files.items()
         ]
-        return SourcesResult(metric=str(self.stages.setup.metric), sources=sources, skipped=skipped)
+        return SourcesResult(
+            metric=str(self.job.experiment.metric), sources=sources, skipped=skipped
+        )
 
 
-def run_all(stages: Stages, workspace: Workspace, all_users: bool) -> SourcesResult:
-    """Run every source that the data supports and that earns its cost."""
-    plan = stages.setup.sources
-    sure = [name for name in plan if name not in costly(plan) and plan[name].source.has_list]
-    with stages.real.fitting_ahead(with_dependencies(plan, sure)):
-        selected = select_sources(stages)
-    listing = [name for name in selected.sources if stages.setup.sources[name].source.has_list]
-    run = _Run(stages, stages.setup.retrieval(listing), _Lister(listing))
-    return run.result(workspace, all_users, stages.setup.skipped | selected.dropped)
+def run_all(job: RankingJob, all_users: bool) -> SourcesResult:
+    """Run every source that the data supports and that is worth its time."""
+    experiment, known = job.experiment, job.experiment.sources
+    sure = [name for name in known if name not in costly(known) and known[name].source.has_list]
+    with job.executor.fitting_ahead([experiment.targets], with_dependencies(known, sure)):
+        selected = select_sources(experiment)
+    listing = [name for name in selected.sources if known[name].source.has_list]
+    run = _Run(job, experiment.retrieval(listing), _Lister(listing))
+    return run.result(all_users, experiment.skipped | selected.dropped)
 
 
-def _check_step(stages: Stages, step: str) -> None:
-    dataset = stages.contest.dataset
+def _check_step(job: RankingJob, step: str) -> None:
+    dataset = job.contest.dataset
     if step in FILTERS:
-        lacking = FILTERS[step].missing(dataset)
+        needed = FILTERS[step].missing(dataset)
     elif step == "diversity":
-        lacking = None if dataset.items.tags else "item tags"
+        needed = None if dataset.items.tags else "item tags"
     else:
         raise ContestError(
             f"--then: there is no step `{step}`. Use {', '.join(FILTERS)} or diversity."
         )
-    if lacking:
+    if needed:
         raise ContestError(
-            f"--then: `{step}` needs {lacking}. Add them under [[items]], or leave it out."
+            f"--then: `{step}` needs {needed}. Add them under [[items]], or leave it out."
         )
 
 
-def run_one(
-    stages: Stages, workspace: Workspace, name: str, then: Sequence[str], all_users: bool
-) -> SourcesResult:
+def run_one(job: RankingJob, name: str, then: Sequence[str], all_users: bool) -> SourcesResult:
     """Run one source, passing its lists through filters and diversity at their usual strengths."""
-    plan, known = stages.setup.sources, [*stages.setup.sources, *stages.setup.skipped]
+    sources, known = job.experiment.sources, [*job.experiment.sources, *job.experiment.skipped]
     if name not in known:
         raise ContestError(unknown_source(name, known))
-    if name in stages.setup.skipped:
-        raise stages.contest.config.error(
-            f"`{name}` cannot run: {stages.setup.skipped[name]}. Change that, or run another.",
+    if name in job.experiment.skipped:
+        raise job.contest.config.error(
+            f"`{name}` cannot run: {job.experiment.skipped[name]}. Change that, or run another.",
             "sources",
             name,
         )
-    if not plan[name].source.has_list:
+    if not sources[name].source.has_list:
         raise ContestError(f"`{name}` is a feature and has no list. Try it with `contest blend`.")
     for step in then:
-        _check_step(stages, step)
+        _check_step(job, step)
     run = _Run(
-        stages, stages.setup.retrieval(with_dependencies(plan, [name])), _Lister([name], then)
+        job, job.experiment.retrieval(with_dependencies(sources, [name])), _Lister([name], then)
     )
-    return run.result(workspace, all_users, {})
+    return run.result(all_users, {})

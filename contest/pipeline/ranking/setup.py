@@ -1,93 +1,117 @@
-"""What a config means for a top-N run: the sources to plan, the hold-outs, the list sizes."""
+"""What a config means for a top-N run: the sources, the hold-outs and the list sizes."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
+from algos.data.arrays import array_digest, digest
 from algos.data.histories import Histories
 from algos.data.matrices import kept, row_lengths
-from algos.eligibility import Repeats
-from algos.sources import Sources
+from algos.data.queries import Queries
+from algos.sources import SOURCES, ConfiguredSource, Sources
 from algos.splits.baskets import cuts_between_steps
-from algos.splits.holdouts import HoldoutDesign
+from algos.splits.folds import Fold
+from algos.splits.holdouts import as_asked
+from algos.splits.splitters import HoldoutDesign
+from blending.experiment import Experiment
 from blending.groups import Groups
-from blending.rankers.tree_settings import TreeSettings
-from blending.retrieval.block import Retrieval
+from blending.rankers.settings import RankerSettings
 from contest.loading import Contest
-from contest.pipeline.ranking.planning import plan_sources
+from contest.pipeline.executor import CachingExecutor
+from contest.pipeline.planning import choose
+from contest.plugins.sources import own_source
+from contest.progress import Progress
 from contest.run_options import RunOptions
-from submissions.evaluation.metrics import Metric
+from contest.storage.cache import Cache
+from contest.storage.records import to_arrays
 
-
-class BlendSettings(BaseModel):
-    """The `[blend]` table."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    method: Literal["lightgbm", "anneal"] = "lightgbm"
-    # None leaves a size to the data or the metric.
-    queries: int | None = Field(None, ge=100)
-    proposals: int | None = Field(None, ge=1, le=10_000)
-    candidates: int | None = Field(None, ge=1, le=10_000)
-    epochs: PositiveInt | None = None
-    trees: PositiveInt = 20
-    anneal_steps: PositiveInt = 1500
-    rows: PositiveInt = 5_000_000
-    lightgbm: TreeSettings = TreeSettings()
-
-
-_QUICK = {"queries": 10_000, "epochs": 6, "trees": 10}
+_QUICK = {"queries": 10_000, "epochs": 6, "trees": 10, "anneal_steps": 300}
 _QUICK_CANDIDATES = 50
 _MANY_NEW_CANDIDATES = 0.1
 _ENOUGH_BY_CHANCE = 10
 
 
-@dataclass(frozen=True)
-class Setup:
-    """Checked settings. `sources` holds the ones that can run, and `skipped` why others cannot."""
+def set_up(
+    contest: Contest, cache: Cache, progress: Progress, options: RunOptions
+) -> tuple[Experiment, CachingExecutor]:
+    """Check the config's optional tables against the data."""
+    config, dataset = contest.config, contest.dataset
+    settings = _settings(contest, options.quick)
+    design = _design(contest, settings, options)
+    groups, (sources, skipped) = config.section(Groups, "groups"), _sources(contest)
+    users, query_of_row = np.unique(contest.targets.users, return_inverse=True)
+    now, only = dataset.events.end(dataset.events.learnable), dataset.rules.only
+    histories = as_asked(Histories.of(dataset, dataset.events, users, now), design)
+    # Old rows say little about the next window, but true counts must be set against all of them.
+    forgets = design.traits.is_window and dataset.items.true_count is None
+    targets = Fold(
+        queries=Queries.of(histories, None if only is None else only[users]),
+        most_rows=settings.rows
+        if forgets and dataset.events.learnable.sum() > settings.rows
+        else None,
+        now=now,
+        active_days=config.candidates.active_days if config.candidates else None,
+        drifts=design.traits.is_window,
+        seed=options.seed,
+    )
+    data_key = array_digest(to_arrays({"dataset": dataset}))
+    key = digest(
+        data_key,
+        array_digest(to_arrays({"targets": users, "design": design})),
+        [targets.active_days, config.measure.ungraded, config.groups, config.blend, config.sources],
+        [each.source.fingerprint for each in sources.values()],
+    )
+    executor = CachingExecutor(data_key, key, cache, progress, options)
+    experiment = Experiment(
+        targets=targets,
+        query_of_row=query_of_row,
+        design=design,
+        metric=config.measure,
+        groups=groups,
+        settings=settings,
+        sources=sources,
+        skipped=skipped,
+        executor=executor,
+    )
+    return experiment, executor
 
-    metric: Metric
-    repeats: Repeats
-    groups: Groups
-    blend: BlendSettings
-    design: HoldoutDesign
-    sources: Sources
-    skipped: dict[str, str]
-    quick: bool
-    most_rows: int | None  # that sources learn from; None where older rows still help
 
-    def retrieval(
-        self, sources: Iterable[str], retrievers: Mapping[str, float] | None = None
-    ) -> Retrieval:
-        """Return how to make candidates from some of the sources."""
-        k = self.metric.k
-        depth = max(self.blend.candidates or max(150, min(12 * k, 240), 3 * k), k)
-        return Retrieval(
-            plan={name: self.sources[name] for name in sources},
-            repeats=self.repeats,
-            k=k,
-            proposals=max(self.blend.proposals or max(depth // 2, 2 * k), k),
-            depth=depth,
-            retrievers=retrievers,
-        )
+def _sources(contest: Contest) -> tuple[Sources, dict[str, str]]:
+    """Return the sources that can run, and why each of the others cannot."""
+    config, dataset = contest.config, contest.dataset
 
+    def obstacle(configured: ConfiguredSource, earlier: Collection[str]) -> str | None:
+        source = configured.source
+        if configured.settings.days and dataset.events.time is None:
+            message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
+            raise config.error(message, "sources", source.name, "days")
+        if needed := source.missing(dataset, bool(config.repeats)):
+            return f"it needs {needed}"
+        absent = [base for base in source.depends_on if base not in earlier]
+        return f"it builds on {absent[0]}" if absent else None
 
-def _event_types(contest: Contest, names: tuple[str, ...], *key: str) -> tuple[int, ...]:
-    kinds = contest.dataset.kinds
-    for name in names:
-        if name not in kinds:
-            message = f"no row has the event type `{name}`. Use one of: {', '.join(kinds)}."
-            raise contest.config.error(message, *key)
-    return tuple(kinds.index(name) for name in names)
+    sources, skipped = choose(
+        config,
+        {name: source.settings for name, source in SOURCES.items()},
+        "source",
+        built_in=lambda name, settings: ConfiguredSource(SOURCES[name], settings),
+        own=partial(own_source, contest),
+        obstacle=obstacle,
+    )
+    if not any(each.source.has_list for each in sources.values()):
+        raise config.error("only features are left, which list no items. Add a source.", "sources")
+    return sources, skipped
 
 
-def _quick(blend: BlendSettings, k: int) -> BlendSettings:
-    most = _QUICK | {"candidates": max(_QUICK_CANDIDATES, 3 * k), "anneal_steps": 300}
-    sizes = {name: min(getattr(blend, name) or size, size) for name, size in most.items()}
-    return blend.model_copy(update=sizes)
+def _settings(contest: Contest, quick: bool) -> RankerSettings:
+    settings = contest.config.section(RankerSettings, "blend")
+    sizes = dict(settings) | {"trees": settings.lightgbm.num_iterations or settings.trees}
+    if quick:
+        most = _QUICK | {"candidates": max(_QUICK_CANDIDATES, 3 * contest.config.measure.k)}
+        sizes |= {name: min(sizes[name] or size, size) for name, size in most.items()}
+    return settings.model_copy(update=sizes)
 
 
 def _hides_whole_steps(contest: Contest) -> bool:
@@ -120,44 +144,23 @@ def _has_new_answers(contest: Contest) -> bool:
     return bool(candidates.new_answers or new == 1)
 
 
-def set_up(contest: Contest, options: RunOptions) -> Setup:
-    """Check the config's optional tables against the data."""
-    config, holdout = contest.config, contest.config.holdout
-    blend = config.section(BlendSettings, "blend")
-    blend = blend.model_copy(update={"trees": blend.lightgbm.num_iterations or blend.trees})
-    if options.quick:
-        blend = _quick(blend, config.measure.k)
-    repeats: Repeats = (
-        config.repeats
-        if isinstance(config.repeats, bool)
-        else _event_types(contest, config.repeats, "repeats")
-    )
-    n_rows = int(contest.dataset.events.learnable.sum())
-    whole_steps = _hides_whole_steps(contest)
-    has_baskets = contest.dataset.events.basket is not None
-    next_basket = whole_steps and has_baskets and holdout.kind == "last" and not holdout.sized
+def _design(contest: Contest, settings: RankerSettings, options: RunOptions) -> HoldoutDesign:
+    config, holdout, dataset = contest.config, contest.config.holdout, contest.dataset
+    repeats, n_rows = config.repeats, int(dataset.events.learnable.sum())
     design = HoldoutDesign(
-        kind=holdout.kind,
-        items=None if next_basket else holdout.items,
-        baskets=1 if next_basket else holdout.baskets,
-        whole_steps=whole_steps and not next_basket,
+        **holdout.model_dump(include={"kind", "items", "baskets", "share", "days"}),
+        whole_steps=_hides_whole_steps(contest),
         new_answers=_has_new_answers(contest),
-        share=holdout.share,
-        days=holdout.days,
         given=contest.given,
         others=holdout.users == "others",
-        repeats=repeats,
-        answer_kinds=_event_types(contest, holdout.answers, "holdout", "answers") or None,
+        repeats=repeats if isinstance(repeats, bool) else tuple(map(dataset.kinds.index, repeats)),
+        answer_kinds=tuple(map(dataset.kinds.index, holdout.answers)) or None,
         liked=config.liked,
-        queries=blend.queries or min(max(n_rows // 7, 60_000), 120_000),
+        queries=settings.queries or min(max(n_rows // 7, 60_000), 120_000),
         quick=options.quick,
         seed=options.seed,
     )
-    groups = config.section(Groups, "groups")
-    sources, skipped = plan_sources(contest, bool(repeats))
-    # Old rows say little about the next window, but true counts must be set against all of them.
-    forgets = holdout.kind == "window" and contest.dataset.items.true_count is None
-    most_rows = blend.rows if forgets and n_rows > blend.rows else None
-    return Setup(
-        config.measure, repeats, groups, blend, design, sources, skipped, options.quick, most_rows
-    )
+    is_next_basket = design.traits.takes_the_newest and dataset.events.basket is not None
+    if design.whole_steps and is_next_basket and not holdout.sized:
+        return replace(design, items=None, baskets=1, whole_steps=False)
+    return design

@@ -1,42 +1,42 @@
 """The commands of a rating contest, as a library."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, digest
 from algos.data.candidates import Candidates
-from algos.ratings.model import Scale, ratings_of
-from blending.groups import GROUPS
-from blending.ratings import INTERCEPT, RatingBlender, RatingRows
-from contest.config.tables import HoldoutTable
+from algos.ratings.model import Scale, learnable, ratings_of
+from algos.splits.rating_folds import HeldOutRatings, draw_folds
+from algos.splits.splitters import HoldoutDesign
+from blending.groups import GROUPS, masks_of
+from blending.ratings.blender import INTERCEPT, RatingBlender, RatingRows
+from blending.ratings.train import RatingBlend, RatingLearner
+from blending.validation.result import Estimate
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.pipeline.candidate_files import CandidateFile
 from contest.pipeline.job import Job
-from contest.pipeline.leaks import refuse_leaky_predictions
 from contest.pipeline.previous_run import Outcomes, id_hashes
-from contest.pipeline.ratings.blend import Blend, learn_blend, load_blend, stored_form
-from contest.pipeline.ratings.estimate import Estimator
-from contest.pipeline.ratings.folds import draw_folds
+from contest.pipeline.ratings.leaks import refuse_leaky_predictions
 from contest.pipeline.ratings.predictions import Predictions
 from contest.pipeline.ratings.setup import set_up, unknown_model
+from contest.pipeline.ratings.stored import from_stored_form, stored_form
 from contest.progress import Progress
-from contest.results import BlendResult, GroupResult, SourceResult, SourcesResult
+from contest.results import SourceResult, SourcesResult
 from contest.run_options import RunOptions
-from contest.storage.cache import Cache, digest
+from contest.storage.cache import Cache
 from contest.storage.workspace import Workspace
 
 _LONGER_SEARCH = 4
 _NOTABLE_SHARE = 0.1
 
 
-class RatingJob(Job[Blend]):
+class RatingJob(Job[RatingBlend]):
     """A contest whose answers are ratings."""
 
     def __init__(
@@ -44,28 +44,36 @@ class RatingJob(Job[Blend]):
     ) -> None:
         super().__init__(contest, workspace, progress, options)
         self.setup = setup = set_up(contest, progress, quick=options.quick)
-        seed, holdout = options.seed, contest.config.holdout
-        folds = draw_folds(contest, holdout, setup.blend.rows, seed)
-        if not folds and holdout.kind != "random":
+        sizes = contest.config.holdout.model_dump(include={"kind", "items", "share", "days"})
+        design = HoldoutDesign(**sizes, given=contest.given, seed=options.seed)
+
+        def draw() -> list[HeldOutRatings]:
+            return draw_folds(learnable(contest.dataset), setup.targets, design, setup.blend.rows)
+
+        if not (folds := draw()) and not design.traits.is_random:
             progress.note(
                 "No rating can be held out as [holdout] describes, so ratings are hidden at "
                 "random. The estimate may be too good."
             )
-            holdout = HoldoutTable()
-            folds = draw_folds(contest, holdout, setup.blend.rows, seed)
+            design = HoldoutDesign(kind="random", seed=options.seed)
+            folds = draw()
         folds = folds[:1] if options.quick else folds
         if not folds:
             progress.note("There are too few ratings to hold any out, so there is no estimate.")
         self.predictions = Predictions(setup, folds, Cache(workspace.cache), progress, options)
-        self.estimator = Estimator.of(self.predictions, holdout.kind == "random")
+        self.estimator = self.predictions.estimator(design.traits.is_random)
+        # Other targets may reuse a blend.
+        self.key = digest(
+            [fold.key for fold in self.predictions.holdouts or [self.predictions.real]],
+            [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
+            list(setup.models),
+        )
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
-        """Write and measure the predictions of every model that the data supports."""
-        self._refuse_leaks()
+        self.refuse_leaks()
         return self._run(list(self.setup.models), self.setup.skipped)
 
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
-        """Write and measure one model's predictions."""
         if then:
             raise ContestError("--then filters lists, and a rating contest has none. Leave it out.")
         if name in self.setup.skipped:
@@ -75,30 +83,23 @@ class RatingJob(Job[Blend]):
             raise ContestError(unknown_model(name))
         return self._run([name], {})
 
-    def stored(self) -> Blend:
-        """Return the blend that was learned from these inputs."""
-        return self._stored()
-
-    def _load(self) -> Blend | None:
-        return load_blend(self.store, self.key, self._held_out)
-
-    def _stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:
+    def stored_form(self, blend: RatingBlend) -> tuple[dict[str, Any], Arrays]:
         return stored_form(blend, self.key)
 
-    def _editable(self, blend: Blend) -> dict[str, set[str]]:
-        return {"weights": {INTERCEPT, *self._held_out.predictions}}
+    def from_stored_form(self, document: dict[str, Any], arrays: Arrays) -> RatingBlend:
+        return from_stored_form(document, arrays, {INTERCEPT, *self.setup.models}, self.store.file)
 
-    def _methods(self, blend: Blend) -> set[str]:
-        return {ranker.method for ranker in blend.rankers.values()}
+    def editable(self, blend: RatingBlend) -> dict[str, set[str]]:
+        return {"weights": {INTERCEPT, *self.setup.models}}
 
-    def _answers(self, blend: Blend) -> np.ndarray:
+    def answers(self, blend: RatingBlend) -> np.ndarray:
         return self.blender.predict(blend.rankers, self.rows[1])
 
-    def _outcomes(self, blend: Blend) -> Outcomes:
+    def outcomes(self, blend: RatingBlend) -> Outcomes:
         estimator, contest = self.estimator, self.contest
 
         def questions() -> np.ndarray:
-            items = np.concatenate([stage.asked.item for stage in self.predictions.holdouts])
+            items = np.concatenate([fold.asked.item for fold in self.predictions.holdouts])
             hashes = id_hashes(contest.user_ids, estimator.users)
             ratings = estimator.ratings.view(np.uint64)
             for part in (id_hashes(contest.item_ids, items), estimator.folds, ratings):
@@ -106,8 +107,8 @@ class RatingJob(Job[Blend]):
             return hashes
 
         return Outcomes(
-            metric=contest.config.metric,
-            numerators=(self.judged(blend) - estimator.ratings) ** 2,
+            metric=contest.config.measure,
+            numerators=contest.config.measure.per_row(self.validated(blend), estimator.ratings),
             denominators=np.ones(len(estimator.users)),
             weights=estimator.weights,
             users=estimator.users,
@@ -115,33 +116,15 @@ class RatingJob(Job[Blend]):
             questions=questions,
         )
 
-    def _from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
-        raise ContestError(
-            "--scores ranks candidates, and a rating contest has none. Leave it out."
-        )
-
-    def _result(self, blend: Blend) -> BlendResult:
-        held_out, judged = self._held_out, self.judged(blend)
-        target_groups = self.setup.groups.of(self.predictions.lengths(self.predictions.real))
-
-        def estimate(among: np.ndarray, n_targets: int) -> dict:
-            return asdict(self.estimator.estimate(judged, held_out.predictions, among, n_targets))
-
-        groups = {
-            name: GroupResult(
-                **estimate(held_out.groups == at, size),
-                method=blend.rankers[name].method,
-                weights=dict(blend.rankers[name].weights),
-            )
-            for at, name in enumerate(GROUPS)
-            if (size := int(np.count_nonzero(target_groups == at)))
+    def estimates(self, blend: RatingBlend) -> tuple[dict[str, Estimate], list[float]]:
+        held_out, predicted = self._held_out, self.validated(blend)
+        targets = self.setup.groups.masks(self.predictions.lengths(self.predictions.real))
+        sizes = {name: int(own.sum()) for name, own in targets.items()}
+        estimates = {
+            name: self.estimator.estimate(predicted, held_out.predictions, among, sizes[name])
+            for name, among in masks_of(held_out.groups).items()
         }
-        return BlendResult(
-            **estimate(np.ones(len(held_out), bool), len(target_groups)),
-            metric=self.contest.config.metric,
-            groups=groups,
-            holdouts=self.estimator.by_fold(judged),
-        )
+        return estimates, self.estimator.by_fold(predicted)
 
     @cached_property
     def rows(self) -> tuple[RatingRows, RatingRows]:
@@ -156,18 +139,8 @@ class RatingJob(Job[Blend]):
         return predictions.rows(predictions.holdouts)
 
     @cached_property
-    def key(self) -> str:
-        """A hash of what a blend is learned from; other targets may reuse it."""
-        setup = self.setup
-        return digest(
-            [stage.key for stage in self.predictions.holdouts or [self.predictions.real]],
-            [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
-            [*setup.models, *self._held_out.context],
-        )
-
-    @cached_property
     def blender(self) -> RatingBlender:
-        """Learns records, and predicts with them."""
+        """Learns rankers, and predicts with them."""
         return RatingBlender(
             scale=Scale.of(ratings_of(self.setup.dataset.events)),
             steps=self.setup.blend.anneal_steps,
@@ -178,8 +151,8 @@ class RatingJob(Job[Blend]):
 
     def _run(self, names: list[str], skipped: dict[str, str]) -> SourcesResult:
         targets, results = self.setup.targets, []
-        stages = [*self.predictions.holdouts, self.predictions.real]
-        for name, made in self.predictions.of(names, stages).items():
+        folds = [*self.predictions.holdouts, self.predictions.real]
+        for name, made in self.predictions.of(names, folds).items():
             *held_out, real = (each["values"] for each in made)
             one_each = np.arange(len(targets) + 1)
             with CandidateFile.open(self.contest, self.workspace, name, self.progress) as file:
@@ -189,42 +162,38 @@ class RatingJob(Job[Blend]):
             results.append(SourceResult(name=name, score=score, seconds=seconds, file=file.path))
         return SourcesResult(metric=self.contest.config.metric, sources=results, skipped=skipped)
 
-    def _learn(self, method: str | None) -> Blend:
-        return self._fit(method or self.setup.blend.method, GROUPS)
-
-    def _fit(self, method: str, groups: tuple[str, ...], effort: int = 1) -> Blend:
-        usual = self.blender
+    def learner(
+        self, method: str | None, groups: tuple[str, ...] = GROUPS, effort: int = 1
+    ) -> RatingLearner:
+        usual, method = self.blender, method or self.setup.blend.method
         blender = replace(
             usual, method=method, steps=usual.steps * effort, trees=usual.trees * effort
         )
-        ratings, threads = self.estimator.ratings, self.predictions.threads
-        return learn_blend(blender, self._held_out, ratings, groups, self.progress, threads)
+        rest = (self.estimator.ratings, groups, self.progress.track, self.options.threads)
+        return RatingLearner(blender, lambda: self._held_out, *rest)
 
-    def judged(self, blend: Blend) -> np.ndarray:
+    def validated(self, blend: RatingBlend) -> np.ndarray:
         """Return the out-of-sample predictions, moved as far as edits by hand move the blend."""
         scale = self.blender.scale
         edits = self.blender.predict(blend.rankers, self._held_out) - blend.fitted
-        return np.clip(blend.judged + edits, scale.low, scale.high)
+        return np.clip(blend.validated + edits, scale.low, scale.high)
 
-    def _learn_group(self, blend: Blend, group: str, method: str | None) -> Blend | None:
+    def learn_group(self, blend: RatingBlend, group: str, method: str | None) -> RatingBlend | None:
         members = self._held_out.groups == GROUPS.index(group)
         if not self.estimator.weights[members].any():
             return None
-        own = self._fit(method or blend.rankers[group].method, (group,), _LONGER_SEARCH)
-        return Blend(
+        learner = self.learner(method or blend.rankers[group].method, (group,), _LONGER_SEARCH)
+        own = learner.validate(learner.train(self._held_out), self._held_out)
+        return RatingBlend(
             blend.rankers | own.rankers,
-            np.where(members, own.judged, blend.judged),
+            np.where(members, own.validated, blend.validated),
             np.where(members, own.fitted, blend.fitted),
         )
 
-    def _group_score(self, blend: Blend, group: str) -> float:
-        members = self._held_out.groups == GROUPS.index(group)
-        return self.estimator.score(self.judged(blend), members) or 0.0
-
-    def _refuse_leaks(self) -> None:
+    def refuse_leaks(self) -> None:
         refuse_leaky_predictions(self.contest.config, self.predictions)
 
-    def _note_limits(self, blend: Blend) -> None:
+    def note_limits(self, blend: RatingBlend) -> None:
         if not len(self._held_out):
             return
         dataset = self.setup.dataset

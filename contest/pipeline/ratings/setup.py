@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
-
-from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from algos.data.dataset import Dataset, Events
 from algos.ratings import MODELS
 from algos.ratings.model import RatingModel, learnable
 from blending.groups import Groups
-from blending.rankers.tree_settings import TreeSettings
+from blending.rankers.settings import RatingSettings
 from contest.loading import Contest
 from contest.pipeline.planning import choose, unknown_source
 from contest.plugins.rating_models import own_model
@@ -20,26 +17,14 @@ _QUICK_TREES = 100
 _NOUN = "rating model"
 
 
-class BlendSettings(BaseModel):
-    """The `[blend]` table of a rating contest."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    method: Literal["lightgbm", "anneal"] = "lightgbm"
-    rows: PositiveInt = 1_000_000  # Held-out ratings; more than this no longer help the blend.
-    trees: PositiveInt = 400
-    anneal_steps: PositiveInt = 300
-    lightgbm: TreeSettings = TreeSettings()
-
-
 @dataclass(frozen=True)
-class Setup:
+class RatingSetup:
     """Checked settings. `models` holds the ones that can run, and `skipped` why others cannot."""
 
     dataset: Dataset  # the rows to learn from, with times only if the targets have them
     targets: Events
     groups: Groups
-    blend: BlendSettings
+    blend: RatingSettings
     models: dict[str, RatingModel]
     skipped: dict[str, str]
 
@@ -49,7 +34,7 @@ def unknown_model(name: str) -> str:
     return unknown_source(name, MODELS, _NOUN)
 
 
-def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setup:
+def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> RatingSetup:
     """Check the config's optional tables against the data."""
     config, targets, dataset = contest.config, contest.targets, learnable(contest.dataset)
     if len(dataset.events) < len(contest.dataset.events):
@@ -70,7 +55,7 @@ def set_up(contest: Contest, progress: Progress, *, quick: bool = False) -> Setu
         own=partial(own_model, contest),
         obstacle=lambda model, _: (need := model.missing(seen)) and f"it needs {need}",
     )
-    groups, blend = config.section(Groups, "groups"), config.section(BlendSettings, "blend")
+    groups, blend = config.section(Groups, "groups"), config.section(RatingSettings, "blend")
     trees = blend.lightgbm.num_iterations or blend.trees
     blend = blend.model_copy(update={"trees": min(trees, _QUICK_TREES) if quick else trees})
-    return Setup(seen, asked, groups, blend, models, skipped)
+    return RatingSetup(seen, asked, groups, blend, models, skipped)

@@ -1,0 +1,77 @@
+"""A fold: the rows that sources may learn from, and the queries that they are then asked."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from algos.data.dataset import SECONDS_PER_DAY, Dataset
+from algos.data.queries import Queries
+from algos.data.training_set import TrainingSet
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold:
+    """The real contest, or one of its hold-outs."""
+
+    queries: Queries
+    name: str = "targets"
+    visible: np.ndarray | None = None  # a mask over the events; None: all that may be learned from
+    most_rows: int | None = None  # of those, sources learn from about this many of the newest
+    now: float | None = None  # when the visible rows end
+    possible: np.ndarray | None = None  # the items that can be answers; None: all
+    active_days: float | None = None  # only items with a row this recent may be listed
+    drifts: bool = False  # whether the answers come after everything that is visible
+    seed: int = 0
+
+    @property
+    def dataset(self) -> Dataset:
+        """The whole contest, hidden rows included."""
+        return self.queries.histories.dataset
+
+    def training_set(self, threads: int = 1) -> TrainingSet:
+        """Gather the visible rows. It is large, so it is not kept."""
+        visible, events = self.visible, self.dataset.events
+        if self.most_rows is not None:
+            visible = events.learnable if visible is None else visible
+            visible = events.newest(visible, self.most_rows)
+        train = TrainingSet.of(self.dataset, visible, self.now, seed=self.seed, threads=threads)
+        return replace(train, fold=self.name)
+
+    def allowed(self) -> np.ndarray:
+        """Mark the items that a list may hold."""
+        dataset, events = self.dataset, self.dataset.events
+        allowed = np.ones(dataset.n_items, bool)
+        for limit in (dataset.rules.allowed, self.possible):
+            if limit is not None:
+                allowed &= limit
+        if self.active_days is not None:
+            assert events.time is not None and self.now is not None
+            active = events.learnable if self.visible is None else self.visible
+            active = active & (events.time >= self.now - self.active_days * SECONDS_PER_DAY)
+            allowed &= np.bincount(events.item[active], minlength=dataset.n_items) > 0
+        return allowed
+
+    def sample(self, size: int, among: np.ndarray | None = None) -> np.ndarray:
+        """Return at most `size` of the queries that a mask selects, ascending; always the same."""
+        pool = self.queries.ids if among is None else np.flatnonzero(among)
+        return np.sort(np.random.default_rng(self.seed).permutation(pool)[:size])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holdout(Fold):
+    """A fold whose queries each have at least one answer. Arrays have a row for each query."""
+
+    number: int  # from 0, the newest
+    drawn: csr_array  # the answers, and the items that are none only for want of being liked
+    is_validation: np.ndarray  # nothing is trained on these until the estimate is made
+    active_share: float  # of the users who could have had an answer, the share who do
+    as_targets: np.ndarray  # the history length of the targets whom it stands for
+    thinned: np.ndarray  # whether the organiser has hidden some of that user's rows at random too
+    fitness: np.ndarray  # how well it stands for the targets, beside others of that length
+    unreachable: np.ndarray  # the chance that its real answer is an item with no row left
+
+    @property
+    def answers(self) -> csr_array:
+        """Queries x items."""
+        return self.queries.answers

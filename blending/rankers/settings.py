@@ -1,0 +1,75 @@
+"""The `[blend]` table. LightGBM's settings go by any of their usual names."""
+
+from typing import Any, Literal
+
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveInt
+
+
+def _setting(*names: str, **limits: Any) -> Any:
+    return Field(None, validation_alias=AliasChoices(*names) if names else None, **limits)
+
+
+class TreeSettings(BaseModel):
+    """The `[blend.lightgbm]` table. The loss, and what makes a run repeatable, are not settings."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    num_iterations: int | None = _setting(
+        "num_iterations", "n_estimators", "num_boost_round", "num_trees", ge=1, le=100_000
+    )
+    learning_rate: float | None = _setting("learning_rate", "eta", gt=0, le=10)
+    num_leaves: int | None = _setting("num_leaves", "max_leaves", ge=2, le=131_072)
+    max_depth: int | None = _setting(ge=-1, le=10_000)
+    min_data_in_leaf: int | None = _setting("min_data_in_leaf", "min_child_samples", ge=1, le=10**9)
+    min_sum_hessian_in_leaf: float | None = _setting(
+        "min_sum_hessian_in_leaf", "min_child_weight", ge=0
+    )
+    min_gain_to_split: float | None = _setting("min_gain_to_split", "min_split_gain", ge=0)
+    lambda_l1: float | None = _setting("lambda_l1", "reg_alpha", ge=0)
+    lambda_l2: float | None = _setting("lambda_l2", "reg_lambda", ge=0)
+    feature_fraction: float | None = _setting("feature_fraction", "colsample_bytree", gt=0, le=1)
+    feature_fraction_bynode: float | None = _setting(
+        "feature_fraction_bynode", "colsample_bynode", gt=0, le=1
+    )
+    bagging_fraction: float | None = _setting("bagging_fraction", "subsample", gt=0, le=1)
+    bagging_freq: int | None = _setting("bagging_freq", "subsample_freq", ge=0, le=10**9)
+    max_bin: int | None = _setting(ge=2, le=65_535)
+    min_data_in_bin: int | None = _setting(ge=1, le=10**9)
+    max_delta_step: float | None = _setting(ge=0)
+    path_smooth: float | None = _setting(ge=0)
+    extra_trees: bool | None = None
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """What the user set, but for the number of trees. Bagging is on if a fraction is given."""
+        chosen = self.model_dump(exclude_none=True, exclude={"num_iterations"})
+        return {"bagging_freq": 1} | chosen if "bagging_fraction" in chosen else chosen
+
+
+class BlendSettings(BaseModel):
+    """What every kind of contest has."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: Literal["lightgbm", "anneal"] = "lightgbm"
+    lightgbm: TreeSettings = TreeSettings()
+
+
+class RankerSettings(BlendSettings):
+    """For a top-N contest. None leaves a size to the data or the metric."""
+
+    queries: int | None = Field(None, ge=100)
+    proposals: int | None = Field(None, ge=1, le=10_000)
+    candidates: int | None = Field(None, ge=1, le=10_000)
+    epochs: PositiveInt | None = None
+    trees: PositiveInt = 20
+    anneal_steps: PositiveInt = 1500
+    rows: PositiveInt = 5_000_000
+
+
+class RatingSettings(BlendSettings):
+    """For a rating contest."""
+
+    rows: PositiveInt = 1_000_000  # Held-out ratings; more than this no longer help the blend.
+    trees: PositiveInt = 400
+    anneal_steps: PositiveInt = 300

@@ -1,0 +1,1 @@
+"""Blend rating models, and validate the blend."""

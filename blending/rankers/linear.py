@@ -15,7 +15,7 @@ from blending.rankers.network import Network, standardised
 from blending.rankers.sampling import TrainingRows
 
 _RIDGE = 3.0
-_MOST_STEPS = 20
+_MOST_STEPS, _STEPS_FOR_A_TEST = 20, 6
 _SMALL_STEP = 3e-4  # as a share of the loss
 
 
@@ -32,13 +32,18 @@ class LinearRanker:
     def of_rows(cls, rows: Sequence[TrainingRows], threads: int) -> LinearRanker:
         """Fit training rows, standardised as the network's inputs are."""
         inputs = standardised(Network.untrained(rows, np.random.default_rng(0)), rows)
-        return cls.fit(Softmax.of(rows), inputs, None, threads)
+        return cls.fit(Softmax.of(rows), inputs, None, threads, _STEPS_FOR_A_TEST)
 
     @classmethod
     def fit(
-        cls, loss: Softmax, inputs: np.ndarray, start: np.ndarray | None, threads: int
+        cls,
+        loss: Softmax,
+        inputs: np.ndarray,
+        start: np.ndarray | None,
+        threads: int,
+        steps: int = 0,
     ) -> LinearRanker:
-        """Minimise by Newton's method. `inputs` is float32 rows x features."""
+        """Take so many Newton steps, or (0) enough. `inputs` is float32 rows x features."""
         queries = np.repeat(np.arange(len(loss)), np.diff(loss.indptr))
         answers = np.add.reduceat(loss.labels.astype(np.float32), loss.indptr[:-1])
         weight, rows = loss.sample_weight[queries], np.arange(len(queries))
@@ -49,7 +54,7 @@ class LinearRanker:
 
         weights = np.zeros(inputs.shape[1], np.float32) if start is None else start
         lowest = value(weights)
-        for _ in range(_MOST_STEPS):
+        for _ in range(steps or _MOST_STEPS):
             gradients = loss.derivatives(inputs @ weights)[0]
             mass = np.maximum(gradients + weight * loss.labels / answers[queries], 0)
             means = summed(queries, rows, mass / np.sqrt(weight), (len(loss), len(rows))) @ inputs
@@ -57,11 +62,11 @@ class LinearRanker:
             ridge = _RIDGE * np.eye(len(weights))
             curvature = gram(scaled, scaled, threads) - means.T @ means + ridge
             step = np.linalg.solve(curvature, gradients @ inputs + _RIDGE * weights)
-            tried = ((weights - step / 2**halvings).astype(np.float32) for halvings in range(8))
-            lower = ((each, new) for each in tried if (new := value(each)) < lowest)
-            before, (weights, lowest) = lowest, next(lower, (weights, lowest))
+            tried = [(weights - size * step).astype(np.float32) for size in (1, 0.5, 0.2, 0)]
+            weights = min(tried, key=value)
+            before, lowest = lowest, value(weights)
             # Each step squares the error, so after a small one next to nothing is left.
-            if before - lowest <= _SMALL_STEP * lowest:
+            if not steps and before - lowest <= _SMALL_STEP * lowest:
                 break
         total = float(loss.sample_weight.sum())
         return cls(weights, curvature, lowest / total, total)

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from scipy.sparse import issparse
 
 from algos.data.arrays import digest
-from contest.api.columns import Ids, with_index, write_frame
+from contest.api.columns import Ids, as_arrow, columns_of, is_frame, write_frame
 from contest.errors import ContestError
 from contest.storage.cache import file_digest
 from contest.storage.workspace import replacing, scratch
@@ -35,10 +37,17 @@ _ID_OF = {"items": "item", "users": "user", "item_map": "item"}
 class Table:
     """A data frame, with the keys that its table would have in contest.toml, but for `path`."""
 
-    def __init__(self, frame: pd.DataFrame, /, **keys: Any) -> None:
-        if not isinstance(frame, pd.DataFrame):
-            raise ContestError(f"Table needs a pandas DataFrame, got {type(frame).__name__}.")
-        self.frame, self.keys = with_index(frame), keys
+    def __init__(self, frame: Any, /, **keys: Any) -> None:
+        if not is_frame(frame):
+            raise ContestError(
+                f"Table needs a frame or a sparse matrix, got {type(frame).__name__}."
+            )
+        self.columns, self.keys = columns_of(frame), keys
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns' names."""
+        return [name for name, _ in self.columns]
 
 
 @dataclass
@@ -63,9 +72,13 @@ class FrameWriter:
 
     def _plain(self, value: Any, key: str) -> Any:
         """Return a setting with its frames written out, and its paths made absolute."""
-        if key == "targets" and isinstance(value, pd.Series | pd.Index | np.ndarray | list | range):
-            value = pd.DataFrame({self.names.get("user", "user"): pd.Series(value)})
-        if isinstance(value, pd.DataFrame):
+        is_array = pd.api.types.is_list_like(value) and not isinstance(value, Mapping)
+        if key == "targets" and is_array and not is_frame(value):
+            users = sorted(value, key=str) if isinstance(value, set | frozenset) else value
+            value = pa.table({self.names.get("user", "user"): as_arrow(users)})
+        if issparse(value):
+            value = _of_matrix(value, key)
+        elif is_frame(value):
             value = self._by_name(value, key)
         if isinstance(value, Table):
             return self._written(value, key)
@@ -77,7 +90,7 @@ class FrameWriter:
             return (Path(value).absolute() if key in _PATH_KEYS else Path(value)).as_posix()
         return value.item() if isinstance(value, np.generic) else value
 
-    def _by_name(self, frame: pd.DataFrame, key: str) -> Table:
+    def _by_name(self, frame: Any, key: str) -> Table:
         if key not in _BY_NAME:
             raise ContestError(
                 f"{key}: needs its columns' roles. Give Table(frame, id=..., tags=[...]), with "
@@ -86,40 +99,49 @@ class FrameWriter:
         table = Table(frame)
         for role in _BY_NAME[key]:
             for name in (role, self.names.get(role)):
-                if name in table.frame:
+                if name in table.names:
                     table.keys[role] = name
         needed = {"interactions": ("user", "item"), "targets": ("user",)}.get(key, ("item",))
         for role in needed:
             if role not in table.keys:
                 raise ContestError(
                     f"{key}: has no column `{role}`. Name it, as in Table(frame, {role}=...). "
-                    f"The columns are: {', '.join(table.frame.columns)}."
+                    f"The columns are: {', '.join(table.names)}."
                 )
         return table
 
     def _written(self, table: Table, key: str) -> dict[str, Any]:
-        frame, keys = table.frame, {k: each for k, each in table.keys.items() if each is not None}
+        names, keys = table.names, {k: each for k, each in table.keys.items() if each is not None}
         keys |= {role: _as_names(keys[role]) for role in _ROLES if role in keys}
+        wanted = names
         if "query" not in keys:
-            wanted = list(dict.fromkeys(_flat([keys[role] for role in _ROLES if role in keys])))
+            wanted = list(_flat([keys[role] for role in _ROLES if role in keys]))
             for name in wanted:
-                if (count := list(frame).count(name)) != 1:
+                if (count := names.count(name)) != 1:
                     raise ContestError(
                         f"{key}: has {count or 'no'} column{'s' * (count > 1)} `{name}`. "
-                        f"The columns are: {', '.join(frame.columns)}."
+                        f"The columns are: {', '.join(names)}."
                     )
-            frame = frame[wanted]
+        columns = {name: column for name, column in table.columns if name in wanted}
         whose = {"user": "user", "item": "item", "id": _ID_OF.get(key, "id")}
-        ids = {keys[r]: kind for r, kind in whose.items() if keys.get(r) in list(frame)}
-        for name, kind in ids.items():
-            self.ids[kind].learn(frame[name])
+        for role in (role for role in whose if keys.get(role) in columns):
+            self.ids[whose[role]].learn(columns[keys[role]])
         if key == "interactions" and not self.names:
             self.names = {role: keys[role] for role in _EVENT_ROLES if role in keys}
         with scratch(self.folder) as folder:
-            write_frame(frame, written := folder / "frame.parquet", () if "query" in keys else ids)
+            write_frame(list(columns.items()), written := folder / "frame.parquet")
             name = f"{key}-{file_digest(written)[:12]}.parquet"
             written.replace(self.folder / name)
         return self._plain(keys, "") | {"path": name}
+
+
+def _of_matrix(matrix: Any, key: str) -> Table:
+    """Row and column numbers are the ids. Values other than 1 are weights."""
+    roles = {"user": "row", "item": "column", "weight": "value"}
+    if key in ("items", "users"):
+        roles = {"id": "row", "tags": "column", "tag_weight": "value"}
+    is_weighted = key != "candidates" and (matrix.tocsr().data != 1).any()
+    return Table(matrix, **dict(list(roles.items())[: 2 + is_weighted]))
 
 
 def _as_names(value: Any) -> Any:
@@ -147,6 +169,6 @@ def _toml(value: Any, key: str) -> str:
     if isinstance(value, int | float):
         return repr(value)
     raise ContestError(
-        f"{key}: cannot be a {type(value).__name__}. Give a pandas DataFrame or a Table for data, "
+        f"{key}: cannot be a {type(value).__name__}. Give a frame or a Table for data, "
         "and text, numbers, lists or dicts for settings."
     )

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field, fields, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from algos.errors import AlgorithmError
-from contest.api.columns import Ids, id_text, with_index, write_frame
+from contest.api.columns import Ids, columns_of, id_text, write_frame
 from contest.api.frames import FrameWriter, Table
 from contest.commands.explain import ListExplanation, RatingExplanation, explain
 from contest.commands.fuse.fuse import fuse
@@ -42,8 +43,10 @@ lazy from contest.commands.export.split import export_split
 lazy from contest.commands.report import build_report, write_report
 
 AnyPath = Path | str
-Data = Table | pd.DataFrame | Mapping[str, Any]  # a mapping is a table of contest.toml
-Submission = AnyPath | pd.DataFrame | int  # a number is an id in the history
+Frame = Any  # of pandas, Polars or Arrow, or a sparse matrix
+Data = Table | Frame | Mapping[str, Any]  # a mapping is a table of contest.toml
+Lists = AnyPath | Frame | Mapping | pd.Series  # the last two give each user's items
+Submission = Lists | int  # a number is an id in the history
 
 
 class _Logged(Progress):
@@ -146,7 +149,7 @@ class Workbench:
         method: str | None = None,
         quick: bool | None = None,
         estimate_only: bool = False,
-        scores: AnyPath | pd.DataFrame | None = None,
+        scores: AnyPath | Frame | None = None,
         use_feedback: bool = False,
         public_share: float | None = None,
     ) -> BlendResult:
@@ -182,7 +185,7 @@ class Workbench:
 
     def score(
         self,
-        key: AnyPath | pd.DataFrame,
+        key: Lists,
         submission: Submission | None = None,
         *,
         metric: str | None = None,
@@ -196,7 +199,7 @@ class Workbench:
         self,
         first: Submission,
         second: Submission,
-        key: AnyPath | pd.DataFrame,
+        key: Lists,
         *,
         metric: str | None = None,
     ) -> Comparison:
@@ -209,7 +212,7 @@ class Workbench:
         self,
         submissions: Sequence[Submission],
         output: AnyPath,
-        key: AnyPath | pd.DataFrame | None = None,
+        key: Lists | None = None,
     ) -> FuseResult:
         """Blend finished submissions into `output`, learning on the key's users if there is one."""
         with self._files(key, *submissions) as (key_path, *paths):
@@ -304,14 +307,14 @@ class Workbench:
         with _own_errors(), ExitStack() as stack:
 
             def path_of(each: Submission | None) -> Path | None:
-                if isinstance(each, pd.DataFrame):
-                    path = stack.enter_context(scratch(self._workspace.cache)) / "frame.parquet"
-                    write_frame(with_index(each), path)
-                    return path
+                if each is None or isinstance(each, str | PathLike):
+                    return None if each is None else Path(each)
                 if isinstance(each, int | np.integer):
                     entry = self._history.entry(int(each))
                     return stack.enter_context(unpacked(self._history, entry))
-                return None if each is None else Path(each)
+                path = stack.enter_context(scratch(self._workspace.cache)) / "frame.parquet"
+                write_frame(columns_of(each), path)
+                return path
 
             yield [path_of(each) for each in given]
 

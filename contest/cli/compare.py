@@ -43,7 +43,7 @@ def command(
     With --metric no config is needed. If there is one, each user group is compared too.
     """
     config, progress = judging.optional_config(config_path), TerminalProgress()
-    measure = choose_metric(metric, config, **conventions)
+    measure = choose_metric(metric, config, key, **conventions)
     inputs = ListInputs(config, Workspace(out), lists)
     found = compare_files(first, second, key, measure, inputs, progress, seed, threshold, cost)
     if as_json:

@@ -47,7 +47,7 @@ def command(
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = None
     if metric or config or any(conventions.values()):
-        measure = choose_metric(metric, config, **conventions)
+        measure = choose_metric(metric, config, key, **conventions)
     how = RunOptions(seed=seed, threads=threads)
     result = fuse(files, output, key, measure, config, Workspace(out), how, progress, lists=lists)
     if as_json:

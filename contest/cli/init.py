@@ -21,11 +21,13 @@ def _known(context: click.Context, option: click.Parameter, encoding: str) -> st
 @click.command("init")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--encoding", default="utf-8", callback=_known, help="Of the files, such as cp1252.")
+@click.option("--user", help="The column of users, where its name does not say so.")
+@click.option("--item", help="The column of items, likewise.")
 @options.out
 @options.as_json
-def command(folder: Path, encoding: str, out: Path, as_json: bool) -> None:
+def command(folder: Path, encoding: str, out: Path, as_json: bool, **named: str | None) -> None:
     """Look at a folder of contest files and write a commented contest.toml."""
-    path, draft = write_config(folder, out, encoding)
+    path, draft = write_config(folder, out, encoding, **named)
     if as_json:
         found = {"guesses": draft.guesses(), "unknown": draft.unknown, "unused": draft.unused}
         print_json({"config": str(path), **found})

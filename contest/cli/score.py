@@ -39,7 +39,7 @@ def command(
     With --metric no config is needed. If there is one, its conventions and layout are used.
     """
     config, progress = judging.optional_config(config_path), TerminalProgress()
-    measure = choose_metric(metric, config, **conventions)
+    measure = choose_metric(metric, config, key, **conventions)
     inputs = ListInputs(config, Workspace(out), lists)
     result = score_file(file, key, measure, inputs, progress, threshold, cost)
     if as_json:

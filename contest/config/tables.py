@@ -31,6 +31,14 @@ def _separator(value: Any) -> Any:
     return "\t" if value in ("tab", "\\t") else value
 
 
+def _known_encoding(value: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), value)
+    except LookupError:
+        raise ValueError(f'{value!r} is not an encoding. Try "utf-8" or "cp1252"') from None
+    return value
+
+
 def as_labels(names: tuple[str, ...]) -> tuple[str, ...]:
     """Spell event types as the data's are spelt once read."""
     return tuple(folded(texts(names)).to_pylist())
@@ -39,6 +47,7 @@ def as_labels(names: tuple[str, ...]) -> tuple[str, ...]:
 Text = Annotated[str, Field(min_length=1)]
 Names = Annotated[tuple[Text, ...], BeforeValidator(listed)]
 Separator = Annotated[Text, BeforeValidator(_separator)]
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
 Days = Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)]
 
 
@@ -64,12 +73,12 @@ class InputTable(Section):
     """Where a table is and how to read it."""
 
     path: Names = ()
-    format: Literal["table", "lists", "parquet", "jsonl", "github-repos", "github-languages"] = (
-        "table"
-    )
+    format: Literal[
+        "table", "lists", "parquet", "jsonl", "svmlight", "github-repos", "github-languages"
+    ] = "table"
     separator: Separator | None = None
     columns: Names = ()
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     decimal: Literal[".", ","] | None = None
     time_format: Text | None = None
     query: Text | None = None
@@ -78,16 +87,7 @@ class InputTable(Section):
     @classmethod
     def _format_by_any_name(cls, value: Any) -> Any:
         value = value.strip().lower() if isinstance(value, str) else value
-        return "table" if value in ("csv", "tsv", "recbole") else value
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, value: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), value)
-        except LookupError:
-            raise ValueError(f'{value!r} is not an encoding. Try "utf-8" or "cp1252"') from None
-        return value
+        return "table" if value in ("csv", "tsv", "recbole", "excel") else value
 
 
 class PairTable(InputTable):
@@ -279,6 +279,7 @@ class Submission(Section):
     file: Text
     format: Literal["lists", "kaggle", "long", "trec"] | None = None
     like: Text | None = None
+    encoding: Encoding = "utf-8"  # of the sample
     header: Names = ()
     first_line: Annotated[str, Field(pattern=r"^[^\r\n]+$")] | None = None
     separator: Separator | None = None
@@ -297,6 +298,8 @@ class Submission(Section):
         if self.like:
             own = ("format", "header", "first_line", "separator", "user_column")
             self.forbid("`like` already gives the layout", *own)
+        else:
+            self.forbid("it is the sample's, and there is no `like`", "encoding")
         if self.first_line:
             self.forbid("`first_line` already gives the first line", "header")
         if self.format in ("long", "trec"):

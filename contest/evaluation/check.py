@@ -11,7 +11,7 @@ from contest.loading.contest import Contest
 from contest.loading.layout import layout_of
 from submissions.evaluation.rules import Fault, ListRules, layout_faults, list_faults, rating_faults
 from submissions.formats.predictions import pair_ids, read_ratings
-from submissions.formats.shape import find_shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import take
 from submissions.tables.table import distinct, pair_codes
 

@@ -13,7 +13,9 @@ from contest.loading.layout import layout_of, read_item_map
 from contest.progress import Progress
 from submissions.formats.layout import fill_template
 from submissions.formats.reading import Key, Lists, read_submission
-from submissions.formats.shape import Hints, Shape, find_shape
+from submissions.formats.roles import Hints
+from submissions.formats.shape import Shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import as_numpy, concat, glue, positions, take
 from submissions.tables.table import Column
 

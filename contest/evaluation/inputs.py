@@ -14,7 +14,8 @@ from submissions.evaluation.scoring import Score, require_shared, score_lists, u
 from submissions.formats.nested_key import is_nested, read_nested_key
 from submissions.formats.predictions import Ratings, match_rows, read_ratings
 from submissions.formats.reading import Key, Lists, read_key, read_submission
-from submissions.formats.shape import Shape, find_shape
+from submissions.formats.shape import Shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.text import counted, shown
 lazy from contest.config import Config
 lazy from contest.evaluation.files import hints_of, in_submission_terms, read_own_submission
@@ -22,13 +23,21 @@ lazy from contest.loading import load_contest
 lazy from contest.loading.layout import layout_of
 
 
-def choose_metric(text: str | None, config: Config | None, **given: str | None) -> Metric:
-    """Return the metric that is named, or else the config's. `given` conventions go first."""
+def choose_metric(
+    text: str | None, config: Config | None, key: Path | None = None, **given: str | None
+) -> Metric:
+    """Return the metric that is named, or else the config's.
+
+    The `given` conventions go before the config's. With neither, a key of qrels has trec_eval's.
+    """
     name = (text or (config.metric if config else "")).strip().lower()
     if not name:
         raise ContestError("Give --metric (such as map@12), or --config with a contest.toml.")
     chosen = {setting: value for setting, value in given.items() if value}
-    conventions = (dict(config.scoring) if config else {}) | chosen
+    conventions = dict(config.scoring) if config else {}
+    if key and key.is_file() and not config and "@" in name and find_shape(key).format == "qrels":
+        conventions = {"denominator": "all", "empty_users": "zero"}
+    conventions |= chosen
     try:
         metric = Metric.parse(name, **conventions)
     except ValueError as error:

@@ -139,11 +139,11 @@ def _listing(
         return None
     user, item = pair_names(source)
     table = reader.read(source, (section,), [user, item])
-    if table[item].holds_lists():
-        table = table.spread(item)
-    label = ", ".join(source.path)
+    table, label = table.spread(item)[0], ", ".join(source.path)
     filled = ~table[item].empty()
-    if source.is_lists and not filled.any():  # one id a line: they are items, for everyone
+    is_flat = source.is_lists and not filled.any()
+    reader.check_ids(table, user=None if is_flat else user, item=user if is_flat else item)
+    if is_flat:  # one id a line: they are items, for everyone
         who, what = None, table[user]
     else:
         who = table.filled(user).select(filled) if user else None

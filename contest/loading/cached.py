@@ -9,10 +9,12 @@ from contest.config import Config
 from contest.loading.build import build
 from contest.loading.contest import PARTS, Contest
 from contest.loading.files import Reader, input_paths
+from contest.loading.spellings import DecimalIds, Spellings
 from contest.progress import Progress
 from contest.storage.cache import Cache
 from contest.storage.records import from_arrays, to_arrays
 from contest.storage.workspace import Workspace
+from submissions.tables.structured import partitions
 
 _NOT_READ = {"groups", "sources", "blend", "scoring"}
 _PIECE_BYTES = 4_000_000
@@ -38,12 +40,18 @@ def load_contest(
     if use_fetched:
         paths.append(fetched)
         progress.note(f"Using the facts in {fetched}, which `contest fetch` wrote.")
-    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), _contents(paths, threads))
+    contents = (_contents(paths, threads), list(map(partitions, paths)))
+    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), *contents)
 
     def read() -> Arrays:
         notes = _Notes()
-        reader = Reader(config, notes, workspace.cache, threads)
-        return to_arrays(build(reader, fetched if use_fetched else None) | {"notes": notes.notes})
+        reader = Reader(config, notes, workspace.cache, threads, Spellings(notes.note))
+        while True:
+            try:
+                parts = build(reader, fetched if use_fetched else None)
+                return to_arrays(parts | {"notes": list(dict.fromkeys(notes.notes))})
+            except DecimalIds as found:
+                notes.note(str(found))
 
     parts = from_arrays(Cache(workspace.cache).fetch("dataset", key, read), *PARTS)
     for note in parts.pop("notes"):

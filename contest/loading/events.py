@@ -51,11 +51,23 @@ def read_log(reader: Reader, source: InteractionsTable, place: Place) -> Log:
     user, item = pair_names(source)
     others = (source.time, source.weight, source.rating, source.basket, source.event)
     table = reader.read(source, place, [user, item, *others, *source.numbers])
-    if in_cells := table[item].holds_lists():
-        table = table.spread(item)
-    items = table[item] if source.is_lists or in_cells else table.filled(item)
-    named = table[user].select(items.empty() | (not source.fit)).values
-    log = Log(source, named, {"user": table[user], "item": items})
+    reader.check_ids(table, user=user)
+    in_lists = source.is_lists or table.lists(item) is not None
+    everyone, (table, rows) = (
+        table[user],
+        table.spread(item, *filter(None, others), *source.numbers),
+    )
+    reader.check_ids(table, item=item)
+    filled = ~(table[item] if in_lists else table.filled(item)).empty()
+    learned = np.zeros(len(everyone), bool)
+    learned[rows[filled]] = source.fit
+    named = everyone.select(~learned).values
+    if not filled.all():
+        table = table.select(np.flatnonzero(filled))
+    ids = {"user": table[user], "item": table[item]}
+    log = Log(
+        source, named, {n: c.select(slice(None)) for n, c in ids.items()} if in_lists else ids
+    )
     if source.basket:
         log.ids["basket"] = table[source.basket]
     if source.event or source.event_name:
@@ -74,7 +86,7 @@ def read_log(reader: Reader, source: InteractionsTable, place: Place) -> Log:
         table.refuse(source.weight, log.values["weight"] < 0, problem)
     for name in source.numbers:
         log.numbers[name] = parse_numbers(table, name, source.decimal, dtype=np.float32)
-    kept = ~items.empty()
+    kept = np.ones(len(table), bool)
     if source.time and not source.keep_outliers:
         log.values["time"] = without_stray_times(
             table, source.time, log.values["time"], reader.progress.note

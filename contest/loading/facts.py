@@ -1,6 +1,7 @@
 """Gather what item or user tables state, and merge it into one row per item or user."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,8 @@ from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import LIST_SEPARATOR, Column, Table, distinct, first_rows
 from submissions.tables.text import counted
 from submissions.tables.times import parse_times
+
+_AGREEMENT = 0.9
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,9 @@ def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
     columns = [source.id, *(name for group in source.tags for name in group), source.tag_weight]
     columns += [*source.text, *source.numbers, source.created, *source.links, source.true_count]
     table = reader.read(source, place, [*columns, *source.public_ratings])
+    reader.check_ids(table, **{str(place[0]).removesuffix("s"): source.id})
+    for name in source.links:
+        reader.check_ids(table, item=name)
     said = Statements(", ".join(source.path), table.filled(source.id or ""))
     weights = None
     if source.tag_weight:
@@ -110,6 +116,36 @@ class Merger:
         self.tables = [(table, table.ids.find(ids)) for table in tables]
         self.size = len(ids)
         self.progress = progress
+        for later in range(len(tables)):
+            for earlier in self.tables[:later]:
+                self._keep_apart(earlier, self.tables[later])
+
+    def _keep_apart(self, *pair: tuple[Statements, np.ndarray]) -> None:
+        """Columns of one name are one column only if their tables agree where they overlap."""
+        first, second = (table for table, _ in pair)
+        suffix = f" ({PurePath(second.label).name.partition('.')[0]})"
+
+        def differ(*sides: tuple[np.ndarray, np.ndarray]) -> bool:
+            common = np.setdiff1d(np.intersect1d(sides[0][0], sides[1][0]), -1)
+            stated = [np.unique((who + 1j * own)[np.isin(who, common)]) for who, own in sides]
+            return len(np.intersect1d(stated[0], stated[1])) < _AGREEMENT * min(map(len, stated))
+
+        for key in [key for key in second.values if key[1] and key in first.values]:
+            known = [(who, table.values[key], ~np.isnan(table.values[key])) for table, who in pair]
+            if not second.gaps_only and differ(*((w[k], v[k]) for w, v, k in known)):
+                second.values[key[0], key[1] + suffix] = second.values.pop(key)
+        for name in [name for name in second.tags if name in first.tags and not second.gaps_only]:
+            tags = [(who, table.tags[name]) for table, who in pair]
+            labels = concat(folded(own.names.values) for _, own in tags)
+            sides = [
+                (
+                    np.where(own.names.empty(), -1, who[own.rows]),
+                    positions(folded(own.names.values), labels)[own.names.codes],
+                )
+                for who, own in tags
+            ]
+            if differ(*sides):
+                second.tags[name + suffix] = second.tags.pop(name)
 
     def facts(self, items: pa.Array) -> Facts:
         """Return the facts; links point into `items`."""

@@ -13,28 +13,34 @@ from contest.config import Config, load_config
 from contest.config.document import Key
 from contest.config.tables import InputTable, PairTable
 from contest.errors import ContestError
+from contest.loading.spellings import Spellings
 from contest.progress import Progress
-from submissions.formats.lists import header_lines, read_lists, skipped_note
-from submissions.formats.recognition import recognise_header
+from submissions.formats.lists import read_lists, skipped_note
+from submissions.formats.sniff import header_lines, recognise_header
 from submissions.tables.delimited import read_delimited
 from submissions.tables.header import Header, find_header, locate
-from submissions.tables.structured import format_of, read_structured
+from submissions.tables.structured import column_names, format_of, read_structured
 from submissions.tables.table import Batch, Table
 from submissions.tables.text import first_lines
 lazy from contest.loading.query import run_query
+lazy from contest.storage.foreign_files import without_outputs
 
 Place = tuple[Key, ...]
 
 
 def expand(folder: Path, pattern: str) -> list[Path]:
-    """Return the file of exactly this name, or else the files that it matches, in natural order."""
+    """Return the file of this name, a folder's files, or a pattern's, in natural order.
+
+    What `contest` wrote is no input unless it is named in full.
+    """
     pattern = os.fsdecode(pattern.encode())  # a config is UTF-8 under any locale
-    path = folder / pattern
-    if path.is_file():
+    if (path := folder / pattern).is_file():
         return [path]
+    if path.is_dir():  # of partitions, beside which writers leave files such as `_SUCCESS`
+        pattern = f"{glob.escape(pattern)}/**/[!_.]*"
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
     names.sort(key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
-    return [folder / name for name in names if (folder / name).is_file()]
+    return without_outputs([folder / name for name in names if (folder / name).is_file()])
 
 
 def as_text(path: Path | str | bytes) -> str:
@@ -77,6 +83,7 @@ class Reader:
     progress: Progress
     scratch: Path | None = None
     threads: int = 1
+    spellings: Spellings | None = None
 
     def paths(self, source: InputTable, place: Place) -> list[Path]:
         """Return a table's files."""
@@ -95,6 +102,23 @@ class Reader:
                     raise self.config.error(f"{message} Remove it.", *place, key)
         files = (self.batches(source, path, wanted) for path in paths)
         return Table.collect(wanted, chain.from_iterable(files), self.threads)
+
+    def check_ids(self, table: Table, **columns: str | None) -> None:
+        """Hold a table's `user` and `item` columns against the other tables'."""
+        for role, name in columns.items():
+            if name and self.spellings:
+                self.spellings.check(role, table, name)
+
+    def names(self, source: InputTable, path: Path) -> list[str]:
+        """Return all the columns of one file, before any query."""
+        if (form := _form(source, path)) == "lists":
+            return ["user", "item"]
+        if form != "table":
+            return column_names(path, form, source.encoding)
+        header = find_header(path, [], source.separator, source.columns, source.encoding)
+        if not (source.separator or source.columns):  # with no names to look for, a title fits too
+            header = recognise_header(first_lines(path, source.encoding)) or header
+        return [name for name in header.names if name]
 
     def batches(self, source: InputTable, path: Path, wanted: Sequence[str]) -> Iterator[Batch]:
         """Yield the wanted columns of one file, before any query."""

@@ -15,10 +15,10 @@ from submissions.tables.text import shown, suffix
 
 def sample_of(config: Config) -> Sample | None:
     """Return the sample that `like` names, if any."""
-    if not config.submission.like:
+    if not (own := config.submission).like:
         return None
-    path = paths_of(config, [config.submission.like], "submission", "like")[0]
-    return read_sample(path, config.measure.k or None, config.submission.item_separator)
+    path = paths_of(config, [own.like], "submission", "like")[0]
+    return read_sample(path, config.measure.k or None, own.item_separator, own.encoding)
 
 
 def layout_of(config: Config) -> Layout:

@@ -13,13 +13,13 @@ import pyarrow as pa
 from contest.config.tables import InputTable
 from contest.loading.files import Place, Reader, as_text
 from contest.storage.workspace import scratch
-from submissions.formats.recognition import recognise_header
-from submissions.tables.header import find_header, locate
-from submissions.tables.structured import connect, format_of, typed_batches
+from submissions.tables.header import locate
+from submissions.tables.structured import connect, format_of, partitions, typed_batches
 from submissions.tables.table import Batch
-from submissions.tables.text import first_lines
 
 _MAX_JSON_OBJECT = 256_000_000
+# In a type, and not as the name of a field, which a space follows.
+_RESPELLING = r"\b(UUID|DATE|TIME\w*( WITH TIME ZONE)?|U?HUGEINT)(?=[\[,)]|$)"
 
 
 def run_query(
@@ -60,24 +60,34 @@ def _define_source(connection: Any, reader: Reader, source: InputTable, paths: l
         # A view takes no parameters, so the names travel in a variable and stay out of the SQL.
         names = [glob.escape(as_text(path.resolve())) for path in paths]
         connection.execute("SET VARIABLE source_files = ?", [names])
-        function, options = "read_parquet", "hive_partitioning = false"
+        files = "getvariable('source_files')"
         if form == "jsonl":
-            largest = min(max(path.stat().st_size for path in paths), _MAX_JSON_OBJECT)
-            function = "read_json"
-            options += f", maximum_object_size = {max(largest, 2**26)}"
-        connection.execute(
-            f"CREATE VIEW source AS FROM {function}(getvariable('source_files'), {options})"
-        )
+            _define_json(connection, files, max(path.stat().st_size for path in paths))
+        else:
+            hive = f"hive_partitioning = {bool(partitions(paths[0]))}, hive_types_autocast = false"
+            connection.execute(f"CREATE VIEW source AS FROM read_parquet({files}, {hive})")
         return
-    columns = ["user", "item"]
-    if form == "table":
-        header = find_header(paths[0], [], source.separator, source.columns, source.encoding)
-        if not (source.separator or source.columns):  # with no names to look for, a title fits too
-            header = recognise_header(first_lines(paths[0], source.encoding)) or header
-        columns = [name for name in header.names if name]
+    columns = reader.names(source, paths[0])
     quoted = ['"{}" VARCHAR'.format(name.replace('"', '""')) for name in columns]
     connection.execute(f"CREATE TABLE source ({', '.join(quoted)})")
     for path in paths:
         for batch in reader.batches(source, path, columns):
             connection.register("batch", pa.Table.from_arrays(list(batch.cells), columns))
             connection.execute("INSERT INTO source SELECT nullif(trim(COLUMNS(*)), '') FROM batch")
+
+
+def _define_json(connection: Any, files: str, size: int) -> None:
+    """Take types from all the rows, and keep as text what another type would respell."""
+    limit = max(min(size, _MAX_JSON_OBJECT), 2**26)
+    read = f"read_json({files}, hive_partitioning = false, maximum_object_size = {limit}"
+    found = connection.execute(f"DESCRIBE FROM {read}, sample_size = -1)").fetchall()
+    types = {name: re.sub(_RESPELLING, "VARCHAR", kind) for name, kind, *_ in found}
+    view = f"CREATE OR REPLACE VIEW source AS FROM {read}, columns = getvariable('source_types'))"
+    connection.execute("SET VARIABLE source_types = ?", [types]).execute(view)
+    # A whole number beyond 64 bits is taken for a float, which has too few digits for an id.
+    for name in [name for name, kind in types.items() if "DOUBLE" in kind]:
+        column = '"{}"::VARCHAR'.format(name.replace('"', '""'))
+        huge = rf"FROM source WHERE regexp_matches({column}, '\de\+(1[6-9]|[2-9]\d)') LIMIT 1"
+        if connection.execute(huge).fetchall():
+            types[name] = types[name].replace("DOUBLE", "VARCHAR")
+    connection.execute("SET VARIABLE source_types = ?", [types]).execute(view)

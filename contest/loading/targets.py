@@ -48,6 +48,9 @@ def read_targets(
         label = ", ".join(config.targets.path)
     elif sample and not template:
         ids = sample.ids()
+        # The sample's spelling is the organiser's, so it is never mended.
+        if reader.spellings:
+            reader.spellings.add("user", (str(sample.path), ids))
         rows, label, sample = TargetRows(Column.of(ids), ids), str(sample.path), None
     else:
         keys = pa.RecordBatch.from_arrays([pc.utf8_length(named), named], ["length", "id"])
@@ -90,6 +93,7 @@ def _from_table(reader: Reader) -> TargetRows:
     user, item = pair_names(source)
     item = item if config.is_rating else ""
     table = reader.read(source, ("targets",), [user, item, source.id, source.time])
+    reader.check_ids(table, user=user, item=item)
     named = {"user": user, "item": item, "id": source.id}
     fields = {role: table.filled(name).cells() for role, name in named.items() if name}
     template = config.submission.row_id or ("{id}" if source.id else "{user}")

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from contest.errors import ContestError
 from contest.loading import Contest
-from submissions.formats.shape import Shape, find_shape
+from submissions.formats.shape import Shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import Table
 from submissions.tables.text import shown
@@ -60,20 +59,7 @@ def read_scored_rows(contest: Contest, shape: Shape, more: Sequence[str] = ()) -
             f"{', but has ' + ', '.join(map(shown, shape.names[:12])) if shape.names else ''}."
         )
     ids = [shape.columns["user"], shape.columns["item"]]
-    scores = _finite_column(shape.path, score) if shape.format == "parquet" else None
-    table = shape.read([*ids, *more, *[score] * (scores is None)])
-    if scores is None:
-        scores = parse_numbers(table, score, required=True)
+    table = shape.read([*ids, *more, score])
     users, items = map(table.filled, ids)
-    table.columns |= {"user": users, "item": items}
+    scores = parse_numbers(table, score, required=True)
     return ScoredRows(table, users.find(contest.user_ids), items.find(contest.item_ids), scores)
-
-
-def _finite_column(path: Path, name: str) -> np.ndarray | None:
-    """Spelling millions of scores out as text is slow, so only faulty ones go that way."""
-    try:
-        with path.open("rb") as opened, pq.ParquetFile(opened) as file:
-            values = file.read([name])[0].cast(pa.float64()).to_numpy()
-    except pa.ArrowException, OSError:
-        return None
-    return values if (np.abs(values) <= np.finfo(np.float32).max).all() else None

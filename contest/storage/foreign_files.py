@@ -1,4 +1,4 @@
-"""Before an output replaces a file that we did not write, or that was edited, keep a copy."""
+"""Tell our own outputs from other files, and keep a copy of those before one is replaced."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,16 +9,14 @@ from pathlib import Path
 from algos.data.arrays import digest
 from contest.progress import Progress
 from contest.storage.cache import file_digest
+from contest.storage.history import History
 from contest.storage.workspace import Workspace, replacing
 
 
 @contextmanager
 def keeping_foreign(workspace: Workspace, progress: Progress, *paths: Path) -> Iterator[None]:
     """Wrap the writing of these files. What they hold afterwards is known as ours."""
-    receipts = {
-        path: workspace.state / "written" / digest(relpath(path.resolve(), workspace.out.resolve()))
-        for path in paths
-    }
+    receipts = {path: _receipt(workspace, path) for path in paths}
     for path, receipt in receipts.items():
         if path.is_file() and not (receipt.exists() and receipt.read_text() == file_digest(path)):
             progress.note(
@@ -29,6 +27,25 @@ def keeping_foreign(workspace: Workspace, progress: Progress, *paths: Path) -> I
     for path, receipt in receipts.items():
         with replacing(receipt, durable=False) as temporary:
             temporary.write_text(file_digest(path))
+
+
+def _receipt(workspace: Workspace, path: Path) -> Path:
+    return workspace.state / "written" / digest(relpath(path.resolve(), workspace.out.resolve()))
+
+
+def without_outputs(paths: list[Path]) -> list[Path]:
+    """Leave out the files that a run wrote into a folder above them, and that nobody changed."""
+    outs = {Workspace(folder) for path in paths for folder in path.absolute().parents}
+    written = set()
+    for workspace in (each for each in outs if each.state.is_dir()):
+        made = (each for each in History(workspace).entries() if each.origin != "found")
+        written |= {((workspace.out / each.file).resolve(), each.content) for each in made}
+        receipts = ((path.resolve(), _receipt(workspace, path)) for path in paths)
+        written |= {(path, own.read_text()) for path, own in receipts if own.exists()}
+    known = {path for path, _ in written}
+    return [
+        p for p in paths if p.resolve() not in known or (p.resolve(), file_digest(p)) not in written
+    ]
 
 
 def keep(workspace: Workspace, path: Path) -> Path:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -124,7 +123,7 @@ def rating_faults(ratings: Ratings, wanted: pa.Array) -> Iterator[Fault]:
 def layout_faults(shape: Shape, layout: Layout) -> Iterator[Fault]:
     """Yield the ways in which the file's text departs from the contest's layout."""
     path, top = shape.path, np.ones(1, int)
-    if layout.first_line and not starts_as(path, layout):
+    if layout.first_line and not (starts_as(path, layout) or shape.comments):
         found = shown(first_lines(path)[0]) if shape.format != "parquet" else "Parquet"
         remedy = f"It must be {layout.first_line!r}."
         yield Fault("wrong first line", remedy, top, lambda _: f"the file starts with {found}")
@@ -132,13 +131,13 @@ def layout_faults(shape: Shape, layout: Layout) -> Iterator[Fault]:
         remedy = f"The contest takes the {layout.format} format."
         yield Fault("wrong format", remedy, top, lambda _: f"this is a {shape.format} file")
     elif layout.format == "lists":
-        yield from _punctuation(path, layout)
+        yield from _punctuation(shape, layout)
 
 
-def _punctuation(path: Path, layout: Layout) -> Iterator[Fault]:
-    with open_text(path, newline="") as (file, _):
-        lines = list(file)
-    skipped = int(layout.first_line is not None)
+def _punctuation(shape: Shape, layout: Layout) -> Iterator[Fault]:
+    with open_text(shape.path, newline="") as (file, _):
+        lines = ["" if shape.comments and line.lstrip()[:1] == "#" else line for line in file]
+    skipped = shape.skip if shape.comments else int(layout.first_line is not None)
     after_user, between = re.escape(layout.separator.strip()), re.escape(layout.item_separator)
     tests = {}
     if layout.user_column and after_user:

@@ -10,6 +10,7 @@ from submissions.errors import FileError
 from submissions.evaluation.metrics import MAX_EXPONENTIAL_GRADE, Grades, Metric
 from submissions.formats.reading import Key, Lists
 from submissions.tables.arrow import folded, is_empty, matches, positions
+from submissions.tables.spelling import two_spellings
 from submissions.tables.table import Column, among, distinct, first_rows, pair_codes
 from submissions.tables.text import counted, shown
 
@@ -104,6 +105,11 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
     by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
     notes = key.notes + submission.notes
+    for noun, own, true in (
+        ("user", submission.users, truth.users),
+        ("item", submission.items.values, truth.items.values),
+    ):
+        notes += filter(None, [two_spellings(noun, ("the submission", own), ("the key", true))])
     if len(submission.again[0]):
         notes.append(
             f"A user comes again on {counted(len(submission.again[0]), 'line')}. Its lines are "
@@ -114,7 +120,7 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     if not len(item):
         notes.append("Every submitted list is empty.")
     elif (item < 0).all():
-        _refuse_other_spelling(submission.items.values, truth.items.values)
+        _refuse_other_case(submission.items.values, truth.items.values)
         notes.append("No submitted item is anywhere in the key.")
     answered = positions(truth.users, submission.users) >= 0
     return Score(
@@ -131,13 +137,10 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     )
 
 
-def _refuse_other_spelling(submitted: pa.Array, answers: pa.Array) -> None:
-    """A score of 0 may be true, but not if ids match once a spreadsheet's damage is undone."""
-    loose = [
-        pc.replace_substring_regex(folded(ids), r"^0+|\.0+$", "") for ids in (submitted, answers)
-    ]
-    twin = positions(*loose)
-    if (alike := (twin >= 0) & ~is_empty(loose[0])).any():
+def _refuse_other_case(submitted: pa.Array, answers: pa.Array) -> None:
+    """A score of 0 may be true, but not if the ids match in another letter case."""
+    twin = positions(folded(submitted), folded(answers))
+    if (alike := (twin >= 0) & ~is_empty(submitted)).any():
         row = alike.argmax()
         raise FileError(
             f"the submission and the key share no item: one has {shown(submitted[row])}, the "

@@ -8,7 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from submissions.tables.arrow import TEXT, as_arrow, glue, is_empty, matches, take, text, to_bytes
+from submissions.formats.lists import MAX_USER_ID
+from submissions.tables.arrow import (
+    TEXT,
+    as_arrow,
+    as_numpy,
+    glue,
+    is_empty,
+    matches,
+    take,
+    text,
+    to_bytes,
+)
 
 _CELLS_PER_BLOCK = 1_000_000
 RATING_DECIMALS = 6
@@ -43,7 +54,8 @@ class Layout:
     def cannot_hold_users(self, users: pa.Array) -> np.ndarray:
         """Likewise for the ids that start rows."""
         if self.format == "lists" and self.user_column:
-            return _holding(users, r"\s,;:", self.separator) | matches(users, '^"')
+            too_long = as_numpy(pc.utf8_length(users)) > MAX_USER_ID
+            return _holding(users, r"\s,;:", self.separator) | matches(users, '^"') | too_long
         return _holding(users, r"\s" if self.format == "trec" else r"\r\n")
 
     def heading(self) -> bytes:

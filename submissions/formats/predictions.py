@@ -1,19 +1,17 @@
 """Read tables of ratings, predicted or true, and match their rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from submissions.errors import FileError
 from submissions.formats.layout import Layout, fill_template
-from submissions.formats.shape import Hints, Shape, find_shape
+from submissions.formats.roles import Hints
+from submissions.formats.sniff import as_rating_table, find_shape
 from submissions.tables.arrow import glue, positions
-from submissions.tables.header import Header, possible_headers
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import Column, places_in_runs
-from submissions.tables.text import first_lines, shown
 
 _BETWEEN = " / "
 
@@ -47,7 +45,7 @@ def read_ratings(path: Path, hints: Hints | None = None, layout: Layout | None =
     """Read a table with a header, or one whose first columns are user, item and rating."""
     shape = find_shape(path, hints, layout)
     if shape.format not in ("table", "parquet", "jsonl"):
-        shape = _headless(shape)
+        shape = as_rating_table(shape)
     columns = shape.columns
     spare = [name for name in shape.names if name and name not in columns.values()]
     stand_ins = [columns[role] for role in ("score", "list", "relevance") if role in columns]
@@ -83,18 +81,3 @@ def match_rows(wanted: pa.Array, offered: pa.Array) -> np.ndarray:
     turn[np.argsort(first, kind="stable")] = places_in_runs(np.sort(first) + 1)
     place = (np.cumsum(sizes) - sizes)[first] + np.minimum(turn, sizes[first] - 1)
     return np.where(first >= 0, order[place], -1)
-
-
-def _headless(shape: Shape) -> Shape:
-    top = next(possible_headers(first_lines(shape.path)), None)
-    if top is None or len(top.names) < 3:
-        line = first_lines(shape.path)[top.line - 1 if top else 0]
-        raise FileError(
-            f"{shape.path}, line {top.line if top else 1}: {shown(line)} is not a user, an item "
-            "and a rating. Start the file with a header such as `user,item,rating`."
-        )
-    roles = ("user", "item", "rating")
-    names = (*roles, *(f"column {place + 1}" for place in range(3, len(top.names))))
-    header = Header(names, top.separator, 0)
-    columns = {role: role for role in roles}
-    return replace(shape, format="table", columns=columns, names=names, header=header)

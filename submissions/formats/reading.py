@@ -187,7 +187,7 @@ def _gather(
         user_lines=lines[starts[first]],
         user=user[rows[entry]],
         items=items.select(entry),
-        notes=[skipped_note(shape.path, shape.skip)] if shape.skip else [],
+        notes=[skipped_note(shape.path, shape.skip)] if shape.skip and not shape.comments else [],
         lines=lines[rows[entry]],
         ranks=None if ranks is None else ranks[entry],
         grades=None if grades is None else grades[rows[entry]],

@@ -11,8 +11,8 @@ import pyarrow as pa
 from submissions.errors import FileError
 from submissions.formats.layout import Layout
 from submissions.formats.lists import read_lists
-from submissions.formats.recognition import recognise_header
 from submissions.formats.roles import find_role
+from submissions.formats.sniff import recognise_header
 from submissions.tables.arrow import texts
 from submissions.tables.delimited import read_delimited
 from submissions.tables.header import Header, possible_headers, split_line
@@ -29,36 +29,44 @@ class Sample:
     path: Path
     layout: Layout
     header: Header | None
+    encoding: str
 
     def ids(self) -> pa.Array:
         """Return the ids that start its rows, each once, in its order."""
         batches: Iterator[Batch]
         if self.header is None:
-            batches = (replace(batch, cells=batch.cells[:1]) for batch in read_lists(self.path))
+            batches = (
+                replace(batch, cells=batch.cells[:1])
+                for batch in read_lists(self.path, self.encoding)
+            )
         else:
-            place = self.layout.roles.index("user")
-            batches = read_delimited(self.path, self.header, [self.header.names[place]])
+            place, names = self.layout.roles.index("user"), list(filter(None, self.header.names))
+            batches = read_delimited(self.path, self.header, [names[place]], self.encoding)
         return Table.collect(["id"], batches).filled("id").cells().unique()
 
 
-def read_sample(path: Path, k: int | None, item_separator: str | None = None) -> Sample:
+def read_sample(
+    path: Path, k: int | None, item_separator: str | None = None, encoding: str = "utf-8"
+) -> Sample:
     """Return the sample for lists of `k` items, or for ratings if `k` is None."""
-    lines = first_lines(path)
+    lines = first_lines(path, encoding)
+    if indexed := lines and re.match(r'("")?[,;\t]"?\w', lines[0]):  # as pandas and R write one
+        lines = [re.sub(r"^[^,;\t]*[,;\t]", "", line) for line in lines]
     readings = [header for header in possible_headers(lines) if len(header.names) > 1]
     if not any(map(str.strip, lines)):
         raise FileError(f"{path}: the sample is empty. {_REMEDY}")
-    with open_text(path, newline="") as (file, _):
+    with open_text(path, encoding, newline="") as (file, _):
         newline = "\r\n" if file.readline().endswith("\r\n") else "\n"
     if k and re.match(r"[^\s,;:]+:", next(filter(str.strip, lines))):
         items = item_separator or (" " if " " in lines[0] and "," not in lines[0] else ",")
         layout = Layout(format="lists", separator=":", item_separator=items, newline=newline)
-        return Sample(path, layout, None)
+        return Sample(path, layout, None, encoding)
     readings[:0] = filter(None, [recognise_header(lines, by_names_only=True)])
     header = next((h for h in readings if h.separator != " " and all(h.names[:2])), None)
     if header is None or not _is_header(header, lines):
         if k and (marks := _marks_of_lists(lines, k)):
             layout = Layout(format="lists", separator=marks[0], item_separator=marks[1])
-            return Sample(path, replace(layout, newline=newline), None)
+            return Sample(path, replace(layout, newline=newline), None, encoding)
         raise FileError(f"{path}, line 1: the sample has no header to copy. {_REMEDY}")
     body = {
         number: line
@@ -81,7 +89,8 @@ def read_sample(path: Path, k: int | None, item_separator: str | None = None) ->
                 f"{path}, line {number}: {shown(line)} is in a layout that cannot be "
                 f"reproduced. {_REMEDY}"
             )
-    return Sample(path, layout, header)
+    whole = replace(header, names=("", *header.names)) if indexed else header
+    return Sample(path, layout, whole, encoding)
 
 
 def _marks_of_lists(lines: list[str], k: int) -> tuple[str, str] | None:

@@ -86,10 +86,22 @@ def holds(values: pa.Array, characters: str) -> bool:
     return any(character in data for character in characters.encode())
 
 
+def list_lengths(lists: pa.Array) -> np.ndarray:
+    """Return the length of each list; a missing one is empty."""
+    lengths = pc.list_value_length(lists).cast(pa.int64())
+    return as_numpy(pc.coalesce(lengths, as_arrow(np.zeros(1, np.int64))[0]))
+
+
+def as_floats(values: pa.Array) -> np.ndarray:
+    """Return numbers of any type as float64, with NaN for a missing one."""
+    return as_numpy(
+        pc.coalesce(values.cast(pa.float64(), safe=False), as_arrow(np.full(1, np.nan))[0])
+    )
+
+
 def flatten(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """Return the row that each element of a list array comes from, and the elements."""
-    lengths = as_numpy(pc.list_value_length(lists))
-    return np.repeat(np.arange(len(lists), dtype=np.int32), lengths), lists.flatten()
+    return np.repeat(np.arange(len(lists), dtype=np.int32), list_lengths(lists)), lists.flatten()
 
 
 def glue(parts: Sequence[pa.Array | str], separator: str = "") -> pa.Array:

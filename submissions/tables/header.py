@@ -42,13 +42,18 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", name)
 
 
-def locate(path: Path | str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """Return the position of each wanted column. An exact name beats one spelt differently."""
-    if len(names) > MAX_COLUMNS:
+def require_few_columns(path: Path | str, count: int) -> None:
+    """Refuse a table that is too wide."""
+    if count > MAX_COLUMNS:
         raise FileError(
-            f"{path}: has {len(names):,} columns; the limit is {MAX_COLUMNS:,}. Check the file's "
+            f"{path}: has {count:,} columns; the limit is {MAX_COLUMNS:,}. Check the file's "
             "`format` and its line ends."
         )
+
+
+def locate(path: Path | str, names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Return the position of each wanted column. An exact name beats one spelt differently."""
+    require_few_columns(path, len(names))
     found = []
     for name in wanted:
         places = [place for place, other in enumerate(names) if other == name] or [

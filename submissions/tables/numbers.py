@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from submissions.tables.arrow import (
     as_arrow,
+    as_floats,
     as_numpy,
     folded,
     matches,
@@ -35,17 +36,26 @@ def parse_numbers(
     dtype: type = np.float64,
 ) -> np.ndarray:
     """Return a column's finite numbers. Unknown ones are NaN, or errors if `required`."""
-    column = table[name]
-    unknown = is_unknown(column.values)
+    if (numbers := typed_numbers(table, name)) is None:
+        column = table[name]
+        unknown = is_unknown(column.values)
+        values = pc.if_else(as_arrow(unknown), text("0"), column.values)
+        if decimal == "," or (numbers := plain_numbers(values)) is None:
+            numbers = as_numpy(_respell(table, name, values, decimal).cast(pa.float64()))
+        numbers = np.where(unknown, np.nan, numbers)[column.codes]
     if required:
-        table.refuse(name, unknown[column.codes], "is not a number. Fill it in, or remove the row.")
-    values = pc.if_else(as_arrow(unknown), text("0"), column.values)
-    numbers = None if decimal == "," else plain_numbers(values)
-    if numbers is None:
-        numbers = as_numpy(_respell(table, name, values, decimal).cast(pa.float64()))
-    too_large = ~(np.abs(numbers) <= _LARGEST)
-    table.refuse(name, too_large[column.codes], "is not a finite number of usable size. Mend it.")
-    return np.where(unknown, np.nan, numbers).astype(dtype)[column.codes]
+        table.refuse(name, np.isnan(numbers), "is not a number. Fill it in, or remove the row.")
+    table.refuse(
+        name, np.abs(numbers) > _LARGEST, "is not a finite number of usable size. Mend it."
+    )
+    return numbers.astype(dtype)
+
+
+def typed_numbers(table: Table, name: str) -> np.ndarray | None:
+    """Return a column as float64, if its file gave it a type of numbers."""
+    cells, kinds = table.typed(name), ("integer", "floating", "decimal", "boolean")
+    is_numeric = cells is not None and any(getattr(pa.types, f"is_{k}")(cells.type) for k in kinds)
+    return as_floats(cells) if is_numeric else None
 
 
 def plain_numbers(values: pa.Array) -> np.ndarray | None:

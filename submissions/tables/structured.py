@@ -1,33 +1,35 @@
-"""Read Parquet and JSON lines as columns of text."""
+"""Read Parquet, SVMlight and JSON lines as Arrow columns."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 lazy import duckdb
 lazy from pyarrow.parquet import ParquetFile
 
 from submissions.errors import FileError
-from submissions.tables.arrow import TEXT, as_numpy, text
-from submissions.tables.header import locate
-from submissions.tables.table import LIST_SEPARATOR, Batch, require_few_rows
-from submissions.tables.text import read_blocks, shown, suffix
+from submissions.tables.arrow import TEXT, as_arrow, as_numpy, list_lengths, text
+from submissions.tables.header import locate, require_few_columns
+from submissions.tables.table import LIST_SEPARATOR, Batch, as_text, require_few_rows
+from submissions.tables.text import open_text, read_blocks, shown, suffix
 
+_ROWS_PER_BATCH = 250_000
 _FORMATS = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
+    **dict.fromkeys((".svm", ".svmlight", ".libsvm"), "svmlight"),
 }
 
 
 def format_of(path: Path) -> str:
-    """Return `parquet`, `jsonl` or `table`, by the file's name."""
+    """Return `parquet`, `jsonl`, `svmlight` or `table`, by the file's name."""
     return _FORMATS.get(suffix(path), "table")
 
 
@@ -40,20 +42,29 @@ def connect(**settings: str | int) -> Any:
 
 
 def typed_batches(origin: str, batches: Iterable[Any], wanted: Sequence[str]) -> Iterator[Batch]:
-    """Yield the wanted columns of Arrow record batches as text, with rows numbered from 1."""
+    """Yield the wanted columns of Arrow record batches, with rows numbered from 1."""
     done = 0
     for batch in batches:
         places = locate(origin, batch.schema.names, wanted)
-        cells = [_as_text(origin, batch.schema.names[at], batch[at]) for at in places]
+        cells = [plain(origin, batch.schema.names[at], batch[at]) for at in places]
         yield Batch(f"{origin}, row", np.arange(len(batch)) + done + 1, cells)
         done += len(batch)
 
 
+def partitions(path: Path) -> dict[str, str]:
+    """Return the columns that folders such as `date=2024-01-31` give the file in them."""
+    folders = takewhile(lambda folder: "=" in folder.name, path.parents)
+    stated = (map(unquote, folder.name.split("=", 1)) for folder in folders)
+    return {name: "" if "HIVE_DEFAULT" in value else value for name, value in stated}
+
+
 def column_names(path: Path, form: str, encoding: str = "utf-8") -> list[str]:
-    """Return the columns of a Parquet file, or the keys near the top of a JSON lines file."""
+    """Return a file's columns. Those of JSON lines are the keys near its top."""
+    if form == "svmlight":
+        return _svmlight(path).schema.names
     if form == "parquet":
         with _parquet(path) as file:
-            return file.schema_arrow.names
+            return list(dict.fromkeys([*file.schema_arrow.names, *partitions(path)]))
     for _, connection in _json_blocks(path, encoding):
         keys = connection.execute("SELECT unnest(json_keys(line)) FROM block").fetchall()
         return list(dict.fromkeys(key for (key,) in keys))
@@ -63,13 +74,22 @@ def column_names(path: Path, form: str, encoding: str = "utf-8") -> list[str]:
 def read_structured(
     path: Path, form: str, wanted: Sequence[str], encoding: str = "utf-8"
 ) -> Iterator[Batch]:
-    """Yield the wanted columns of a `parquet` or `jsonl` file."""
+    """Yield the wanted columns of a `parquet`, `svmlight` or `jsonl` file."""
+    if form == "svmlight":
+        yield from typed_batches(str(path), [_svmlight(path, wanted)], wanted)
+        return
     names = column_names(path, form, encoding)
     names = [names[place] for place in locate(path, names, wanted)]
     if form == "parquet":
         with _parquet(path) as file:
-            batches = file.iter_batches(columns=list(dict.fromkeys(names)), use_threads=False)
-            yield from typed_batches(str(path), batches, names)
+            stored = [name for name in dict.fromkeys(names) if name in file.schema_arrow.names]
+            batches = file.iter_batches(_ROWS_PER_BATCH, columns=stored, use_threads=False)
+            stated = {n: text(value) for n, value in partitions(path).items() if n not in stored}
+            whole = (
+                reduce(lambda b, n: b.append_column(n, pa.repeat(stated[n], len(b))), stated, batch)
+                for batch in batches
+            )
+            yield from typed_batches(str(path), whole, names)
         return
     pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
     cell = (
@@ -80,7 +100,7 @@ def read_structured(
     cells = ", ".join(cell.format(place + 1, ord(LIST_SEPARATOR)) for place in range(len(names)))
     for lines, connection in _json_blocks(path, encoding):
         found = connection.sql(f"SELECT {cells} FROM block", params=pointers).to_arrow_table()
-        columns = [_as_text(str(path), "", column.combine_chunks()) for column in found.columns]
+        columns = [plain(str(path), "", column.combine_chunks()) for column in found.columns]
         yield Batch(f"{path}, line", lines, columns)
 
 
@@ -112,19 +132,44 @@ def _json_blocks(path: Path, encoding: str) -> Iterator[tuple[np.ndarray, Any]]:
             yield numbers, connection
 
 
-def _as_text(origin: str, name: str, column: pa.Array) -> pa.Array:
+def _svmlight(path: Path, wanted: Sequence[str] = ()) -> pa.RecordBatch:
+    """Give `label`, `qid`, and `f0` and so on. A feature that the file never states is 0."""
     try:
-        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-            column = pc.binary_join(column.cast(pa.large_list(TEXT)), text(LIST_SEPARATOR))
-        elif pa.types.is_floating(column.type):
-            # A table with gaps stores whole-number ids as floats, which would print as 1e+10.
-            whole = pc.if_else(pc.equal(pc.floor(column), column), column, pa.nulls(1)[0])
-            whole = pc.if_else(pc.is_finite(whole), whole, pa.nulls(1)[0])
-            digits = whole.cast(pa.decimal256(76, 0), safe=False).cast(TEXT)
-            column = pc.if_else(pc.is_nan(column), text(""), pc.coalesce(digits, column.cast(TEXT)))
-        return pc.coalesce(column.cast(TEXT), text(""))
+        from sklearn.datasets import load_svmlight_file
+
+        with open_text(path) as (file, _):
+            rows, labels, queries = load_svmlight_file(file.buffer, query_id=True, zero_based=True)
+    except ImportError:
+        raise FileError(
+            f"{path}: SVMlight needs scikit-learn. Run: pip install scikit-learn"
+        ) from None
+    except ValueError as error:
+        raise FileError(f"{path}: is not SVMlight ({error}). Mend it, or set `format`.") from None
+    rows, columns = rows.tocsc(), {"label": labels} | ({"qid": queries} if len(queries) else {})
+    require_few_columns(path, int(np.count_nonzero(np.diff(rows.indptr))))
+    columns |= {f"f{n}": rows[:, n].toarray()[:, 0] for n in np.flatnonzero(np.diff(rows.indptr))}
+    columns |= {
+        n: np.zeros(len(labels)) for n in wanted if re.fullmatch(r"f\d+", n) and n not in columns
+    }
+    return pa.RecordBatch.from_arrays(list(map(as_arrow, columns.values())), list(columns))
+
+
+def plain(origin: str, name: str, cells: pa.Array) -> pa.Array:
+    """Return cells as text, numbers or times, or as large lists of those."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return plain(origin, name, cells.dictionary_decode())
+    if "list" in str(kind).partition("<")[0] and not pa.types.is_nested(kind.value_type):
+        ends = as_arrow(np.append(0, np.cumsum(list_lengths(cells))))
+        return pa.LargeListArray.from_arrays(ends, plain(origin, name, cells.flatten()))
+    if pa.types.is_float16(kind):
+        return cells.cast(pa.float32())
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
+        return cells
+    try:
+        return as_text(cells.cast(TEXT))
     except pa.ArrowException:
         raise FileError(
-            f"{origin}: column {shown(name)} holds {column.type}, not plain values. "
+            f"{origin}: column {shown(name)} holds {kind}, not plain values. "
             "Flatten it with a `query`."
         ) from None

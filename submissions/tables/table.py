@@ -1,9 +1,9 @@
-"""Columns of text in memory, which remember the file and line of every row."""
+"""Columns in memory, as text or in the type that their file gave, with each row's line."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -18,8 +18,10 @@ from submissions.tables.arrow import (
     flatten,
     holds,
     is_empty,
+    list_lengths,
     positions,
     take,
+    text,
     texts,
 )
 from submissions.tables.text import shown
@@ -39,9 +41,9 @@ class Column:
 
     @classmethod
     def of(cls, cells: pa.Array) -> Self:
-        """Return a column with these cells, whose values do not repeat."""
-        encoded = cells.cast(TEXT).dictionary_encode()
-        return cls(as_numpy(encoded.indices), encoded.dictionary)
+        """Return a column with these cells as text."""
+        encoded = (as_text(cells) if is_list(cells) else cells).dictionary_encode("encode")
+        return cls(as_numpy(encoded.indices), pc.utf8_trim_whitespace(as_text(encoded.dictionary)))
 
     @classmethod
     def blank(cls, length: int, value: str = "") -> Self:
@@ -80,7 +82,7 @@ class Column:
         """Return each row's position in `among`, or -1."""
         return positions(self.values, among)[self.codes]
 
-    def select(self, rows: np.ndarray) -> Self:
+    def select(self, rows: np.ndarray | slice) -> Self:
         """Return these rows, without the values that only other rows hold."""
         codes = self.codes[rows]
         used = np.zeros(len(self.values), bool)
@@ -97,17 +99,48 @@ class Batch:
     cells: Sequence[pa.Array]
 
 
+def is_list(cells: pa.Array) -> bool:
+    """Return whether each cell is a list."""
+    return pa.types.is_large_list(cells.type)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    """Spell cells of any type as a file would. A list's elements stand between separators."""
+    if is_list(cells):
+        spelt = pa.LargeListArray.from_arrays(cells.offsets, as_text(cells.values))
+        return pc.binary_join(spelt, text(LIST_SEPARATOR))
+    if pa.types.is_floating(cells.type):
+        # A table with gaps stores whole-number ids as floats, which would print as 1e+10.
+        is_whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.is_finite(cells))
+        digits = pc.if_else(is_whole, cells, pa.nulls(1)[0]).cast(pa.decimal256(76, 0), safe=False)
+        cells = pc.if_else(
+            pc.is_nan(cells), text(""), pc.coalesce(digits.cast(TEXT), cells.cast(TEXT))
+        )
+    spelt = cells.cast(TEXT)
+    if pa.types.is_decimal(cells.type):
+        spelt = pc.replace_substring_regex(spelt, r"\.0+$", "")
+    return pc.coalesce(spelt, text("")) if spelt.null_count else spelt
+
+
 class _Encoder:
-    """Builds a column from windows of cells."""
+    """Builds a column from windows of cells. They stay typed while all have one type."""
 
     def __init__(self) -> None:
         self.codes: list[np.ndarray] = [np.zeros(0, np.int32)]
         self.closed: list[pa.Array] = []
         self.values = texts([])
+        self.typed: list[pa.Array] = []
 
     def add(self, cells: list[pa.Array]) -> None:
-        if not cells:
+        cells, self.typed = self.typed + cells, []
+        if (
+            len(types := {each.type for each in cells}) < 2
+            and TEXT not in types
+            and not self.values
+        ):
+            self.typed = cells
             return
+        cells = list(map(as_text, cells))
         # Hashing the values so far again keeps them distinct, until that outweighs the new cells.
         if len(self.values) > sum(map(len, cells)):
             self.closed.append(self.values)
@@ -118,18 +151,21 @@ class _Encoder:
             self.codes.append(codes[len(self.values) :] + sum(map(len, self.closed)))
             self.values = chunks[-1].dictionary
 
-    def column(self) -> Column:
+    def column(self) -> Column | pa.Array:
+        if self.typed:
+            return pa.concat_arrays(self.typed)
         values = pc.utf8_trim_whitespace(concat([*self.closed, self.values]))
         return Column(np.concatenate(self.codes), values)
 
 
 @dataclass
 class Table:
-    """Named columns whose cells are trimmed of white space."""
+    """Named columns. `table[name]` is a column as text, trimmed of white space."""
 
-    columns: dict[str, Column]
+    columns: dict[str, Column | pa.Array]
     lines: np.ndarray
     origins: list[tuple[int, str]] = field(default_factory=list)  # with their first rows
+    _spelt: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def collect(cls, names: Sequence[str], batches: Iterable[Batch], threads: int = 1) -> Self:
@@ -170,21 +206,56 @@ class Table:
         return len(self.lines)
 
     def __getitem__(self, name: str) -> Column:
-        return self.columns[name]
+        if isinstance(cells := self.columns[name], Column):
+            return cells
+        if name not in self._spelt:
+            self._spelt[name] = Column.of(cells)
+        return self._spelt[name]
+
+    def typed(self, name: str) -> pa.Array | None:
+        """Return a column's cells, if its file gave them a type."""
+        return None if isinstance(cells := self.columns[name], Column) else cells
+
+    def lists(self, name: str) -> pa.Array | None:
+        """Return a list for each row, or None if the column holds no lists."""
+        if (cells := self.typed(name)) is not None:
+            return cells if is_list(cells) else None
+        if not self[name].holds_lists():
+            return None
+        return take(pc.split_pattern(self[name].values, LIST_SEPARATOR), self[name].codes)
+
+    def select(self, rows: np.ndarray) -> Self:
+        """Return the rows at these positions, which must not fall."""
+        columns = {
+            name: Column(c.codes[rows], c.values) if isinstance(c, Column) else take(c, rows)
+            for name, c in self.columns.items()
+        }
+        origins = [(int(np.searchsorted(rows, first)), origin) for first, origin in self.origins]
+        return type(self)(columns, self.lines[rows], origins)
 
     def place(self, row: int | np.integer) -> str:
         """Return the file and line of a row."""
         batch = bisect_right(self.origins, row, key=lambda origin: origin[0]) - 1
         return f"{self.origins[batch][1]} {self.lines[row]}"
 
-    def spread(self, name: str) -> Self:
-        """Return the table with a row for each element of the lists in a column's cells."""
-        lists = pc.split_pattern(self[name].values, LIST_SEPARATOR)
-        rows, elements = flatten(take(lists, self[name].codes))
-        columns = {other: Column(c.codes[rows], c.values) for other, c in self.columns.items()}
-        columns[name] = Column.of(pc.utf8_trim_whitespace(elements))
-        origins = [(int(np.searchsorted(rows, first)), origin) for first, origin in self.origins]
-        return type(self)(columns, self.lines[rows], origins)
+    def spread(self, name: str, *parallel: str) -> tuple[Self, np.ndarray]:
+        """Return a row for each element of a column's lists, and the row that each comes from.
+
+        Lists in the `parallel` columns go element by element. Any other cell is repeated.
+        """
+        if (lists := self.lists(name)) is None:
+            return self, np.arange(len(self), dtype=np.int32)
+        lengths, rows = list_lengths(lists), flatten(lists)[0]
+        spread = {n: own for n in (name, *parallel) if (own := self.lists(n)) is not None}
+        others = {n: cells for n, cells in self.columns.items() if n not in spread}
+        table = replace(self, columns=others).select(rows)
+        for other, own in spread.items():
+            problem = f"is not as long as the list in {name}. Give both one value for each item."
+            self.refuse(other, list_lengths(own) != lengths, problem)
+            cells = own.flatten()
+            table.columns[other] = Column.of(cells) if cells.type == TEXT else cells
+        table.columns = {other: table.columns[other] for other in self.columns}
+        return table, rows
 
     def refuse(self, name: str, bad_rows: np.ndarray, problem: str) -> None:
         """Raise an error about the first bad row's cell, if there is a bad row."""

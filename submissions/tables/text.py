@@ -9,15 +9,18 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import fastexcel
+lazy from pyarrow import csv
 
 from submissions.errors import FileError
-from submissions.tables.arrow import from_bytes, is_empty, take
+from submissions.tables.arrow import from_bytes, is_empty, matches, take
 
 MAX_LINE = 4_000_000
 # A compressed file may unpack to this many bytes, plus this many times the bytes read so far.
@@ -25,7 +28,7 @@ FREE_BYTES, MAX_RATIO = 32_000_000, 400
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVES = (*_OPENERS, ".zip")
-WORKBOOKS = (".xlsx", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _DAMAGED = (EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -37,11 +40,11 @@ class TextBlock:
     first_line: int
     n_lines: int
 
-    def filled_lines(self) -> tuple[np.ndarray, pa.Array]:
-        """Return the numbers and the trimmed text of the lines that are not blank."""
+    def filled_lines(self, comments: bool = False) -> tuple[np.ndarray, pa.Array]:
+        """Return the numbers and the trimmed text of the lines that are not blank, or comments."""
         ends = np.flatnonzero(np.frombuffer(self.data, np.uint8) == ord("\n")) + 1
         lines = pc.utf8_trim_whitespace(from_bytes(np.append(0, ends), self.data))
-        filled = ~is_empty(lines)
+        filled = matches(lines, "^[^#]") if comments else ~is_empty(lines)
         return np.flatnonzero(filled) + self.first_line, take(lines, filled)
 
 
@@ -58,13 +61,13 @@ def open_text(
     """Yield the text, and the file beneath it. Undecodable bytes become lone surrogates."""
     if not path.is_file():
         raise FileError(f"{path}: there is no such file. Check the path.")
-    if suffix(path) in WORKBOOKS:
-        raise FileError(f"{path}: workbooks cannot be read. Save the sheet as CSV (UTF-8).")
     try:
         with ExitStack() as stack:
             binary: Any
             binary = raw = stack.enter_context(path.open("rb"))
-            if path.suffix.lower() == ".zip":
+            if suffix(path) in WORKBOOKS:
+                binary, encoding = _sheet_as_csv(path, raw.read()), "utf-8"
+            elif path.suffix.lower() == ".zip":
                 archive = stack.enter_context(zipfile.ZipFile(raw))
                 binary = archive.open(_only_member(path, archive))
             elif opener := _OPENERS.get(path.suffix.lower()):
@@ -137,6 +140,22 @@ def _encode(content: str, path: Path, first_line: int) -> bytes:
         'set `encoding` (such as "cp1252" or "utf-16") for its table in the config; `init` takes '
         "it as --encoding."
     )
+
+
+def _sheet_as_csv(path: Path, content: bytes) -> BinaryIO:
+    """A sheet may have a title above its header as any table may, so it goes the same way."""
+    try:
+        book = fastexcel.read_excel(content)
+        load = partial(book.load_sheet, header_row=None, skip_rows=0, dtypes="string")
+        sheets = [sheet for sheet in map(load, book.sheet_names) if sheet.height]
+    except fastexcel.FastExcelError as error:
+        cause = str(error).partition("\n")[0]
+        raise FileError(f"{path}: is not a readable workbook ({cause}). Save it again.") from None
+    if len(sheets) != 1:
+        raise FileError(f"{path}: has {len(sheets)} sheets with data. Give each a file of its own.")
+    written = io.BytesIO()
+    csv.write_csv(sheets[0].to_arrow(), written, csv.WriteOptions(include_header=False))
+    return io.BytesIO(written.getvalue())
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:

@@ -18,7 +18,7 @@ from submissions.formats.layout import Layout
 from submissions.formats.predictions import read_ratings
 from submissions.formats.reading import read_key, read_submission
 from submissions.formats.sample import read_sample
-from submissions.formats.shape import find_shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import as_arrow, take, texts
 from tests.support.folder import LISTS, TABLE, Folder
 

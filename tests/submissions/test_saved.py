@@ -15,7 +15,7 @@ from contest.storage.records import to_arrays
 from submissions.errors import FileError
 from submissions.formats.predictions import read_ratings
 from submissions.formats.reading import read_key, read_submission
-from submissions.formats.shape import find_shape
+from submissions.formats.sniff import find_shape
 from tests import ROOT
 from tests.support.folder import LISTS, TABLE, parquet
 

@@ -140,7 +140,7 @@ def test_blocks_and_windows_leave_no_trace(folder, monkeypatch):
         ("a.parquet", CLEAN, "not readable Parquet"),
         ("a.parquet", parquet(user=[{"a": 1}], item=[1]), "`query`"),
         ("a.jsonl", '{"user": 1, "item": 2}\n\n{"user": 1,\n', "line 3: is not one whole JSON"),
-        ("a.xlsx", "", "Save the sheet as CSV"),
+        ("a.xlsx", "", "not a readable workbook"),
     ],
     ids=lambda value: str(value)[:20],
 )

@@ -20,8 +20,7 @@ from contest.run_options import RunOptions
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import RMSE, Metric
-from submissions.formats.shape import find_shape
-from submissions.tables.arrow import matches
+from submissions.formats.sniff import holds_ratings
 
 
 def fuse(
@@ -52,7 +51,7 @@ def fuse(
     request.check([config.path, *input_paths(config), *config.own_source_paths] if config else [])
     with threadpool_limits(1, "blas"):
         if config is None:
-            if metric is None and not lists and _holds_ratings(paths[0]):
+            if metric is None and not lists and holds_ratings(paths[0]):
                 metric = RMSE
             if metric and metric.is_rating:
                 return fuse_ratings(request, metric, None)
@@ -70,18 +69,3 @@ def fuse(
             if metric.is_rating:
                 return fuse_ratings(request, metric, contest)
             return fuse_lists(request, metric, RankingJob(contest, workspace, progress, options))
-
-
-def _holds_ratings(path: Path) -> bool:
-    """A rating, or a number where a list would be, in a table that does not rank its rows."""
-    shape = find_shape(path)
-    roles = shape.columns
-    if shape.format == "lists" or "rank" in roles or "score" in roles:
-        return False
-    if "rating" in roles:
-        return True
-    if (name := roles.get("list") or roles.get("other")) is None:
-        return False
-    cells = shape.read([name])[name].values
-    is_numeric = matches(cells, r"^-?\d*\.?\d+(e-?\d+)?$").all()
-    return bool(is_numeric and ("item" in roles or matches(cells, r"\.\d*[1-9]").any()))

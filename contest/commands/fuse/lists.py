@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
@@ -26,6 +27,7 @@ from submissions.evaluation.metrics import MAX_K, Grades, Metric
 from submissions.evaluation.scoring import is_graded, per_user, require_shared
 from submissions.formats.reading import Lists
 from submissions.tables.arrow import positions
+from submissions.tables.spelling import two_spellings
 from submissions.tables.text import counted
 
 
@@ -103,6 +105,10 @@ def _require_common_users(request: Request, files: Sequence[Lists]) -> None:
     for path, lists in zip(request.paths, files, strict=True):
         require_shared("user", lists.users, files[0].users, (str(path), str(request.paths[0])))
     for path, lists in zip(request.paths[1:], files[1:], strict=True):
+        for noun, ids in (("user", attrgetter("users")), ("item", attrgetter("items.values"))):
+            sides = (str(path), ids(lists)), (str(request.paths[0]), ids(files[0]))
+            if doubt := two_spellings(noun, *sides):
+                request.progress.note(doubt)
         if not (positions(lists.items.values, files[0].items.values) >= 0).any():
             request.progress.note(
                 f"{path}: shares no item with {request.paths[0]}. Check that both spell ids alike."

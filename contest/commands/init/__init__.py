@@ -10,12 +10,16 @@ from contest.errors import ContestError
 from contest.storage.workspace import replacing
 
 
-def write_config(folder: Path, out: Path, encoding: str = "utf-8") -> tuple[Path, Draft]:
-    """Describe `folder` in `out`/contest.toml, which must not exist yet."""
+def write_config(
+    folder: Path, out: Path, encoding: str = "utf-8", **named: str | None
+) -> tuple[Path, Draft]:
+    """Describe `folder` in a new `out`/contest.toml. `named` may give the `user` and `item`."""
     path = out / "contest.toml"
     if path.exists() or path.is_symlink():
         raise ContestError(f"{path}: already exists. Move it away, or give another --out.")
-    draft = Folder(folder, out, encoding).describe()
+    if len(given := {role: name for role, name in named.items() if name}) == 1:
+        raise ContestError("Give both --user and --item, or neither.")
+    draft = Folder(folder, out, encoding, given).describe()
     document = Document(path, draft.render())
     document.validate(Config, document.parse())
     with replacing(path) as temporary:

@@ -1,11 +1,12 @@
 """Guess the roles of a table's columns from their names and values."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from contest.commands.init.draft import Draft, DraftSection
-from contest.commands.init.survey import Survey, overlap
+from contest.commands.init.survey import Survey, share_found
 from submissions.errors import FileError
 from submissions.formats.lists import split_items
 from submissions.formats.roles import find_role
@@ -27,35 +28,48 @@ def pair_columns(file: Survey, sample: Survey | None = None) -> tuple[str, str] 
     """Return a file's user and item columns by their names, or by position where it has none."""
     if file.format == "lists":
         return None if file.table["item"].empty().all() else ("user", "item")
-    if file.headless:
+    if file.headless or file.unpivoted:
         return file.names[0], file.names[1]
     item = file.list_column or find_role(file.names, "item")
     user = _named_user(file, sample) or (item and find_role(file.names, "basket"))
     return (user, item) if user and item and user != item else None
 
 
-def likely_pair(file: Survey, sample: Survey | None) -> tuple[str, str] | None:
-    """Return two columns that hold repeating ids, for a table with unfamiliar names."""
+def likely_pair(
+    file: Survey, sample: Survey | None, others: list[Survey]
+) -> tuple[str, str] | None:
+    """Return two columns of repeating ids in a table with unfamiliar names, if the data agrees.
+
+    Another file must name the same users or the sample the same items, unless the table has no
+    other columns of ids. A table with a row for each person has pairs of traits, which are neither.
+    """
     ids = [
         name
         for name in file.names
         if 5 < file.variety(name) < 0.9 * len(file.table)
         and not any(find_role([name], role) for role in ("time", "rating", "event", "weight"))
-        and file.share(name, rf"{_DATE}|^-?\d+[.,]\d+$") < 0.1
+        and file.share(name, rf"{_DATE}|^-?\d+[.,]\d*[1-9]$") < 0.1
     ]
-    by_items = ids
-    if sample:  # the column that holds its items goes first
-        listed = Column.of(split_items(sample.table[sample.names[-1]].values)[1])
-        by_items = sorted(ids, key=lambda name: overlap(listed, file.table[name]) < 0.9)
+    listed = sample and Column.of(split_items(sample.table[sample.names[-1]].values)[1])
+    asked = [each.table[each.names[0]] for each in filter(None, (sample, *others)) if each.names]
+
+    def evidence(pair: tuple[str, str]) -> tuple[bool, bool]:
+        users, items = (file.table[name] for name in pair)
+        joins = any(share_found(each, users) > 0.5 for each in asked)
+        return bool(listed and share_found(listed, items) > 0.9), joins
+
     user, item = _named_user(file, sample), find_role(file.names, "item")
     pairs = [
         (one, other)
         for one in ([user] if user else ids)
-        for other in ([item] if item else by_items)
-        if one != other
+        for other in ([item] if item else ids)
+        # An order has one customer, and an item one category: neither is a user with its items.
+        if one != other and not _one_implies_the_other(file, one, other)
     ]
-    # An order has one customer, and an item one category: neither is a user with its items.
-    return min(pairs, key=lambda pair: _one_implies_the_other(file, *pair), default=None)
+    if not (pair := max(pairs, key=evidence, default=None)):
+        return None
+    is_entity_table = file.variety(file.names[0]) == len(file.table) and len(file.names) > 5
+    return pair if user or any(evidence(pair)) or not is_entity_table else None
 
 
 def _named_user(file: Survey, sample: Survey | None) -> str | None:
@@ -102,12 +116,30 @@ def measures(file: Survey, taken: list[str]) -> list[str]:
     ]
 
 
-def describe_facts(file: Survey, id_column: str, section: DraftSection, are_items: bool) -> bool:
+def describe_triplets(file: Survey, section: DraftSection) -> None:
+    """Give roles to a sparse matrix of facts, which is stored as row, column and value."""
+    column, value = file.names[1:]
+    if file.variety(column) == 1:
+        section.guess("numbers", [value], "the matrix has one column")
+    else:
+        section.guess("tags", [column], "each column of the matrix is a tag")
+        section.guess("tag_weight", value if file.variety(value) > 1 else None, "its values")
+
+
+def describe_facts(
+    file: Survey,
+    id_column: str,
+    section: DraftSection,
+    are_items: bool,
+    without: Sequence[str] = (),
+) -> bool:
     """Give each column of an item or user table a role. Return whether any has one."""
     roles: dict[str, list[str]] = {}
     numbers = measures(file, [id_column])
     for name in file.names:
-        if name != id_column and (role := _fact_role(file, name, name in numbers, are_items)):
+        if name not in (id_column, *without) and (
+            role := _fact_role(file, name, name in numbers, are_items)
+        ):
             roles.setdefault(role, []).append(name)
     # Tables such as (item, feature, value) mean a tag by each feature and value together.
     tags: list[str | list[str]] = list(roles.get("tags", []))

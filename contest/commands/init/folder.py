@@ -4,10 +4,12 @@ import os
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 from contest.commands.init import columns, queries, submission, task
 from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.listing import PROSE, SAMPLE, list_files, survey_files, within
-from contest.commands.init.survey import Survey, is_called, overlap, word_in
+from contest.commands.init.survey import Survey, is_called, overlap, share_found, word_in
 from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
 from contest.errors import ContestError
 from contest.loading.files import as_text
@@ -18,7 +20,7 @@ from submissions.tables.header import plain_name
 from submissions.tables.table import Column
 from submissions.tables.text import shown
 
-_TARGETS = "test|target|pairs|quer(y|ies)|predict|eval"
+_TARGETS = r"test|target|pairs|quer(y|ies)|predict|eval|run\b"
 _USUAL = "interaction|transaction|rating|event|data|session|click"
 _EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play(?!l|er)|session"
 
@@ -26,19 +28,18 @@ _EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play
 class Folder:
     """Works through a folder's files. Each is taken for one part, or listed as unused."""
 
-    def __init__(self, folder: Path, out: Path, encoding: str) -> None:
-        self.folder, self.out, self.encoding = folder, out, encoding
+    def __init__(self, folder: Path, out: Path, encoding: str, named: dict[str, str]) -> None:
+        self.folder, self.out, self.encoding, self.named = folder, out, encoding, named
         self.paths = list_files(folder)
         files, unused = survey_files(folder, self.paths, encoding)
         self.draft = Draft(unused=unused)
-        named = [file for file in files if file.is_called(SAMPLE) and file.names]
-        self.sample = next(iter(named or filter(submission.looks_like_a_sample, files)), None)
-        self.free = [queries.with_lists_spread(file) for file in files if file is not self.sample]
+        samples = [file for file in files if file.is_called(SAMPLE) and file.names]
+        self.sample = next(iter(samples or filter(submission.looks_like_a_sample, files)), None)
+        self.files = [file for file in files if file is not self.sample]
+        self.free = list(map(queries.with_lists_spread, self.files))
         self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
         self.log, self.pair = self._find_interactions()
-        self.free.remove(self.log)
-        others = [file for file in files if file.path != self.log.path]
-        self.log = queries.with_whole_ids(self.log, self.pair, others)
+        self.free = [file for file in self.free if file.path != self.log.path]
         self.users, self.items = (self.log.table[name] for name in self.pair)
         self.roles: dict[str, str] = {}
         if self.log.format == "table":
@@ -48,6 +49,11 @@ class Folder:
         """Return the draft."""
         draft, roles = self.draft, self.roles
         main = self._interactions(self.log, self.pair, "the main table of users and items")
+        if not (self.named or columns.pair_columns(self.log, self.sample)):
+            draft.title = (
+                f"Check first that `{self.pair[0]}` is the user and `{self.pair[1]}` the item: "
+                f"their names do not say so. If not, give --user and --item. {draft.title}"
+            )
         if following := columns.next_item(self.log):
             self._interactions(self.log, (self.pair[0], following), "what follows each list")
         kind, targets = self._targets()
@@ -68,6 +74,8 @@ class Folder:
             )
             task.guess_what_counts(draft, self.log, roles.get("rating"))
         self._submission(kind, targets)
+        if self.log.unpivoted:
+            self._traits_beside_items()
         for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
             if why := "it may hold the answers" if file in self.tests else self._facts(file):
                 draft.unused.append(f"{file.name}: {why}.")
@@ -95,32 +103,43 @@ class Folder:
         return section
 
     def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
-        def merit(file: Survey) -> tuple[bool, bool, int]:
-            return file.is_called("train"), file.is_called(_USUAL), file.path.stat().st_size
+        """Prefer a file whose users the test asks about, then by name and size."""
+
+        def merit(file: Survey) -> tuple[bool, bool, bool, int]:
+            firsts = [test.table[test.names[0]] for test in self.tests if test.names]
+            joins = any(share_found(own, file.table[file.names[0]]) > 0.5 for own in firsts)
+            trains = file.is_called("train")
+            return joins and trains, trains, file.is_called(_USUAL), file.size
 
         usable = [f for f in self.free if f.format in ("lists", "table") and f not in self.tests]
         usable.sort(key=merit, reverse=True)
-        for file in usable:
-            pair = columns.pair_columns(file, self.sample)
-            if not pair and file.format == "table" and any(merit(file)[:2]):
-                pair = columns.likely_pair(file, self.sample)
-            if pair:
-                return file, pair
-        for file in usable:
-            if file.format == "table" and (pair := columns.likely_pair(file, self.sample)):
-                return file, pair
+        if self.named:
+            usable = [file for file in usable if set(self.named.values()) <= set(file.names)]
+        for insist in (False, True):
+            for file in usable:
+                if len(self.named) == 2:
+                    return file, (self.named["user"], self.named["item"])
+                pair = columns.pair_columns(file, self.sample)
+                if not pair and (wide := queries.unpivoted(file)) and (insist or merit(file)[1]):
+                    return wide, (wide.names[0], "item")
+                if not pair and file.format == "table" and (insist or any(merit(file)[:3])):
+                    pair = columns.likely_pair(file, self.sample, self.tests)
+                if pair:
+                    return file, pair
+        seen = [f"{file.name} has {', '.join(file.names[:30])}" for file in self.free if file.names]
         raise ContestError(
-            f"{self.folder}: no file seems to hold users with their items. Give the folder with "
+            f"{self.folder}: cannot tell which columns are the user and the item: no file seems to "
+            "hold users with their items. Name them with --user and --item, give the folder with "
             "the data, or write the config by hand (see docs/config.md)."
-            + "".join(f"\n  {entry}" for entry in self.draft.unused[:10])
+            + "".join(f"\n  {entry}" for entry in (*seen, *self.draft.unused)[:10])
         )
 
     def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> DraftSection:
         section = self._source(self.draft.add("interactions"), file, reason)
         if file.format == "table":
-            if not file.list_column:
-                section.guess("query", file.query, "other files spell these ids without .0")
-            elif pair[1] == file.list_column:
+            if file.unpivoted:
+                section.guess("query", file.query, "each column of 0 and 1 is an item")
+            else:
                 section.guess("query", file.query, "each cell is a list of items")
             basis = "by its place and values" if file.headless else "by its name and values"
             for role, name in {"user": pair[0], "item": pair[1], **self.roles}.items():
@@ -163,6 +182,8 @@ class Folder:
     def _take_targets(self, file: Survey) -> tuple[str, Column] | None:
         if file.format.startswith("github"):
             return None
+        if self.log.unpivoted and set(self.log.unpivoted) <= set(file.names):
+            file = queries.unpivoted(file) or file
         own = columns.pair_columns(file)
         if set(self.pair) <= set(file.names) and file.format == "table":
             own = self.pair
@@ -177,10 +198,16 @@ class Folder:
         else:
             alike = set(self.roles.values()) <= set(file.names)
             kind = "sessions" if shared < 0.01 and alike else None
+            kind = kind or ("candidates" if _holds_candidates(file, own) else None)
         if kind is None:
             return None
+        if own and kind == "candidates":
+            self._candidates(file, own[1], own[0])
+            kind = "users"
         section = self._source(self.draft.add("targets"), file, f"the {kind} to answer for")
         if file.format == "table":
+            if file.list_column and user == file.names[0] == "session":
+                section.guess("query", file.query, "as in the interactions")
             section.guess("user", user, "as in the interactions")
         if own and kind == "pairs":
             section.guess("item", own[1], "as in the interactions")
@@ -205,12 +232,13 @@ class Folder:
             metric = draft.only("").settings["metric"][0]
             try:
                 k = None if kind == "pairs" else int(metric.split("@")[1])
-                layout = read_sample(sample.path, k).layout
+                layout = read_sample(sample.path, k, encoding=self.encoding).layout
             except FileError as error:
                 draft.unknown.append(f"The submission's layout: {within(self.folder, error)}")
         if sample and layout:
             name = "results.txt" if layout.format == "lists" else "submission.csv"
             section.guess("like", self._relative(sample.path), "same header, separators and rows")
+            section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
             if not any("id" in table.settings for table in draft.all("targets")):
                 submission.guess_row_id(draft, sample, None if kind == "pairs" else targets)
         elif kind == "pairs":
@@ -246,11 +274,12 @@ class Folder:
             return None
         item, user = (self._same_column(file, role) for role in ("item", "user"))
         if item and file.is_called("candidate") and not self.draft.all("candidates"):
-            section = self._source(self.draft.add("candidates"), file, "the only items allowed")
-            if file.format == "table":
-                section.guess("item", item, "as in the interactions")
-                section.guess("query", file.query, "each cell is a list of items")
-                section.guess("user", user if user != item else None, "each has its own")
+            self._candidates(file, item, user if user != item else None)
+            return None
+        if side := self._side_of_matrix(file):
+            section = self._source(self.draft.add(side), file, f"a matrix of facts about {side}")
+            section.guess("id", file.names[0], "its rows")
+            columns.describe_triplets(file, section)
             return None
         if user and item and user != item:
             return "it has users and items too. If it may be learned from, add it to `path`"
@@ -268,6 +297,39 @@ class Folder:
         self.draft.sections.append(section)
         return None
 
+    def _candidates(self, file: Survey, item: str, user: str | None) -> None:
+        section = self._source(self.draft.add("candidates"), file, "the only items allowed")
+        if file.format == "table":
+            section.guess("item", item, "as in the interactions")
+            section.guess("query", file.query, "each cell is a list of items")
+            section.guess("user", user, "each has its own")
+
+    def _side_of_matrix(self, file: Survey) -> str | None:
+        """Return "items" or "users" for a row, column, value table that holds facts about those."""
+        if len(file.names) != 3 or tuple(file.names[:2]) != self.pair:
+            return None
+        if columns.pair_columns(file) and not file.headless:  # its names say users and items
+            return None
+        if side := word_in(file.name, "icm|ucm|item|user"):
+            return "items" if side.startswith("i") else "users"
+        rows, tags = (file.table[name] for name in self.pair)
+        if len(tags.values) > len(self.items.values) / 10:
+            return None
+        fits = {
+            side: share_found(rows, ids) * share_found(ids, rows)
+            for side, ids in (("items", self.items), ("users", self.users))
+        }
+        return max(fits, key=fits.__getitem__) if max(fits.values()) > 0.3 else None
+
+    def _traits_beside_items(self) -> None:
+        """The other columns of a table that has one for each item describe its users."""
+        for file in self.files:
+            if set(self.log.unpivoted) <= set(file.names):
+                section = self._source(DraftSection("users"), file, "its other columns")
+                section.guess("id", self.pair[0], "as in the interactions")
+                if columns.describe_facts(file, self.pair[0], section, False, self.log.unpivoted):
+                    self.draft.sections.append(section)
+
     def _same_column(self, file: Survey, role: str) -> str | None:
         """Return the file's column that holds the interactions' users, or their items."""
         column, ids = (self.pair[0], self.users) if role == "user" else (self.pair[1], self.items)
@@ -280,6 +342,14 @@ class Folder:
         if find_role([first], other, {other: [self.pair[role == "user"]] * (not file.headless)}):
             return None
         return first if overlap(file.table[first], ids) > 0.5 else None
+
+
+def _holds_candidates(file: Survey, pair: tuple[str, str]) -> bool:
+    """Answers differ in number from user to user. Lists to rank are long, and all alike."""
+    users = file.table[pair[0]]
+    sizes = np.bincount(users.find(users.values))
+    sizes = sizes[sizes > 0]
+    return bool(len(sizes) > 1 and sizes[0] >= 20 and np.mean(sizes == sizes[0]) > 0.95)
 
 
 def _lacks(file: Survey, rating: str) -> bool:

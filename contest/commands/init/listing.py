@@ -2,12 +2,14 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from contest.commands.init.survey import Survey, is_called, survey
 from contest.errors import ContestError
 from contest.loading.files import as_text
 from submissions.errors import FileError
+from submissions.tables.structured import format_of, partitions
 from submissions.tables.text import ARCHIVES, WORKBOOKS, suffix
 
 MAX_FILES = 5_000
@@ -17,7 +19,17 @@ SAMPLE = (
     "|sample[.]"
 )
 _DATA = {".csv", ".tsv", ".txt", ".dat", ".data", ".base", ".inter", ".item", ".user"}
-_DATA |= {".parquet", ".pq", ".jsonl", ".ndjson", ".json", *WORKBOOKS}
+_DATA |= {
+    ".parquet",
+    ".pq",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".svm",
+    ".svmlight",
+    ".libsvm",
+    *WORKBOOKS,
+}
 _ANSWERS = r"(key|label|result|prediction)s?(?![a-z])|solution|answer|truth|qrels|submission"
 _DATA_FOLDER = r"(train|test|data|input|raw)[a-z]*([._-].*)?"
 _PART = r"part|train|chunk|slice|shard|(19|20)\d\d|q[1-4]|quarter|month|week|day"
@@ -30,14 +42,15 @@ def list_files(folder: Path) -> list[Path]:
     """
     found = [
         path
-        for pattern in ("*", "*/*", "*/*/*")
+        for pattern in ("*", "*/*", "*/*/*", "*/*=*/*=*/**/*", "*/*/*=*/**/*")
         for path in sorted(folder.glob(pattern))
-        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts)
+        if path.is_file()
+        and not any(p.startswith((".", "_")) for p in path.relative_to(folder).parts)
     ]
     paths = [
         path
         for path in found
-        if path.parent == folder
+        if table_of(path).parent == folder
         or re.fullmatch(_DATA_FOLDER, path.relative_to(folder).parts[0].lower())
     ]
     paths = paths if any(map(_is_data, paths)) else found
@@ -53,7 +66,10 @@ def survey_files(folder: Path, paths: list[Path], encoding: str) -> tuple[list[S
     """Return a survey for each file or series of parts, and why other files cannot be used."""
     series: dict[str, Survey] = {}
     unused = []
+    pieces: dict[Path, list[Path]] = {}
     for path in filter(_is_data, paths):
+        pieces.setdefault(table_of(path), []).append(path)
+    for path, own in pieces.items():
         if path.suffix.lower() in ARCHIVES and path.with_suffix("").is_file():
             continue  # it has been unpacked
         relative = as_text(path.relative_to(folder).as_posix())
@@ -68,12 +84,22 @@ def survey_files(folder: Path, paths: list[Path], encoding: str) -> tuple[list[S
             series[stem].whole = False
         else:
             try:
-                found = survey(path, name, encoding)
+                found = replace(
+                    survey(own[0], name, encoding, own[1:]),
+                    path=path,
+                    size=sum(each.stat().st_size for each in own),
+                )
             except FileError as error:
                 unused.append(within(folder, error))
             else:
                 series[relative if stem in series else stem] = found
     return list(series.values()), unused
+
+
+def table_of(path: Path) -> Path:
+    """Return the folder that a partition, or a part of `x.parquet/`, belongs to; else the file."""
+    depth = len(partitions(path))
+    return path.parents[depth] if depth or format_of(path.parent) == "parquet" else path
 
 
 def within(folder: Path, error: FileError) -> str:

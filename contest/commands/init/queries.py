@@ -1,64 +1,72 @@
-"""Write the `query` for a table whose cells hold lists, or ids that are spelt as decimals."""
+"""Write the `query` for a table that is not one user and one item a row."""
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow.compute as pc
 
-from contest.commands.init.survey import Survey, overlap
+from contest.commands.init.survey import Survey
 from submissions.formats.roles import find_role
-from submissions.tables.header import plain_name
-from submissions.tables.table import LIST_SEPARATOR
+from submissions.tables.arrow import as_arrow, glue, matches, texts
+from submissions.tables.table import LIST_SEPARATOR, Column
 
 _LIST_MARKS = r"\s,|;\[\]'" + '"'
+_NUMPY_SCALAR = r"np\.\w+\(([^)]*)\)"  # as NumPy prints a list's elements
+_FEWEST_PRODUCTS = 5
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))
 
 
 def with_lists_spread(file: Survey) -> Survey:
-    """Return the file with a row for each item, if it has users and a list of items in a cell."""
-    if file.format != "table" or not find_role(file.names, "user"):
-        return file
+    """Return the file with a row for each item, if it has a list of items in a cell.
+
+    Where no column names whose list it is, each row is a session of its own.
+    """
+    has_user = find_role(file.names, "user") or find_role(file.names, "row")
     for role, pattern in (("list", r"^\[|\S[\s,|;]+\S"), ("item", r"^\[|^\d+([ ,|;]+\d+)+$")):
-        if not (name := find_role(file.names, role)):
+        if file.format != "table" or not (name := find_role(file.names, role)):
             continue
-        column, query = file.table[name], None
-        if not column.holds_lists():
-            if file.share(name, pattern) < 0.3:
+        columns, selected = dict(file.table.columns), "*"
+        if file.table.lists(name) is None:
+            if file.share(name, pattern if has_user else r"^\[") < 0.3:
                 continue
-            values = pc.replace_substring_regex(column.values, f"[{_LIST_MARKS}]+", LIST_SEPARATOR)
-            column = replace(column, values=pc.utf8_trim(values, LIST_SEPARATOR))
+            column, cell = file.table[name], _quoted(name)
+            if matches(column.values, _NUMPY_SCALAR).any():
+                cell = rf"regexp_replace({cell}, '{_NUMPY_SCALAR}', '\1', 'g')"
+            values = pc.replace_substring_regex(column.values, _NUMPY_SCALAR, r"\1")
+            values = pc.replace_substring_regex(values, f"[{_LIST_MARKS}]+", LIST_SEPARATOR)
+            columns[name] = replace(column, values=pc.utf8_trim(values, LIST_SEPARATOR))
             marks = _LIST_MARKS.replace("'", "''")
-            query = _respelling([name], f"regexp_extract_all({{}}, '[^{marks}]+')")
-        table = replace(file.table, columns=file.table.columns | {name: column}).spread(name)
+            selected += f" REPLACE (regexp_extract_all({cell}, '[^{marks}]+') AS {_quoted(name)})"
+        if not has_user:
+            prefix = "".join(filter(str.isalnum, file.path.name.partition(".")[0])) + "-"
+            numbers = as_arrow(np.arange(len(file.table)) + 1)
+            columns = {"session": Column.of(glue([prefix, numbers]))} | columns
+            selected = f"'{prefix}' || row_number() OVER () AS session, {selected}"
+        table = replace(file.table, columns=columns).spread(name, *columns)[0]
+        query = None if selected == "*" else f"SELECT {selected} FROM source"
         return replace(file, table=table, list_column=name, query=query)
     return file
 
 
-def with_whole_ids(log: Survey, pair: tuple[str, str], others: list[Survey]) -> Survey:
-    """Return the log with ids such as `17.0` as `17`, if that is how the other files spell them.
-
-    A program that holds ids as numbers writes them so once a column has a gap.
-    """
-    whole = {}
-    for name in pair if log.header and not log.query else ():
-        if log.share(name, r"^\d+\.0$") == 1:
-            column = log.table[name]
-            plain = replace(column, values=pc.replace_substring(column.values, ".0", ""))
-            elsewhere = [
-                file.table[n] for file in others for n in file.names if _fits(file, n, name)
-            ]
-            if any(overlap(plain, other) > 0.5 for other in elsewhere):
-                whole[name] = plain
-    if not whole:
-        return log
-    table = replace(log.table, columns=log.table.columns | whole)
-    return replace(log, table=table, query=_respelling(list(whole), "replace({}, '.0', '')"))
-
-
-def _fits(file: Survey, own: str, name: str) -> bool:
-    """Return whether a file's column may be the log's `name`: it is called so, or has no name."""
-    return plain_name(own) == plain_name(name) or (file.format, own) == ("lists", "user")
-
-
-def _respelling(names: list[str], expression: str) -> str:
-    quoted = ('"{}"'.format(name.replace('"', '""')) for name in names)
-    changes = ", ".join(f"{expression.format(name)} AS {name}" for name in quoted)
-    return f"SELECT * REPLACE ({changes}) FROM source"
+def unpivoted(file: Survey) -> Survey | None:
+    """Return a table with a row for each user and a 0/1 column for each item, as its pairs."""
+    if file.format != "table" or file.query or len(file.table) < 2:
+        return None
+    user = find_role(file.names, "user") or file.names[0]
+    flags = [name for name in file.names if name != user and file.share(name, "^[01]$") == 1]
+    if len(flags) < max(_FEWEST_PRODUCTS, len(file.names) / 2) or file.variety(user) < len(
+        file.table
+    ):
+        return None
+    rows, items = np.nonzero(np.transpose([file.numbers(name) == 1 for name in flags]))
+    table = replace(file.table, columns={user: file.table[user]}).select(rows)
+    table.columns["item"] = Column(items.astype(np.int32), texts(flags))
+    names = ", ".join(map(_quoted, flags))
+    query = (
+        f"SELECT {_quoted(user)}, item FROM (UNPIVOT source ON {names} INTO NAME item VALUE held) "
+        "WHERE held::INTEGER = 1"
+    )
+    return replace(file, table=table, query=query, unpivoted=flags)

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from contest.loading.github import LANGUAGE_LINE, REPO_LINE
 from submissions.errors import FileError
-from submissions.formats.lists import header_lines, read_lists
-from submissions.formats.recognition import TITLE_LINES, doubt_about_lists, recognise_header
-from submissions.formats.roles import find_role
+from submissions.formats.lists import read_lists
+from submissions.formats.sniff import (
+    header_lines,
+    table_header,
+)
 from submissions.tables.arrow import matches, positions, texts
 from submissions.tables.delimited import read_delimited
-from submissions.tables.header import MAX_COLUMNS, Header, possible_headers
+from submissions.tables.header import Header
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.structured import column_names, format_of, read_structured
 from submissions.tables.table import Batch, Column, Table
@@ -38,10 +41,12 @@ class Survey:
     format: str
     table: Table
     whole: bool = True  # whether these are all of its rows
+    size: int = 0  # in bytes
     header: Header | None = None
     parts: list[Path] = field(default_factory=list)  # further files that go on from it
     list_column: str | None = None  # its cells are lists of items, spread here over rows
     query: str | None = None  # gives the columns as they are here
+    unpivoted: list[str] = field(default_factory=list)  # the columns that became items
 
     @property
     def names(self) -> list[str]:
@@ -101,8 +106,15 @@ def overlap(column: Column, other: Column) -> float:
     return float((positions(small, large) >= 0).mean()) if len(small) else 0.0
 
 
-def survey(path: Path, name: str, encoding: str) -> Survey:
-    """Look at one file. Raises FileError if it cannot be read without settings."""
+def share_found(column: Column, other: Column) -> float:
+    """Return the share of the first column's distinct values that the second holds too."""
+    return (
+        float((positions(column.values.unique(), other.values) >= 0).mean()) if len(column) else 0
+    )
+
+
+def survey(path: Path, name: str, encoding: str, more: Iterable[Path] = ()) -> Survey:
+    """Look at one file, and `more` partitions of it. Raises FileError if that needs settings."""
 
     def start_of(form: str, names: list[str], batches: Iterable[Batch]) -> Survey:
         table, whole = _first_rows(names, batches)
@@ -112,7 +124,8 @@ def survey(path: Path, name: str, encoding: str) -> Survey:
 
     if (form := format_of(path)) != "table":
         names = column_names(path, form, encoding)
-        found = start_of("table", names, read_structured(path, form, names, encoding))
+        files = (read_structured(each, form, names, encoding) for each in (path, *more))
+        found = start_of("table", names, chain.from_iterable(files))
         if nested := next((each for each in names if found.share(each, r"^\{") > 0.5), None):
             raise FileError(f"{path}: `{nested}` is nested. Give the file a `query`.")
         return found
@@ -121,32 +134,12 @@ def survey(path: Path, name: str, encoding: str) -> Survey:
     for form, pattern, sign in _GITHUB_TABLES:
         if matches(filled, pattern).all() and matches(filled, sign).any():
             return Survey(path, name, form, Table.collect([], []))
-    if header := _header(path, lines):
+    if header := table_header(path, lines):
         names = [each for each in header.names if each]
         found = start_of("table", names, read_delimited(path, header, names, encoding))
         return replace(found, header=header)
     skip = header_lines(path, lines)
     return start_of("lists", ["user", "item"], read_lists(path, encoding, skip=skip))
-
-
-def _header(path: Path, lines: list[str]) -> Header | None:
-    readings = [each for each in possible_headers(lines) if len(each.names) <= MAX_COLUMNS]
-    if (header := recognise_header(lines)) or not readings:
-        return header
-    top = readings[0]
-    for lone in (each for each in readings if len(each.names) == 1 and each.line <= TITLE_LINES):
-        named = any(find_role(lone.names, role) for role in ("user", "item", "row"))
-        if named and (lone.line == 1 or len(readings[-1].names) == 1):
-            return lone
-    if len(top.names) == 1:
-        return None
-    in_columns = top.separator != " " and not re.match(r"[^\s,:]+:(?!:)", lines[top.line - 1])
-    if in_columns and not any(re.search(r"^\W*\d", name) for name in top.names):
-        return top
-    if top.separator in ("::", "|") or doubt_about_lists(path, lines):
-        names = tuple(f"column{place + 1}" for place in range(len(top.names)))
-        return Header(names, top.separator, 0)
-    return None
 
 
 def _first_rows(names: list[str], batches: Iterable[Batch]) -> tuple[Table, bool]:

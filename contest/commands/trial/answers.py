@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from contest.errors import ContestError
-from submissions.formats.shape import Shape, find_shape
+from submissions.formats.shape import Shape
+from submissions.formats.sniff import find_shape
 from submissions.tables.text import counted, open_text, shown
 
 

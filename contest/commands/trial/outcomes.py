@@ -10,8 +10,8 @@ from contest.errors import ContestError
 from contest.progress import Progress
 from extra_data.cells import unguard
 from submissions.evaluation.significance import difference_interval
-from submissions.formats.recognition import TITLE_LINES
 from submissions.formats.roles import find_role
+from submissions.formats.sniff import TITLE_LINES
 from submissions.tables.delimited import read_delimited
 from submissions.tables.header import Header, plain_name, possible_headers
 from submissions.tables.numbers import parse_numbers

@@ -39,7 +39,7 @@ def test_every_submission_format(folder, entry):
         "rating;movieId;userId\n8;5;u1\n7;6;u2\n9;4;u2\n",
         "user,item,relevance\nu1,5,1\nu1,8,0\nu2,6,2\nu2,4,1\n",
         "id,prediction,Usage\nu1,5,Public\nu2,6 4,Private\nu3,1,Ignored\nu4,,Public\n",
-        "u1 0 5 1\nu1 0 8 0\nu2 0 6 2\nu2 0 4 1\nu3 0 1 0\n",
+        "u1 0 5 1\nu1 0 8 0\nu2 0 6 2\nu2 0 4 1\n",
     ],
 )
 def test_every_key_format_and_no_extra_column_is_an_answer(folder, key):
@@ -77,7 +77,7 @@ def test_liked_picks_the_answers_of_a_key_with_ratings(folder):
         ("u1\nu2\n", "no answer"),
         ("", "is empty"),
         ("\xa0\n,,\n", "is empty"),
-        ("u1:5.0\n", "one has '5', the other '5.0'"),
+        ("u1:5.0\n", "has the item '5.0', and the submission has '5'"),
         ("u" * 300 + ":5", "longer than the limit"),
         ('user,labels\nu1,"[5, 6]"\n', "brackets"),
     ],

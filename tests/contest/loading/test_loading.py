@@ -119,10 +119,10 @@ def test_a_change_to_any_input_is_noticed_at_the_same_size_and_date(folder, monk
 
 
 def test_histories_or_pairs_whose_items_are_spelt_another_way_are_an_error(folder):
-    with pytest.raises(ContestError, match=r"test.txt: shares no item .* '1.0'"):
-        folder.load(ASKED, log_txt="a 1 2 3 4 5", test_txt="b 1.0 2.0 3.0 4.0 5.0")
+    with pytest.raises(ContestError, match=r"test.txt: shares no item .* 'i1'"):
+        folder.load(ASKED, log_txt="a 1 2 3 4 5", test_txt="b i1 i2 i3 i4 i5")
     rating = TABLE.replace("map@3", "rmse") + 'rating = "r"\n[targets]\npath = "test.txt"\n'
-    with pytest.raises(ContestError, match=r"test.txt: shares no item .* '1.0'"):
+    with pytest.raises(ContestError, match=r"test.txt: shares no item .* 'i1'"):
         folder.load(rating + 'format = "lists"', log_csv="user,item,r\nb,1,3\n")
 
 
@@ -211,7 +211,7 @@ def test_candidates_and_given_answers(folder):
     "section", ['[targets]\nuser = "id"', '[[users]]\nid = "id"', '[[items]]\nid = "id"']
 )
 def test_ids_spelt_another_way_are_an_error_that_shows_both(folder, section):
-    with pytest.raises(ContestError, match=r"It has '7', and they have '007'"):
+    with pytest.raises(FileError, match=r"has the (user|item) '007', and .* has '7'"):
         folder.load(f'{LISTS}{section}\npath = "t.csv"', log_txt="007 007", t_csv="id\n7\n")
 
 

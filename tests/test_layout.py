@@ -26,7 +26,7 @@ blending.retrieval
 blending.rankers
 blending.attribution blending.ensemble blending.ratings blending.validation
 blending.experiment
-blending.bias blending.blend blending.passes blending.selection
+blending.bias blending.blend blending.passes blending.requests blending.selection
 blending.train
 extra_data
 contest.errors contest.escapes contest.progress contest.results contest.run_options
@@ -47,6 +47,7 @@ MAY_IMPORT = {
     "blending": (
         "algos",
         "submissions.evaluation.metrics",
+        "submissions.evaluation.row_metrics",
         "submissions.evaluation.significance",
     ),
     "contest": ("algos", "blending", "submissions", "extra_data"),

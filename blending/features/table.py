@@ -17,7 +17,9 @@ class Feature(NamedTuple):
 
     name: str
     # A share is a signal's score as a share of the list's best; "signal" is any other view of it.
-    kind: Literal["fusion", "signal", "share", "item", "filter", "user", "tags", "repeat", "vote"]
+    kind: Literal[
+        "fusion", "signal", "share", "item", "filter", "user", "tags", "repeat", "vote", "request"
+    ]
     subject: str = ""  # the signal, the filter, or what is measured
     source: str = ""  # the source that computes it
     column: str = ""  # the column of side information that it reads
@@ -62,8 +64,12 @@ class FeatureTable:
 
     def where(self, wanted: Callable[[Feature], bool]) -> FeatureTable:
         """Keep the features that pass a test."""
-        kept = tuple(filter(wanted, self.features))
-        return FeatureTable(self.candidates, kept, self.values[self.rows_of(kept)])
+        return self.narrowed(self.rows_of(list(filter(wanted, self.features))))
+
+    def narrowed(self, rows: np.ndarray) -> FeatureTable:
+        """Keep the features at these positions."""
+        kept = tuple(self.features[row] for row in rows)
+        return FeatureTable(self.candidates, kept, self.values[rows])
 
     def of_queries(self, run: slice) -> FeatureTable:
         """Keep the queries from `run.start` up to `run.stop`."""

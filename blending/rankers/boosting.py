@@ -10,22 +10,26 @@ from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
 from blending.rankers.sampling import TrainingRows
 
+# What `Forest` and repeatable runs need of any LightGBM model.
+FIXED_SETTINGS = {
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 10_000,
+    "feature_pre_filter": False,
+    "deterministic": True,
+    "force_col_wise": True,
+    "use_missing": False,
+    "verbosity": -1,
+}
+
 
 def _settings(n_answers: int) -> dict[str, Any]:
     """Return LightGBM's settings for a sample with this many answers in it."""
-    return {
+    return FIXED_SETTINGS | {
         "num_leaves": int(np.clip(np.sqrt(n_answers) / 6, 4, 20)),
         "min_data_in_leaf": int(np.clip(n_answers / 20, 10, 100)),
         "lambda_l2": 30.0,
         "feature_fraction": 0.4,
-        "max_bin": 63,
-        "bin_construct_sample_cnt": 10_000,
-        "feature_pre_filter": False,
         "objective": "none",
-        "deterministic": True,
-        "force_col_wise": True,
-        "use_missing": False,
-        "verbosity": -1,
     }
 
 

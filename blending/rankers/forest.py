@@ -5,7 +5,7 @@ every split is instead replayed, in the order it was made, over a tile of rows a
 moves the rows of one leaf that lie above its threshold to the new leaf s + 1.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -57,6 +57,11 @@ class Forest:
             np.concatenate((self.split_leaves, other.split_leaves)),
             np.concatenate((self.leaf_values, other.leaf_values)),
         )
+
+    def rewired(self, features: np.ndarray, factor: float = 1) -> Forest:
+        """Return trees that read features[f] in place of f, with their scores multiplied."""
+        own, values = features[self.features].astype(np.int32), self.leaf_values * factor
+        return replace(self, features=own, leaf_values=values.astype(np.float32))
 
     def predict(self, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Score each column of `table`, in which the model's feature f is row rows[f]."""

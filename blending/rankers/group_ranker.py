@@ -46,11 +46,10 @@ class GroupRanker:
             return f"there is no strength `{name}`"
         return None
 
-    def _scores(self, table: FeatureTable) -> np.ndarray:
+    def predict(self, table: FeatureTable) -> np.ndarray:
+        """Return each entry's raw score. A model's is a log-odds, up to a constant per query."""
         if self.model is not None:
-            lists = table.candidates
-            logits = self.model.predict(table.values, table.rows_of(self.features))
-            return np.exp(logits - lists.spread(lists.reduce(np.maximum, logits)))
+            return self.model.predict(table.values, table.rows_of(self.features))
         if self.method != "anneal":
             return table.candidates.scores
         total, rows = np.zeros(table.values.shape[1], np.float32), table.rows_by_subject("share")
@@ -61,7 +60,10 @@ class GroupRanker:
     def scored(self, table: FeatureTable) -> FeatureTable:
         """Return the candidates with the filters' marks, under scores that are not negative."""
         marks = table.where(lambda feature: feature.kind == "filter")
-        return replace(marks, candidates=table.candidates.rescored(self._scores(table)))
+        lists, scores = table.candidates, self.predict(table)
+        if self.model is not None:
+            scores = np.exp(scores - lists.spread(lists.reduce(np.maximum, scores)))
+        return replace(marks, candidates=lists.rescored(scores))
 
     def shortlist(self, table: FeatureTable, k: int) -> FeatureTable:
         """Keep the `scored` entries that could reach the top k."""

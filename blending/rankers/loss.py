@@ -22,7 +22,7 @@ class Softmax:
     """Query q owns rows indptr[q]:indptr[q + 1], at least one of which is an answer."""
 
     indptr: np.ndarray
-    labels: np.ndarray
+    labels: np.ndarray  # true or false, or gains
     offsets: np.ndarray  # added to the scores
     sample_weight: np.ndarray  # per query
 
@@ -44,7 +44,7 @@ class Softmax:
         sample_weight = (
             sample_weight
             / sample_weight.mean()
-            * np.sqrt(np.add.reduceat(labels, indptr[:-1], dtype=np.int32))
+            * np.sqrt(np.add.reduceat(labels, indptr[:-1], dtype=float))
         )
         return cls(indptr, labels, offsets, sample_weight.astype(np.float32))
 

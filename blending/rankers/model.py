@@ -10,7 +10,6 @@ import numpy as np
 
 from algos.data.arrays import Arrays
 from algos.parallel import ordered_map
-from blending.features.table import FeatureTable
 from blending.rankers.boosting import Booster
 from blending.rankers.forest import Forest
 from blending.rankers.network import Network
@@ -117,8 +116,7 @@ class Training:
             sample, random = self.samples[number], np.random.default_rng([self.seed, 2, number])
             table, scores = sample.table, model.predict(sample.table.values, rows)
             entries, chances = sample.hard_negatives(scores, random)
-            kept, values = tuple(table.features[at] for at in features), table.values[features]
-            table = FeatureTable(table.candidates, kept, values).take(entries)
+            table = table.narrowed(features).take(entries)
             narrow = replace(sample, table=table, labels=sample.labels[entries], chances=chances)
             return narrow, scores[entries]
 
@@ -131,15 +129,18 @@ class Training:
         }
         booster = Booster(samples, np.concatenate(scores), settings)
         list(self.track(booster.grow(trees), "Growing trees", trees))
-        forest = booster.forest()
-        return replace(forest, features=features[forest.features].astype(np.int32))
+        return booster.forest().rewired(features)
 
-    def new_model(self, epochs: int, trees: int) -> Model:
-        """Train the network, then grow trees on its errors."""
+    def new_network(self, epochs: int) -> Network:
+        """Train a network from nothing."""
         random = np.random.default_rng([self.seed, 0])
         first = Network.untrained(self.samples, random)
         untrained = [first, *(first.redrawn(random) for _ in range(self.n_networks - 1))]
-        network = self._trained(untrained, 0.0, epochs, 1)
+        return self._trained(untrained, 0.0, epochs, 1)
+
+    def new_model(self, epochs: int, trees: int) -> Model:
+        """Train the network, then grow trees on its errors."""
+        network = self.new_network(epochs)
         return Model(network, self._forest(network, network, trees, 1))
 
     def continued(self, model: Model, epochs: int, trees: int = 0) -> Model:

@@ -73,3 +73,12 @@ class RatingSettings(BlendSettings):
     rows: PositiveInt = 1_000_000  # Held-out ratings; more than this no longer help the blend.
     trees: PositiveInt = 400
     anneal_steps: PositiveInt = 300
+
+
+class RequestSettings(BlendSettings):
+    """For a contest of requests. None leaves a size to the data."""
+
+    rows: PositiveInt = 1_000_000  # logged rows to learn from; all count towards the features
+    trees: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    anneal_steps: PositiveInt = 1500

@@ -22,7 +22,7 @@ from contest.storage.workspace import replacing, scratch
 _EVENT_ROLES = ("user", "item", "time", "weight", "rating", "basket", "event")
 _ROLES = (
     *(*_EVENT_ROLES, "id", "to", "numbers", "tags", "tag_weight", "text", "created", "links"),
-    *("true_count", "public_ratings", "keep"),
+    *("true_count", "public_ratings", "keep", "label", "chosen", "vectors"),
 )
 _PATH_KEYS = ("path", "like", "item_map", "plugin", "reads", "lists")
 # The roles that a bare frame's columns take by their names, and whose ids an `id` column holds.
@@ -55,14 +55,17 @@ class FrameWriter:
     """Files are named by their content, so that contests which share a folder never clash."""
 
     folder: Path
+    has_requests: bool = False  # whose columns may be patterns, and which the targets share
+    of_requests: dict[str, Any] = field(default_factory=dict)
     ids: dict[str, Ids] = field(default_factory=lambda: defaultdict(Ids))  # user, item and id
     names: dict[str, str] = field(default_factory=dict)  # the first table's column for each role
 
     def write(self, settings: Mapping[str, Any]) -> Path:
         """Write the frames and a config that names them, and return the config's path."""
+        self.has_requests = settings.get("requests") is not None
         lines = [
             f"{key} = {_toml(self._plain(value, key), key)}\n"
-            for key, value in settings.items()
+            for key, value in sorted(settings.items(), key=lambda each: each[0] != "requests")
             if value is not None
         ]
         path = self.folder / f"contest-{digest(lines)[:8]}.toml"
@@ -91,6 +94,8 @@ class FrameWriter:
         return value.item() if isinstance(value, np.generic) else value
 
     def _by_name(self, frame: Any, key: str) -> Table:
+        if key == "targets" and self.has_requests:
+            return Table(frame)
         if key not in _BY_NAME:
             raise ContestError(
                 f"{key}: needs its columns' roles. Give Table(frame, id=..., tags=[...]), with "
@@ -114,7 +119,7 @@ class FrameWriter:
         names, keys = table.names, {k: each for k, each in table.keys.items() if each is not None}
         keys |= {role: _as_names(keys[role]) for role in _ROLES if role in keys}
         wanted = names
-        if "query" not in keys:
+        if "query" not in keys and not (self.has_requests and key in ("requests", "targets")):
             wanted = list(_flat([keys[role] for role in _ROLES if role in keys]))
             for name in wanted:
                 if (count := names.count(name)) != 1:
@@ -124,8 +129,11 @@ class FrameWriter:
                     )
         columns = {name: column for name, column in table.columns if name in wanted}
         whose = {"user": "user", "item": "item", "id": _ID_OF.get(key, "id")}
-        for role in (role for role in whose if keys.get(role) in columns):
-            self.ids[whose[role]].learn(columns[keys[role]])
+        if key == "requests":
+            self.of_requests = keys
+        named = self.of_requests | keys if key == "targets" else keys
+        for role in (role for role in whose if named.get(role) in columns):
+            self.ids[whose[role]].learn(columns[named[role]])
         if key == "interactions" and not self.names:
             self.names = {role: keys[role] for role in _EVENT_ROLES if role in keys}
         with scratch(self.folder) as folder:

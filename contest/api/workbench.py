@@ -22,10 +22,12 @@ from contest.errors import ContestError
 from contest.escapes import printable
 from contest.evaluation.check import check_submission
 from contest.evaluation.compare import Comparison, compare_files
+from contest.evaluation.files import hints_of
 from contest.evaluation.inputs import ListInputs, choose_metric
 from contest.evaluation.score import score_file
-from contest.loading import load_contest
+from contest.loading import Contest, load_contest
 from contest.loading.files import inputs_if_readable
+from contest.loading.layout import layout_of
 from contest.pipeline.blend_request import BlendRequest
 from contest.pipeline.flow import blend, open_blend, open_job
 from contest.pipeline.job import Job
@@ -37,6 +39,7 @@ from contest.storage.history import Entry, History
 from contest.storage.workspace import Workspace, scratch
 from submissions.errors import FileError
 from submissions.evaluation.metrics import Metric
+from submissions.formats.rows import read_row_values
 from submissions.tables.arrow import take
 lazy from contest.commands.export.features import export_features
 lazy from contest.commands.export.split import export_split
@@ -64,6 +67,21 @@ def _own_errors() -> Iterator[None]:
         yield
     except (AlgorithmError, FileError, OSError) as error:
         raise ContestError(str(error)) from error
+
+
+def _rows_frame(contest: Contest, path: Path) -> pd.DataFrame:
+    shown, config = contest.shown, contest.config
+    found, order = (
+        read_row_values(path, hints_of(config), layout_of(config)),
+        np.argsort(shown.file_rows),
+    )
+    values = found.values[shown.rows_in(found)[order]]
+    ids = {
+        "id": take(shown.requests, shown.owners[order]),
+        "item": shown.items.select(order).cells(),
+    }
+    last = {"rank": values.astype(int)} if found.are_ranks else {"score": values}
+    return pd.DataFrame({name: own.to_pandas() for name, own in ids.items()} | last)
 
 
 @dataclass(frozen=True)
@@ -101,7 +119,7 @@ class Workbench:
     @classmethod
     def from_frames(
         cls,
-        interactions: Data | Sequence[Data],
+        interactions: Data | Sequence[Data] | None = None,
         *,
         metric: str,
         out: AnyPath = ".",
@@ -138,6 +156,8 @@ class Workbench:
         """Return the `user`, `item` and `score` rows of a name in the table of sources."""
         listed = self.run(source.partition(".")[0], then, all_users=all_users).sources
         files = {each.name: each.file for each in listed}
+        if not any(files.values()):
+            raise ContestError("sources score the shown rows, and have no lists. Use features().")
         if (file := files.get(source)) is None:
             raise ContestError(f"there is no list `{source}`. Use one of: {', '.join(files)}.")
         return self._with_own_ids(pd.read_parquet(file))
@@ -161,7 +181,8 @@ class Workbench:
     def submission(self, entry: int | None = None) -> pd.DataFrame:
         """Return the submission in place, or a past one: `user`, `item`, and `rank` or `rating`.
 
-        An `id` column comes first where rows have ids of their own.
+        An `id` column comes first where rows have ids of their own. For requests it stands in
+        place of `user`, and the last column is `rank` or `score`, as in the file.
         """
         with self._files(self._in_place() if entry is None else entry) as (path,):
             contest = load_contest(load_config(self.config), self._workspace, Progress())
@@ -170,6 +191,8 @@ class Workbench:
                     f"{path.name}: does not fit this contest ({faults[0].rule}). "
                     "`contest check` names each fault."
                 )
+            if contest.requests:
+                return self._with_own_ids(_rows_frame(contest, path))
             answers, targets = read_answers(contest, path), contest.targets
         if targets.items is None:
             rows, places = np.nonzero(answers >= 0)

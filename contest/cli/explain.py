@@ -28,13 +28,13 @@ def _lines(section: TextSection) -> Iterator[str]:
 @click.argument("user")
 @for_stored_blends
 def command(user: str, as_json: bool, **job_options: Any) -> None:
-    """Show USER's history, and why they got their list or ratings."""
+    """Show USER's history, and why they got their list or ratings. USER may be a request's id."""
     progress = TerminalProgress()
     with open_stored(progress, **job_options) as job:
         explanation = explain(job, user)
     if as_json:
         print_json(asdict(explanation) | {"notes": progress.notes})
         return
-    lines = [f"User {explanation.user}: {headline(explanation)}"]
+    lines = [f"{' '.join(explanation.subject)}: {headline(explanation)}"]
     lines += [line for section in sections(explanation) for line in _lines(section)]
     echo("\n".join(map(printable, lines)))

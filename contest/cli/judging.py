@@ -22,10 +22,10 @@ def metric(command: Command) -> Command:
     """Add --metric and its conventions."""
     helps = {
         "--gain": "For ndcg on a graded key: linear or exponential.",
-        "--empty-users": "For users with no answer: skip or zero.",
+        "--empty-users": "For users with no answer: skip, zero or (for requests) one.",
         "--average": "users (the mean of their scores) or pooled.",
         "--denominator": "For map and recall: capped (at k) or all.",
-        "--metric": "Such as map@12, hits@10, rmse or mae.  [default: the config's]",
+        "--metric": "Such as map@12, hits@10, auc, logloss or rmse.  [default: the config's]",
     }
     for name, text in helps.items():
         command = click.option(name, help=text)(command)

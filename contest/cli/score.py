@@ -49,7 +49,8 @@ def command(
 
 
 def _lines(result: dict[str, Any]) -> list[str]:
-    over = f"{result['rows']:,} ratings" if "rows" in result else f"{result['users']:,} users"
+    unit = next(name for name in ("rows", "requests", "users") if name in result)
+    over = f"{result[unit]:,} {unit.replace('rows', 'ratings')}"
     lines = [f"{result['metric']} = {figure(result['score'])} over {over}"]
     lines += [f"  {part}: {figure(score)}" for part, score in result["usage"].items()]
     lines.append(result["convention"])

@@ -22,6 +22,8 @@ from contest.config.tables import (
     InputTable,
     InteractionsTable,
     Names,
+    RequestColumns,
+    RequestsTable,
     Scoring,
     Section,
     Submission,
@@ -43,7 +45,8 @@ class Config(Section):
     repeats: bool | tuple[str, ...] = False
     liked: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
     allow_leaks: Names = ()  # columns, sources and `scores` that only look like leaks
-    interactions: Annotated[tuple[InteractionsTable, ...], BeforeValidator(listed)]
+    interactions: Annotated[tuple[InteractionsTable, ...], BeforeValidator(listed)] = ()
+    requests: RequestsTable | None = None
     targets: TargetsTable | None = None
     items: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
     users: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
@@ -98,7 +101,7 @@ class Config(Section):
         for name in ("interactions", "items", "users"):
             for position, table in enumerate(getattr(self, name)):
                 yield (name, position), table
-        for name in ("targets", "candidates", "holdout"):
+        for name in ("requests", "targets", "candidates", "holdout"):
             if (table := getattr(self, name)) and table.path:
                 yield (name,), table
         if self.submission.item_map:
@@ -124,8 +127,10 @@ class Config(Section):
             return values
         if str(values.get("metric")).strip().lower() == "rmse":
             name = "predictions.csv"
+        elif "requests" in values:
+            name = "predictions.txt" if own.get("format") == "ranks" else "submission.csv"
         else:
-            is_table = "like" in own or own.get("format") in ("kaggle", "csv", "long")
+            is_table = "like" in own or own.get("format") in ("kaggle", "csv", "long", "rows")
             name = "submission.csv" if is_table else "results.txt"
         return values | {"submission": {"file": name} | own}
 
@@ -148,7 +153,9 @@ class Config(Section):
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
         tables = self.interactions
-        if not any(table.fit for table in tables):
+        if not (tables or self.requests):
+            raise BadSetting("is missing. Add it, or [requests]", "interactions")
+        if tables and not any(table.fit for table in tables):
             raise BadSetting("has no table to learn from. Add one", "interactions")
         present = {
             "time": [bool(table.time) for table in tables],
@@ -186,7 +193,14 @@ class Config(Section):
     @model_validator(mode="after")
     def _check_task(self) -> Self:
         targets, row_id = self.targets, self.submission.row_id or ""
-        if self.is_rating:
+        if targets and not (self.requests or targets.user or targets.is_lists):
+            message = 'is missing, and a table needs the name of that column (or format = "lists")'
+            raise BadSetting(f"{message}. Add it", "targets", "user")
+        if self.requests:
+            self._check_requests(self.requests)
+        elif not (self.measure.k or self.is_rating):
+            raise BadSetting("needs [requests]. For lists, give a cut-off, as in ndcg@10", "metric")
+        elif self.is_rating:
             if not targets or not (targets.item or targets.is_lists):
                 raise BadSetting("rmse needs the pairs to rate. Give `user` and `item`", "targets")
             self.forbid("a rating contest does not use it", "candidates", "scoring")
@@ -202,6 +216,39 @@ class Config(Section):
                 raise BadSetting("is for [[items]]. Move the table", "users", place, "format")
         refuse_unused(self)
         return self
+
+    def _check_requests(self, requests: RequestsTable) -> None:
+        if self.is_rating:
+            raise BadSetting("is for ratings. For requests, use auc, logloss or ndcg", "metric")
+        if not self.targets or self.targets.is_lists:
+            raise BadSetting("needs the requests to answer, as a table. Give its `path`", "targets")
+        for key in ("user", "item", "time", "numbers", "tags", "text", "vectors"):
+            own, logged = getattr(self.targets, key), getattr(requests, key)
+            if own and (not logged or (isinstance(own, tuple) and len(own) != len(logged))):
+                raise BadSetting("must name as many columns as in [requests]", "targets", key)
+        for table, keys in (
+            ("interactions", ("user", "item")),
+            ("items", ("item",)),
+            ("users", ("user",)),
+        ):
+            for key in keys if getattr(self, table) else ():
+                if not getattr(requests, key):
+                    raise BadSetting(f"is missing, and [{table}] needs it. Add it", "requests", key)
+        own = self.submission
+        if own.format not in (None, "ranks", "rows"):
+            raise BadSetting(
+                'cannot rank the shown rows. Use "rows" or "ranks"', "submission", "format"
+            )
+        if self.metric == "logloss" and "rank" in (own.value, (own.format or "")[:4]):
+            raise BadSetting('logloss needs chances. Use format = "rows"', "submission")
+
+    @property
+    def asked_requests(self) -> RequestColumns:
+        """`[targets]`, with the columns and the spelling of `[requests]` where it names none."""
+        assert self.requests and self.targets
+        shared = set(RequestColumns.model_fields) - {"path", "query", "columns"}
+        own = {key: getattr(self.targets, key) for key in self.targets.model_fields_set}
+        return self.targets.model_copy(update=self.requests.model_dump(include=shared) | own)
 
 
 def load_config(path: Path | str) -> Config:

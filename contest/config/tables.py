@@ -139,15 +139,45 @@ class InteractionsTable(PairTable):
         return self
 
 
-class TargetsTable(PairTable):
-    """The users, or the pairs, to answer for."""
+class RequestColumns(PairTable):
+    """What a table says about requests. `numbers` and the like may be by request or by row."""
 
     id: Text | None = None
     time: Text | None = None
+    numbers: Names = ()
+    tags: Names = ()
+    text: Names = ()
+    vectors: Names = ()
+
+
+class RequestsTable(RequestColumns):
+    """Past requests, with what each showed and what was chosen."""
+
+    label: Text | None = None
+    chosen: Text | None = None
+    look_ahead: StrictBool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.require_table("user")
+        self.require_table("id")
+        if self.is_lists:
+            raise BadSetting("lists cannot say what was chosen. Use a table", "format")
+        if self.chosen:
+            self.forbid("`chosen` already gives the answers", "label")
+            self.require("`chosen` names some of the shown items", "item")
+        else:
+            self.require("it, or `chosen`, gives the answers", "label")
+        if not self.time:
+            self.forbid("without `time`, no request is later than another", "look_ahead")
+        return self
+
+
+class TargetsTable(RequestColumns):
+    """The users, the pairs or the requests to answer for."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        self.require_table()
         return self
 
 
@@ -252,8 +282,9 @@ class Scoring(Section):
 
     denominator: Literal["capped", "all"] | None = None
     average: Literal["users", "pooled"] | None = None
-    empty_users: Literal["skip", "zero"] | None = None
+    empty_users: Literal["skip", "zero", "one"] | None = None
     gain: Literal["linear", "exponential"] | None = None
+    shortest_list: Annotated[int, Field(ge=1, strict=True)] | None = None
 
 
 class ItemMap(InputTable):
@@ -277,7 +308,8 @@ class Submission(Section):
     """The file to write."""
 
     file: Text
-    format: Literal["lists", "kaggle", "long", "trec"] | None = None
+    format: Literal["lists", "kaggle", "long", "trec", "ranks", "rows"] | None = None
+    value: Literal["score", "rank"] = "score"  # what `rows` hold
     like: Text | None = None
     encoding: Encoding = "utf-8"  # of the sample
     header: Names = ()
@@ -306,8 +338,10 @@ class Submission(Section):
             self.forbid(f"{self.format} has one item a row", "item_separator")
             if not self.user_column:
                 self.forbid(f"{self.format} needs its user column", "user_column")
-        if self.format == "trec":
-            self.forbid("a TREC run has one fixed layout", "first_line", "header", "separator")
+        if self.format != "rows" and not self.like:
+            self.forbid('it is for format = "rows"', "value")
+        if self.format in ("trec", "ranks"):
+            self.forbid(f"{self.format} has one fixed layout", "first_line", "header", "separator")
         if self.row_id is not None:
             fields = set(re.findall(r"\{(\w+)\}", self.row_id))
             if not fields or fields - {"user", "item", "id"}:

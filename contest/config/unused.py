@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from contest.config.document import BadSetting, Key
-from contest.config.tables import FactTable, InputTable, InteractionsTable, Section
+from contest.config.tables import FactTable, InputTable, InteractionsTable, RequestColumns, Section
 lazy from contest.config import Config
 
 # By table: the columns that no built-in source or rating model reads. A plug-in may.
@@ -13,15 +13,17 @@ UNREAD_BY_RATING_MODELS = {
     "items": ("links", "true_count"),
     "users": ("links", "true_count"),
 }
+_FOR_REQUESTS = "is for contests with [requests]"
 
 Unused = tuple[tuple[Key, ...], str]  # a setting's place, and why it does nothing
 
 
 def refuse_unused(config: Config) -> None:
     """Raise for the first setting that differs from its default and has no effect."""
-    for_task = _in_ratings(config) if config.is_rating else _in_lists(config)
+    in_task = _in_requests if config.requests else _in_ratings if config.is_rating else _in_lists
     for place, reason in (
-        *for_task,
+        *in_task(config),
+        *_conventions(config),
         *_unread_columns(config),
         *_spellings(config),
         *_allowed_leaks(config),
@@ -40,11 +42,31 @@ def _in_lists(config: Config) -> Iterator[Unused]:
     if config.targets:
         reason = "is for rating contests; a user's list does not depend on when it is asked for"
         yield from _changed(config.targets, ("targets",), reason, "time")
+    yield from _changed(config.scoring, ("scoring",), _FOR_REQUESTS, "shortest_list")
+    if config.scoring.empty_users == "one":
+        yield ("scoring", "empty_users"), f'"one" {_FOR_REQUESTS}'
+    if "rows" in config.blend and config.holdout.kind != "window":
+        yield ("blend", "rows"), 'applies to lists only with [holdout] kind = "window"'
+
+
+def _conventions(config: Config) -> Iterator[Unused]:
     metric = config.measure
     for key in filter(metric.ignores, type(config.scoring).model_fields):
         yield ("scoring", key), f"{metric} does not use it"
-    if "rows" in config.blend and config.holdout.kind != "window":
-        yield ("blend", "rows"), 'applies to lists only with [holdout] kind = "window"'
+    if not config.requests:
+        if config.targets:
+            keys = ("numbers", "tags", "text", "vectors")
+            yield from _changed(config.targets, ("targets",), _FOR_REQUESTS, *keys)
+        if (own := config.submission.format) in ("ranks", "rows"):
+            yield ("submission", "format"), f'"{own}" {_FOR_REQUESTS}'
+
+
+def _in_requests(config: Config) -> Iterator[Unused]:
+    reason = "does not apply to [requests], whose shown rows are all ranked"
+    for key in {"holdout", "candidates", "repeats", "liked"} & config.model_fields_set:
+        yield (key,), reason
+    keys = ("item_separator", "item_map", "row_id")
+    yield from _changed(config.submission, ("submission",), reason, *keys)
 
 
 def _in_ratings(config: Config) -> Iterator[Unused]:
@@ -71,13 +93,14 @@ def _unread_columns(config: Config) -> Iterator[Unused]:
 
 def _allowed_leaks(config: Config) -> Iterator[Unused]:
     columns = [name for table in (*config.items, *config.users) for name in table.checked_columns]
-    for name in sorted(set(config.allow_leaks) - {*columns, *config.sources, "scores"}):
+    logged = config.allow_leaks if config.requests else ()  # its columns may be patterns
+    for name in sorted(set(config.allow_leaks) - {*columns, *config.sources, *logged, "scores"}):
         yield ("allow_leaks",), f"`{name}` is not a column of facts, a source of yours or `scores`"
 
 
 def _spellings(config: Config) -> Iterator[Unused]:
     for place, table in config.tables():
-        if not _has_times(table):
+        if not (_has_times(table) or (config.requests and config.requests.time)):
             yield from _changed(table, place, "no column of times is named", "time_format")
         if not _has_numbers(table):
             yield from _changed(table, place, "no column of numbers is named", "decimal")
@@ -91,6 +114,8 @@ def _has_times(table: InputTable) -> bool:
 def _has_numbers(table: InputTable) -> bool:
     if isinstance(table, InteractionsTable):
         return bool(table.weight or table.rating or table.numbers)
+    if isinstance(table, RequestColumns):
+        return bool(table.numbers or getattr(table, "label", None))
     return isinstance(table, FactTable) and bool(
         table.tag_weight or table.numbers or table.true_count or table.public_ratings
     )

@@ -14,12 +14,17 @@ from submissions.formats.predictions import pair_ids, read_ratings
 from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import take
 from submissions.tables.table import distinct, pair_codes
+lazy from submissions.evaluation.row_rules import row_faults
+lazy from submissions.formats.rows import read_row_values
 
 
 def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> list[Fault]:
     """Return the rules that the file breaks; none if it is fit to upload."""
     config, targets = contest.config, contest.targets
     layout = layout_of(config)
+    if contest.requests:
+        values = read_row_values(path, hints_of(config), layout)
+        return list(row_faults(path, values, contest.shown, layout, config.metric == "logloss"))
     if targets.items is None:
         shape, found = read_own_submission(path, config, lambda: targets.row_ids, lists=lists)
         return [*layout_faults(shape, layout), *list_faults(found, _list_rules(contest), layout)]

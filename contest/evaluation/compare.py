@@ -18,6 +18,7 @@ from submissions.tables.text import counted
 lazy from blending.groups import GROUPS
 lazy from contest.config import Config
 lazy from contest.evaluation.groups import users_and_groups
+lazy from contest.evaluation.rows import RowInputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,6 +106,13 @@ def compare_files(
         return _compare_ratings(
             (first, second), key_path, metric, inputs.config, seed, threshold, cost
         )
+    if inputs.scores_rows(metric):
+        rows = RowInputs(inputs, first, metric)
+        truth = rows.key(key_path)
+        one, other = (
+            rows.outcomes(rows.scores(path, truth.counts), truth) for path in (first, second)
+        )
+        return _comparison(metric, rows.by_user(np.array([one[0], other[0], one[1]])), None, seed)
     key, scores = inputs.key(key_path), []
     for path in (first, second):
         found = inputs.submission(path)[1]

@@ -22,6 +22,11 @@ from submissions.tables.table import Column
 
 def hints_of(config: Config) -> Hints:
     """Return the names that the config's tables give to each role."""
+    if config.requests:  # each request is scored as a user is
+        both = (config.asked_requests, config.requests)
+        names = {"user": [t.id for t in both], "item": [t.item for t in both]}
+        names |= {"relevance": [config.requests.label], "list": [config.requests.chosen]}
+        return {role: list(filter(None, own)) for role, own in names.items()}
     tables = [*filter(None, [config.targets]), *config.interactions]
     keys = {"user": "user", "item": "item", "rating": "rating", "event": "event", "row": "id"}
     return {

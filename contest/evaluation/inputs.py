@@ -63,6 +63,10 @@ class ListInputs:
         """The config, unless it is a rating contest's and so says nothing about lists."""
         return None if self.config is None or self.config.is_rating else self.config
 
+    def scores_rows(self, metric: Metric) -> bool:
+        """Return whether files give every shown row a value, and are not lists of the best."""
+        return not metric.is_rating and bool(not metric.k or (self.config and self.config.requests))
+
     def submission(self, path: Path) -> tuple[Shape, Lists]:
         """Return a submission's shape and lists."""
         if (config := self.top_n) is None:

@@ -1,14 +1,17 @@
 """Score a file against a key."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from contest.evaluation.inputs import ListInputs, RatingInputs, counted_rows
 from contest.progress import Progress
 from submissions.evaluation import rating_metrics
 from submissions.evaluation.metrics import Metric
 from submissions.tables.arrow import take
+lazy from contest.evaluation.rows import RowInputs
 
 
 def score_file(
@@ -23,6 +26,8 @@ def score_file(
     """Return a score with its counts. `threshold` and `cost` are for ratings' false positives."""
     if metric.is_rating:
         return _score_ratings(path, key_path, metric, RatingInputs(inputs.config), threshold, cost)
+    if inputs.scores_rows(metric):
+        return _score_rows(path, key_path, RowInputs(inputs, path, metric))
     score = inputs.score(inputs.submission(path)[1], inputs.key(key_path), metric, (path, key_path))
     for note in score.notes:
         progress.note(note)
@@ -35,6 +40,23 @@ def score_file(
         "other_users": score.other_users,
         "usage": {name: unit(value) for name, value in score.by_usage.items()},
         "convention": score.convention,
+    }
+
+
+def _score_rows(path: Path, key_path: Path, inputs: RowInputs) -> dict[str, Any]:
+    key, metric = inputs.key(key_path), inputs.metric
+    scores, unit = inputs.scores(path, key.counts), int if metric.is_count else float
+    parts = {
+        name: inputs.outcomes(scores, replace(key, counts=own)) for name, own in key.parts.items()
+    }
+    sums = inputs.outcomes(scores, key)
+    return {
+        "metric": str(metric),
+        "score": unit(metric.total(*sums)),
+        "requests": int(np.count_nonzero(sums[1])),
+        "other_requests": int(np.count_nonzero(~key.counts)),
+        "usage": {name: unit(metric.total(*own)) for name, own in parts.items()},
+        "convention": metric.convention(bool(key.labels.max() > 1)).replace("user", "request"),
     }
 
 

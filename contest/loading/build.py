@@ -18,11 +18,13 @@ from contest.loading.facts import Merger, Statements, read_facts
 from contest.loading.files import Reader, pair_names
 from contest.loading.ids import numbered, require_overlap
 from contest.loading.layout import layout_of, read_item_map
-from contest.loading.targets import read_targets
+from contest.loading.targets import TargetRows, read_targets
 from submissions.tables.arrow import concat, is_empty, positions, take, text, texts
 from submissions.tables.table import Column
 from submissions.tables.text import counted, shown
 lazy from contest.loading.derived_columns import without_derived_columns
+lazy from contest.loading.request_arrays import join_requests
+lazy from contest.loading.requests import read_requests
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
 _TOO_MANY_STRANGERS = 5  # a few items that are all unknown may simply be new
@@ -38,17 +40,29 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
         read_log(reader, source, ("interactions", position))
         for position, source in enumerate(config.interactions)
     ]
-    kinds = event_kinds(config, logs)
+    shown_items: list[pa.Array] = []
+    if config.requests:
+        logged, asked_requests = read_requests(reader)
+        logs.append(logged.chosen_rows(next(iter(config.interactions), None)))
+        shown_items = [logged.items.values] * bool(config.requests.item)
+    kinds, ordered = (
+        event_kinds(config, logs),
+        all(log.source.time or log.source.ordered for log in logs),
+    )
     learned = numbered(log.ids["user"].values for log in logs if log.source.fit)
     named = concat([learned, numbered((log.named for log in logs), learned)])
-    seen = numbered(log.ids["item"].values for log in logs if log.source.fit)
+    seen = numbered([*shown_items, *(log.ids["item"].values for log in logs if log.source.fit)])
     user_tables = _fact_tables(reader, "users", named)
 
     def may_be_new(users: Column) -> bool:
         described = ((table.ids.find(users.values) >= 0).any() for table in user_tables)
         return config.holdout.users == "others" or any(described)
 
-    rows = read_targets(reader, named, may_be_new)
+    if config.requests:
+        users = asked_requests.users or Column.blank(len(asked_requests.ids))
+        rows = TargetRows(users, asked_requests.ids)
+    else:
+        rows = read_targets(reader, named, may_be_new)
     item_tables = _fact_tables(reader, "items", seen)
     if fetched:
         item_tables.append(github.read_fetched(reader, fetched))
@@ -68,6 +82,8 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     if config.targets and rows.items and len(rows.items.values) >= _TOO_MANY_STRANGERS:
         require_overlap(", ".join(config.targets.path), "item", rows.items, catalogue)
     asked_items += [column for column in (rows.items, given and given[1]) if column is not None]
+    if shown_items:
+        asked_items.append(asked_requests.items)
     item_ids = concat([catalogue, numbered((c.values for c in asked_items), catalogue)])
     answered = [given[0].values] if given and given[0] is not None else []
     asked = numbered([named[len(learned) :], rows.users.values, *answered], learned)
@@ -88,7 +104,7 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
         n_items=len(item_ids),
         n_catalogue=len(catalogue),
         anonymous=anonymous,
-        ordered=all(source.time or source.ordered for source in config.interactions),
+        ordered=ordered,
         kinds=kinds,
         items=items.facts(item_ids),
         users=Merger(user_tables, user_ids, reader.progress).facts(item_ids),
@@ -98,10 +114,15 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
             forbidden=per_user if excluding else None,
         ),
     )
+    if (config.items or config.users) and len(events):
+        dataset = without_derived_columns(dataset, config, reader.progress)
+    requests = None
+    if config.requests:
+        requests = join_requests(reader, logged, asked_requests, user_ids, item_ids)
     return {
-        "dataset": without_derived_columns(dataset, config, reader.progress)
-        if config.items or config.users
-        else dataset,
+        "dataset": dataset,
+        "requests": requests,
+        "logged_ids": logged.ids if requests else None,
         "user_ids": user_ids,
         "item_ids": item_ids,
         "targets": Targets(
@@ -109,6 +130,7 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
             row_ids=rows.row_ids,
             items=None if rows.items is None else rows.items.find(item_ids),
             times=rows.times,
+            file_rows=asked_requests.file_rows if requests else None,
         ),
         "given": _matrix(given, user_ids, item_ids) if given else None,
         "item_names": items.names(),
@@ -181,7 +203,7 @@ def _writable(
     reader: Reader, item_ids: pa.Array, written: pa.Array | None, row_ids: pa.Array
 ) -> np.ndarray:
     config, layout = reader.config, layout_of(reader.config)
-    if config.is_rating:
+    if config.is_rating or config.requests:
         return np.ones(len(item_ids), bool)
     if (bad := layout.cannot_hold_users(row_ids)).any():
         target = row_ids[bad.argmax()].as_py()

@@ -16,7 +16,7 @@ from contest.storage.records import from_arrays, to_arrays
 from contest.storage.workspace import Workspace
 from submissions.tables.structured import partitions
 
-_NOT_READ = {"groups", "sources", "blend", "scoring"}
+_NOT_READ = {"groups", "sources", "blend"}
 _PIECE_BYTES = 4_000_000
 
 
@@ -40,8 +40,8 @@ def load_contest(
     if use_fetched:
         paths.append(fetched)
         progress.note(f"Using the facts in {fetched}, which `contest fetch` wrote.")
-    contents = (_contents(paths, threads), list(map(partitions, paths)))
-    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), *contents)
+    contents = _contents(paths, threads)
+    key = digest(config.model_dump(mode="json", exclude=_NOT_READ), list(contents.values()))
 
     def read() -> Arrays:
         notes = _Notes()
@@ -61,7 +61,7 @@ def load_contest(
     )
 
 
-def _contents(paths: list[Path], threads: int) -> list[tuple[int, str]]:
+def _contents(paths: list[Path], threads: int) -> dict[Path, str]:
     """Hash the files piece by piece, so that the threads can share one large file.
 
     Sizes and dates would be quicker, but they can stay the same when a file changes.
@@ -74,4 +74,7 @@ def _contents(paths: list[Path], threads: int) -> list[tuple[int, str]]:
             return start, hashlib.sha256(file.read(_PIECE_BYTES)).hexdigest()
 
     pieces = [(p, start) for p in paths for start in range(0, p.stat().st_size + 1, _PIECE_BYTES)]
-    return list(ordered_map(hashed, pieces, threads))
+    hashes: dict[Path, list] = {path: [partitions(path)] for path in paths}
+    for (path, _), piece in zip(pieces, ordered_map(hashed, pieces, threads), strict=True):
+        hashes[path].append(piece)
+    return {path: digest(own) for path, own in hashes.items()}

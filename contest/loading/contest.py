@@ -1,6 +1,7 @@
 """A loaded contest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,17 +9,22 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from algos.data.dataset import Dataset, Events, Facts, Rules
+from algos.data.requests import Requests
 from contest.config import Config
+from submissions.tables.arrow import as_arrow
+from submissions.tables.table import Column
+lazy from submissions.formats.rows import Shown
 
 
 @dataclass(frozen=True, kw_only=True)
 class Targets:
-    """One entry per row of the submission, in the order to write them."""
+    """One entry per row of the submission, or per request, in the order to write them."""
 
     users: np.ndarray  # int32; a user may have several rows when rows have ids or items
     row_ids: pa.Array  # what starts each row: the user's id, the `id` column, or `row_id` filled in
     items: np.ndarray | None = None  # int32, in a rating contest
     times: np.ndarray | None = None  # float64 Unix seconds
+    file_rows: np.ndarray | None = None  # for each row that requests show: its place in the files
 
     def __len__(self) -> int:
         return len(self.users)
@@ -33,15 +39,39 @@ class Contest:
     user_ids: pa.Array  # empty for anonymous users
     item_ids: pa.Array
     targets: Targets
+    requests: Requests | None = None
+    logged_ids: pa.Array | None = None  # of the requests that are no targets
     given: csr_array | None = None  # users x items: the answers of a `given` hold-out
     item_names: pa.Array | None = None  # empty where an item has none
     written_item_ids: pa.Array | None = None  # after `item_map`; empty where it has none
     input_paths: tuple[Path, ...] = ()  # the config too
+    contents: dict[Path, str] = field(default_factory=dict)  # a hash of each table's file
 
     @property
     def written_ids(self) -> pa.Array:
         """Each item's id in a submission."""
         return self.item_ids if self.written_item_ids is None else self.written_item_ids
 
+    @cached_property
+    def shown(self) -> Shown:
+        """The rows that the targets of a contest of requests show."""
+        own, file_rows = self.requests, self.targets.file_rows
+        assert own is not None and file_rows is not None
+        rows, starts = (
+            np.arange(own.starts[own.n_logged], own.starts[-1]),
+            own.starts[own.n_logged :],
+        )
+        return Shown(self.targets.row_ids, starts - starts[0], self.items_of(rows), file_rows)
 
-PARTS = (Dataset, Events, Facts, Rules, Targets)
+    def items_of(self, rows: np.ndarray) -> Column:
+        """Return the items of some rows of requests. Without ids, an item is its place from 1."""
+        assert self.requests is not None
+        items = self.requests.items[rows]
+        return (
+            Column(items, self.item_ids)
+            if self.requests.has_items
+            else Column.of(as_arrow(items + 1))
+        )
+
+
+PARTS = (Dataset, Events, Facts, Requests, Rules, Targets)

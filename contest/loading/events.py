@@ -48,6 +48,7 @@ class Log:
 
 def read_log(reader: Reader, source: InteractionsTable, place: Place) -> Log:
     """Read one table of interactions."""
+    source = reader.resolved(source, place)
     user, item = pair_names(source)
     others = (source.time, source.weight, source.rating, source.basket, source.event)
     table = reader.read(source, place, [user, item, *others, *source.numbers])

@@ -70,6 +70,7 @@ def split_words(column: Column) -> Tags:
 
 def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
     """Read a table whose columns the config names."""
+    source = reader.resolved(source, place)
     columns = [source.id, *(name for group in source.tags for name in group), source.tag_weight]
     columns += [*source.text, *source.numbers, source.created, *source.links, source.true_count]
     table = reader.read(source, place, [*columns, *source.public_ratings])

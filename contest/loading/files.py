@@ -6,23 +6,24 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import chain
 from pathlib import Path
 
 from contest.config import Config, load_config
 from contest.config.document import Key
-from contest.config.tables import InputTable, PairTable
+from contest.config.tables import FactTable, InputTable, PairTable
 from contest.errors import ContestError
 from contest.loading.spellings import Spellings
 from contest.progress import Progress
 from submissions.formats.lists import read_lists, skipped_note
 from submissions.formats.sniff import header_lines, recognise_header
 from submissions.tables.delimited import read_delimited
-from submissions.tables.header import Header, find_header, locate
+from submissions.tables.header import Header, find_header, locate, plain_name
 from submissions.tables.structured import column_names, format_of, read_structured
 from submissions.tables.table import Batch, Table
 from submissions.tables.text import first_lines
-lazy from contest.loading.query import run_query
+lazy from contest.loading.query import query_columns, run_query
 lazy from contest.storage.foreign_files import without_outputs
 
 Place = tuple[Key, ...]
@@ -102,6 +103,43 @@ class Reader:
                     raise self.config.error(f"{message} Remove it.", *place, key)
         files = (self.batches(source, path, wanted) for path in paths)
         return Table.collect(wanted, chain.from_iterable(files), self.threads)
+
+    def matching(self, source: InputTable, place: Place, patterns: Sequence[str]) -> list[str]:
+        """Return the columns that these names stand for; a name may be a pattern such as `f*`."""
+        if not any(re.search(r"[*?\[]", pattern) for pattern in patterns):
+            return list(patterns)
+        if source.query:
+            names = query_columns(self, source, place)
+        else:
+            names = self.names(source, self.paths(source, place)[0])
+        # A pattern never takes a column that has another role, such as the label.
+        taken = {plain_name(value) for value in dict(source).values() if isinstance(value, str)}
+        found = []
+        for pattern in patterns:
+            fits = [name for name in names if fnmatchcase(name.lower(), pattern.lower())]
+            fits = (
+                [pattern] if pattern in names else [n for n in fits if plain_name(n) not in taken]
+            )
+            if not fits and re.search(r"[*?\[]", pattern):
+                message = f"no column fits `{pattern}`. The columns are: {', '.join(names[:40])}."
+                raise self.config.error(message, *place)
+            found += fits or [pattern]
+        return list(dict.fromkeys(found))
+
+    def resolved[Source: InputTable](self, source: Source, place: Place) -> Source:
+        """Return a table's settings with every pattern in its lists of columns spelt out."""
+        lists: dict[str, tuple] = {}
+        for key in ("tags", "text", "numbers", "public_ratings", "keep"):
+            own = getattr(source, key, ())
+            if isinstance(source, FactTable) and key == "tags":  # several columns may be one tag
+                singles = (self.matching(source, place, g) if len(g) == 1 else None for g in own)
+                groups = (
+                    [(n,) for n in s] if s else [g] for g, s in zip(own, singles, strict=True)
+                )
+                lists[key] = tuple(chain.from_iterable(groups))
+            elif own:
+                lists[key] = tuple(self.matching(source, place, own))
+        return source.model_copy(update=lists)
 
     def check_ids(self, table: Table, **columns: str | None) -> None:
         """Hold a table's `user` and `item` columns against the other tables'."""

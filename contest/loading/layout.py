@@ -1,11 +1,14 @@
 """Work out from `[submission]` how the file is laid out and which ids it uses."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 
 from contest.config import Config
 from contest.loading.files import Reader, pair_names, paths_of
 from submissions.formats.layout import Layout
 from submissions.formats.roles import find_role
+from submissions.formats.rows import read_sample_of_rows, roles_of_rows
 from submissions.formats.sample import Sample, read_sample
 from submissions.tables.arrow import texts
 from submissions.tables.header import split_line
@@ -15,7 +18,7 @@ from submissions.tables.text import shown, suffix
 
 def sample_of(config: Config) -> Sample | None:
     """Return the sample that `like` names, if any."""
-    if not (own := config.submission).like:
+    if not (own := config.submission).like or config.requests:
         return None
     path = paths_of(config, [own.like], "submission", "like")[0]
     return read_sample(path, config.measure.k or None, own.item_separator, own.encoding)
@@ -23,6 +26,8 @@ def sample_of(config: Config) -> Sample | None:
 
 def layout_of(config: Config) -> Layout:
     """Return the layout of the contest's submissions."""
+    if config.requests or config.submission.format == "rows":
+        return _layout_of_rows(config)
     if sample := sample_of(config):
         layout = sample.layout
         keyed = config.submission.row_id or (config.targets and config.targets.id)
@@ -64,6 +69,35 @@ def layout_of(config: Config) -> Layout:
         user_column=own.user_column,
         roles=_roles(tuple(names), split_line(own.first_line or header, separator)),
     )
+
+
+def _layout_of_rows(config: Config) -> Layout:
+    """Every shown row, or every candidate, gets a value."""
+    own, table = config.submission, config.asked_requests if config.requests else config.candidates
+    assert table is not None
+    names = {
+        "user": getattr(table, "id", None) or table.user or "user",
+        "item": table.item or "item",
+    }
+    separator = own.separator or ("\t" if suffix(config.folder / own.file) == ".tsv" else ",")
+    layout = Layout(format="rows", separator=separator, roles=("user", "item", own.value))
+    if own.format == "ranks":
+        return Layout(format="ranks")
+    if own.like:
+        path = paths_of(config, [own.like], "submission", "like")[0]
+        return read_sample_of_rows(path, names, own.value, own.encoding)
+    if not own.user_column:
+        return replace(layout, first_line=own.first_line, roles=(own.value,))
+    header = own.header or (*names.values(), own.value)
+    if own.first_line:
+        header = tuple(split_line(own.first_line, separator))
+    if len(header) not in (2, 3):
+        message = "`header` needs 3 names: for the request, the item and the value. Change it."
+        raise config.error(message, "submission", "header")
+    line = own.first_line or layout.table_rows([texts([name]) for name in header]).decode().rstrip(
+        "\n"
+    )
+    return replace(layout, first_line=line, roles=roles_of_rows(header, names, own.value))
 
 
 def _roles(usual: tuple[str, ...], header: list[str]) -> tuple[str, ...]:

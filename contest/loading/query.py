@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,21 @@ def run_query(
     reader: Reader, source: InputTable, place: Place, wanted: Sequence[str]
 ) -> Iterator[Batch]:
     """Yield the wanted columns of the query's result."""
-    query, paths = source.query or "", reader.paths(source, place)
     origin = f"the query on {', '.join(source.path)}"
+    with _result(reader, source, place) as relation:
+        locate(origin, relation.columns, wanted)
+        yield from typed_batches(origin, relation.to_arrow_reader(200_000), wanted)
+
+
+def query_columns(reader: Reader, source: InputTable, place: Place) -> list[str]:
+    """Return the names of the query's columns."""
+    with _result(reader, source, place) as relation:
+        return relation.columns
+
+
+@contextmanager
+def _result(reader: Reader, source: InputTable, place: Place) -> Iterator[Any]:
+    query, paths = source.query or "", reader.paths(source, place)
     with ExitStack() as stack:
         spill = ""
         if reader.scratch:
@@ -43,9 +56,7 @@ def run_query(
                 _define_source(connection, reader, source, paths)
             if (relation := connection.sql(query)) is None:
                 raise duckdb.Error("It gives no rows; end it with a SELECT.")
-            result = relation.to_arrow_reader(200_000)
-            locate(origin, result.schema.names, wanted)
-            yield from typed_batches(origin, result, wanted)
+            yield relation
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             raise reader.config.error(
                 f"the query failed. Mend it; the table's files are the relation `source`.\n{error}",

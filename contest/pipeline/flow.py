@@ -22,6 +22,7 @@ from contest.run_options import RunOptions
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
 lazy from contest.pipeline.ratings.job import RatingJob
+lazy from contest.pipeline.requests.job import RequestJob
 
 
 def blend(
@@ -63,7 +64,7 @@ def open_job(
         workspace = workspace.for_config(config.path, config.metric)
         config = with_tuned_settings(config, workspace, progress)
         contest = load_contest(config, workspace, progress, options.threads)
-        kind = RatingJob if config.is_rating else RankingJob
+        kind = RequestJob if config.requests else RatingJob if config.is_rating else RankingJob
         try:
             yield kind(contest, workspace, progress, options)
         except SettingError as error:

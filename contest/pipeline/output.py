@@ -14,8 +14,11 @@ import numpy as np
 
 from contest.errors import ContestError
 from contest.loading.contest import Contest
+from contest.loading.ids import fixed_hash
 from contest.loading.layout import layout_of
 from contest.storage.workspace import Workspace, is_among, replacing
+from submissions.formats.layout import Layout
+from submissions.formats.rows import Shown
 from submissions.tables.arrow import take
 
 
@@ -44,8 +47,12 @@ def check_submission_settings(contest: Contest, workspace: Workspace) -> Path:
 
 
 def write_submission(contest: Contest, workspace: Workspace, answers: np.ndarray) -> Path:
-    """Write a rating for each target row, or item numbers [targets, k] that -1 pads."""
+    """Write a rating or a score for each target row, or item numbers [targets, k] that -1 pads."""
     targets, layout = contest.targets, layout_of(contest.config)
+    if contest.requests:
+        return write_rows(
+            check_submission_settings(contest, workspace), contest.shown, layout, answers
+        )
     if len(answers) != len(targets):
         raise ValueError(f"got {len(answers)} answers for {len(targets)} targets")
     rows: Iterable[bytes]
@@ -58,6 +65,14 @@ def write_submission(contest: Contest, workspace: Workspace, answers: np.ndarray
         raise ContestError("a predicted rating is not a finite number, so nothing was written.")
     path = check_submission_settings(contest, workspace)
     return write_blocks(path, chain([layout.heading()], rows))
+
+
+def write_rows(path: Path, shown: Shown, layout: Layout, values: np.ndarray) -> Path:
+    """Write a value for each shown row. Ties go by the item: the rows' order may leak."""
+    if not np.isfinite(values).all():
+        raise ContestError("a row's score is not a finite number, so nothing was written.")
+    ties = fixed_hash(shown.items.values)[shown.items.codes]
+    return write_blocks(path, chain([layout.heading()], shown.render(layout, values, ties)))
 
 
 def write_blocks(path: Path, blocks: Iterable[bytes]) -> Path:

@@ -40,7 +40,7 @@ class Outcomes:
     @property
     def convention(self) -> str:
         """What is computed. Runs that differ in it cannot be compared."""
-        return self.metric.convention() if self.metric.k else str(self.metric)
+        return str(self.metric) if self.metric.is_rating else self.metric.convention()
 
     @property
     def variance(self) -> float:

@@ -20,6 +20,10 @@ def check_output(job: Job, request: BlendRequest) -> None:
     path = check_submission_settings(job.contest, job.workspace)
     if request.scores and is_among(path, [request.scores]):
         raise ContestError(f"{path}: is where the submission goes. Rename the scores.")
+    if request.use_feedback and job.contest.requests:
+        raise ContestError(
+            "--use-feedback mixes lists or ratings. To mix submissions for requests, use `fuse`."
+        )
     if not request.estimate_only:
         job.history.entries()
 

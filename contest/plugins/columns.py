@@ -50,10 +50,11 @@ def fact_table(contest: Contest, section: str) -> pa.Table:
                 state(name, said.ids.find(ids)[tags.rows], tags.names)
             state("parent", said.ids.find(ids), said.links["parent"])
         elif source.id:
+            source = reader.resolved(source, place)
             names = [name for group in source.tags for name in group]
             names += [*source.text, *source.links, *source.keep]
             table = reader.read(source, place, [source.id, *names])
-            who = table[source.id].find(ids)
+            who = table[source.id or ""].find(ids)
             for name in names:
                 state(name, who, table[name])
     columns |= facts.numbers | facts.public_ratings

@@ -90,7 +90,7 @@ def task_of(config: Config) -> str:
 
     More rows, facts or sources leave the name, and so the tuned settings, as they are.
     """
-    parts = {"repeats", "liked", "interactions", "holdout"}
+    parts = {"repeats", "liked", "interactions", "holdout", "requests"}
     described = config.model_dump(mode="json", include=parts, exclude_defaults=True)
     return f"{config.metric} {digest(described)[:8]}"
 

@@ -1,23 +1,30 @@
 """Every metric, written once: over a users x k matrix of hits, or over the errors of ratings."""
 
 import re
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 NAMES = ("hits", "recall", "precision", "map", "ndcg", "mrr", "hitrate")
 RATING_METRICS = ("rmse", "mae")
+SCORE_METRICS = ("auc", "logloss")  # of a score for every shown row
+WHOLE_LIST_METRICS = ("mrr", "map", "ndcg")  # may go without a cut-off
 MAX_K = 2_000
 MAX_EXPONENTIAL_GRADE = 100
 CONVENTIONS = {
     "denominator": ("capped", "all"),
     "average": ("users", "pooled"),
-    "empty_users": ("skip", "zero"),
+    "empty_users": ("skip", "zero", "one"),
     "gain": ("linear", "exponential"),
 }
-_USED_BY = {"denominator": ("map", "recall"), "gain": ("ndcg",), "average": NAMES[1:]}
+_USED_BY = {
+    "denominator": ("map", "recall"),
+    "gain": ("ndcg",),
+    "average": (*NAMES[1:], "auc"),
+    "empty_users": (*NAMES, "auc"),
+    "shortest_list": (*NAMES, *SCORE_METRICS),
+}
 
 _MEANINGS = {
     "hits": "The number of answers among the first {k}",
@@ -27,6 +34,8 @@ _MEANINGS = {
     "ndcg": "{gain}/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
     "mrr": "1/rank of the first hit among the first {k}",
     "hitrate": "1 for any hit among the first {k}",
+    "auc": "The chance that a chosen row scores above one that is not, a tie counting half",
+    "logloss": "The mean of -log(the chance given to what happened) over all shown rows.",
     "rmse": "The root of the mean squared error over the key's rows.",
     "mae": "The mean absolute error over the key's rows.",
 }
@@ -45,11 +54,12 @@ class Metric:
     """A metric with its cut-off and conventions. Make one with `parse`."""
 
     name: str
-    k: int = 0  # the cut-off, which ratings lack
+    k: int = 0  # the cut-off; 0 for a whole list, or for ratings
     denominator: str = "all"
     average: str = "users"
     empty_users: str = "skip"
     gain: str = "linear"
+    shortest_list: int = 0  # requests that show fewer rows are not scored
 
     @classmethod
     def parse(
@@ -59,21 +69,25 @@ class Metric:
         average: str | None = None,
         empty_users: str | None = None,
         gain: str | None = None,
+        shortest_list: int | None = None,
     ) -> Self:
         """Read text such as `map@12`; None takes a convention's default. Raises ValueError."""
         if (plain := text.strip().lower()) in RATING_METRICS:
             return cls(plain)
-        match = re.fullmatch(r"([a-z]+)\s*@\s*([0-9]{1,9})", plain)
-        if not match or match[1] not in NAMES:
+        match = re.fullmatch(r"([a-z]+)(?:\s*@\s*([0-9]{1,9}))?", plain)
+        if not match or match[1] not in (NAMES if match[2] else SCORE_METRICS + WHOLE_LIST_METRICS):
             known = ", ".join(f"{name}@k" for name in NAMES)
-            raise ValueError(f"{text!r} is not a metric. Use {known} (such as map@12), or rmse")
-        name, k = match[1], int(match[2])
-        if not 1 <= k <= MAX_K:
+            raise ValueError(
+                f"{text!r} is not a metric. Use {known} (such as map@12), auc, logloss or rmse"
+            )
+        name, k = match[1], int(match[2] or 0)
+        if match[2] and not 1 <= k <= MAX_K:
             raise ValueError(f"k must be from 1 to {MAX_K:,}, got {k:,}")
         denominator = denominator or ("capped" if name == "map" else "all")
         metric = cls(
             name, k, denominator, average or "users", empty_users or "skip", gain or "linear"
         )
+        metric = replace(metric, shortest_list=shortest_list or 0)
         for setting, allowed in CONVENTIONS.items():
             if (value := getattr(metric, setting)) not in allowed:
                 raise ValueError(f"{setting} must be {' or '.join(allowed)}, got {value!r}")
@@ -90,7 +104,7 @@ class Metric:
     @property
     def sign(self) -> int:
         """1 if higher is better, and -1 for an error."""
-        return -1 if self.is_rating else 1
+        return -1 if self.is_rating or self.name == "logloss" else 1
 
     @property
     def is_share(self) -> bool:
@@ -137,19 +151,32 @@ class Metric:
 
     def convention(self, graded: bool = False) -> str:
         """Return a sentence that says exactly what is computed."""
-        if self.is_rating:
+        if self.sign < 0:
             return _MEANINGS[self.name]
         gain = "1" if not graded else "grade" if self.gain == "linear" else "(2^grade - 1)"
-        answers = f"min({self.k}, answers)" if self.denominator == "capped" else "all answers"
+        answers = (
+            f"min({self.k}, answers)" if self.denominator == "capped" and self.k else "all answers"
+        )
         if self.is_count:
             over = "added up over users"
+        elif self.average == "pooled" and self.name == "auc":
+            over = "over all rows together"
         elif self.average == "pooled":
             over = "pooled (the users' numerators and denominators are each added up first)"
         elif self.empty_users == "skip":
             over = "the mean over users with an answer"
         else:
-            over = "the mean over all users, where one with no answer scores 0"
-        return f"{_MEANINGS[self.name].format(k=self.k, answers=answers, gain=gain)}; {over}."
+            over = f"the mean over all users, where one with no answer scores {self._if_empty}"
+        meaning = _MEANINGS[self.name].format(k=self.k, answers=answers, gain=gain)
+        if not self.k:
+            meaning = meaning.replace(" among the first 0", "").replace(
+                "min(0, answers)", "all answers"
+            )
+        return f"{meaning}; {over}."
+
+    @property
+    def _if_empty(self) -> int:
+        return int(self.empty_users == "one")
 
     def per_user(self, hits: np.ndarray, n_answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each user's numerator and denominator, as float64. Uncounted users get 0 and 0.
@@ -158,8 +185,14 @@ class Metric:
         """
         # Hits are rare, so working on their positions beats any pass over the matrix.
         user, place = np.divmod(np.flatnonzero(hits), max(hits.shape[1], 1))
-        gain = np.bincount(user, self._gains(user, place), len(hits)).astype(float, copy=False)
-        return self._fraction(gain, self._divisor(n_answers), n_answers)
+        return self.per_user_of_hits(user, place, n_answers)
+
+    def per_user_of_hits(
+        self, user: np.ndarray, place: np.ndarray, n_answers: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Like `per_user`, from each hit's user and place, sorted by both."""
+        gain = np.bincount(user, self._gains(user, place), len(n_answers)).astype(float, copy=False)
+        return self.fraction(gain, self._divisor(n_answers), n_answers)
 
     def per_user_graded(
         self, user: np.ndarray, place: np.ndarray, grade: np.ndarray, grades: Grades
@@ -169,24 +202,28 @@ class Metric:
 
         def dcg(user: np.ndarray, place: np.ndarray, grade: np.ndarray) -> np.ndarray:
             gain = grade if self.gain == "linear" else np.exp2(grade, dtype=float) - 1
-            return np.bincount(user, gain * self._discounts[place], n_users).astype(float)
+            return np.bincount(user, gain * _discounts(place), n_users).astype(float)
 
         owner = np.repeat(np.arange(n_users), grades.n_answers)
         ideal = grades.values[np.lexsort((-grades.values, owner))]
         ideal_place = np.arange(len(owner)) - np.searchsorted(owner, owner)
-        top = ideal_place < self.k
+        top = ideal_place < (self.k or np.inf)
         best = dcg(owner[top], ideal_place[top], ideal[top])
-        return self._fraction(dcg(user, place, grade), best, grades.n_answers)
+        return self.fraction(dcg(user, place, grade), best, grades.n_answers)
 
-    def _fraction(
+    def fraction(
         self, gain: np.ndarray, best: np.ndarray | int | None, n_answers: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        counted = (n_answers > 0) | (self.empty_users == "zero")
+        """Return numerators and denominators, given each user's gain and the best possible."""
+        counted, bonus = (
+            (n_answers > 0) | (self.empty_users != "skip"),
+            self._if_empty * (n_answers == 0),
+        )
         if best is None:
-            return gain, counted.astype(float)
+            return gain + bonus, counted.astype(float)
         if self.average == "pooled":
             return gain, best * counted.astype(float)
-        return gain / np.where(best, best, 1), counted.astype(float)
+        return gain / np.where(best, best, 1) + bonus, counted.astype(float)
 
     def total(self, numerator: np.ndarray, denominator: np.ndarray) -> float:
         """Return the score of these users together; 0 if none is counted."""
@@ -199,22 +236,23 @@ class Metric:
         if self.name in ("hits", "recall", "precision"):
             return None
         if self.name == "ndcg":
-            return self._discounts[place]
+            return _discounts(place)
         so_far = np.arange(1, len(user) + 1) - np.searchsorted(user, user)
         if self.name == "map":
             return so_far / (place + 1)
         return (so_far == 1) / (place + 1 if self.name == "mrr" else 1.0)
 
     def _divisor(self, n_answers: np.ndarray) -> np.ndarray | int | None:
+        capped = np.minimum(n_answers, self.k) if self.k else n_answers
         if self.name == "ndcg":
-            return np.append(0, np.cumsum(self._discounts))[np.minimum(n_answers, self.k)]
+            return np.append(0, np.cumsum(_discounts(np.arange(capped.max(initial=0)))))[capped]
         if self.name in ("recall", "map"):
-            return np.minimum(n_answers, self.k) if self.denominator == "capped" else n_answers
+            return capped if self.denominator == "capped" else n_answers
         return self.k if self.name == "precision" else None
 
-    @cached_property
-    def _discounts(self) -> np.ndarray:
-        return 1 / np.log2(np.arange(self.k) + 2)
+
+def _discounts(place: np.ndarray) -> np.ndarray:
+    return 1 / np.log2(place + 2)
 
 
 RMSE, MAE = map(Metric, RATING_METRICS)

@@ -79,7 +79,7 @@ def list_faults(lists: Lists, rules: ListRules, layout: Layout) -> Iterator[Faul
             user = shown(lists.users[lists.user[entry]])
             return f"{user} has {what.format(shown(lists.items[entry]))}"
 
-        yield from _fault(rule, remedy, bad, lists.lines, describe)
+        yield from faults_where(rule, remedy, bad, lists.lines, describe)
 
     lengths = np.bincount(lists.user, minlength=len(lists.users))
     room = rules.room()
@@ -95,9 +95,9 @@ def list_faults(lists: Lists, rules: ListRules, layout: Layout) -> Iterator[Faul
             f"Fill it up to {rules.k}: a further guess costs nothing.",
         ),
     ):
-        yield from _fault(rule, remedy, bad, lists.user_lines, length)
+        yield from faults_where(rule, remedy, bad, lists.user_lines, length)
     users, lines = lists.again
-    yield from _fault(
+    yield from faults_where(
         "repeated user",
         "Give each user one row.",
         np.ones(len(users), bool),
@@ -117,7 +117,9 @@ def rating_faults(ratings: Ratings, wanted: pa.Array) -> Iterator[Fault]:
     rows = match_rows(wanted, ids)
     spare[rows[rows >= 0]] = False
     remedy = "Give each pair one row."
-    yield from _fault("repeated pair", remedy, spare, ratings.lines, lambda row: shown(ids[row]))
+    yield from faults_where(
+        "repeated pair", remedy, spare, ratings.lines, lambda row: shown(ids[row])
+    )
 
 
 def layout_faults(shape: Shape, layout: Layout) -> Iterator[Fault]:
@@ -157,20 +159,20 @@ def _punctuation(shape: Shape, layout: Layout) -> Iterator[Fault]:
     for rule, (pattern, remedy) in tests.items():
         bad = np.array(list(map(bool, map(re.compile(pattern).search, lines))), bool)
         bad[:skipped] = False
-        yield from _fault(rule, remedy, bad, numbers, lambda n: shown(lines[n].rstrip("\n")))
+        yield from faults_where(rule, remedy, bad, numbers, lambda n: shown(lines[n].rstrip("\n")))
 
 
 def _coverage(
     noun: str, ids: pa.Array, lines: np.ndarray, wanted: pa.Array, needed: np.ndarray | bool
 ) -> Iterator[Fault]:
-    yield from _fault(
+    yield from faults_where(
         f"unknown {noun}",
         "Remove the row.",
         positions(ids, wanted) < 0,
         lines,
         lambda row: f"{shown(ids[row])} is not a target",
     )
-    yield from _fault(
+    yield from faults_where(
         f"missing {noun}",
         "Give every target a row.",
         (positions(wanted, ids) < 0) & needed,
@@ -179,9 +181,10 @@ def _coverage(
     )
 
 
-def _fault(
+def faults_where(
     rule: str, remedy: str, bad: np.ndarray, lines: np.ndarray, describe: Callable[[int], str]
 ) -> Iterator[Fault]:
+    """Yield one fault for all the rows that are `bad`, if there are any."""
     rows = np.flatnonzero(bad)
     if len(rows):
         rows = rows[np.argsort(lines[rows], kind="stable")]

@@ -14,7 +14,6 @@ from submissions.tables.spelling import two_spellings
 from submissions.tables.table import Column, among, distinct, first_rows, pair_codes
 from submissions.tables.text import counted, shown
 
-_CELLS_PER_BLOCK = 20_000_000
 _MAX_PARTS = 100  # with more values than this, a column is not Kaggle's Usage
 
 
@@ -102,7 +101,7 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
     else:
         numerator, denominator = per_user(metric, user[hit], place[hit], n_answers)
 
-    counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users == "zero"))
+    counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users != "skip"))
     by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
     notes = key.notes + submission.notes
     for noun, own, true in (
@@ -152,12 +151,5 @@ def per_user(
     metric: Metric, user: np.ndarray, place: np.ndarray, n_answers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return every numerator and denominator, given the user and place of each hit."""
-    step = _CELLS_PER_BLOCK // metric.k
-    numerator, denominator = np.zeros((2, len(n_answers)))
-    for start in range(0, len(n_answers), step):
-        block = slice(start, start + step)
-        hits = np.zeros((len(n_answers[block]), metric.k), bool)
-        inside = (user >= start) & (user < start + step)
-        hits[user[inside] - start, place[inside]] = True
-        numerator[block], denominator[block] = metric.per_user(hits, n_answers[block])
-    return numerator, denominator
+    order = np.lexsort((place, user))
+    return metric.per_user_of_hits(user[order], place[order], n_answers)

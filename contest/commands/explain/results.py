@@ -75,12 +75,28 @@ class Explanation:
     in_submission: bool  # whether the submission in place holds exactly this answer
     history: list[Seen]
 
+    @property
+    def subject(self) -> tuple[str, str]:
+        """What is explained, and its id."""
+        return "User", self.user
+
 
 @dataclass(frozen=True, kw_only=True)
 class ListExplanation(Explanation):
     """The stored blend's list for a user."""
 
     items: list[Listed]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestExplanation(ListExplanation):
+    """The rows that a request shows, best first. `user` is empty if it has none."""
+
+    request: str
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        return "Request", self.request
 
 
 @dataclass(frozen=True, kw_only=True)

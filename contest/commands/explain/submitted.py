@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from algos.data.candidates import spans
 from contest.evaluation.files import hints_of, read_own_submission
 from contest.loading.layout import layout_of
 from contest.pipeline.job import Job
 from submissions.errors import FileError
 from submissions.formats.predictions import read_ratings
+from submissions.formats.rows import read_row_values
 from submissions.tables.arrow import positions, take
 from submissions.tables.text import counted
 
@@ -23,8 +25,8 @@ def lists_in_place(job: Job, lists: Mapping[int, Sequence[str]]) -> set[int]:
     def differing(path: Path, rows: np.ndarray) -> np.ndarray:
         found = read_own_submission(path, job.contest.config, lambda: targets.row_ids)[1]
         places = positions(take(targets.row_ids, rows), found.users)
-        spans = np.searchsorted(found.user, [places, places + 1]).T
-        held = ([found.items[entry] for entry in range(*span)] for span in spans)
+        edges = np.searchsorted(found.user, [places, places + 1]).T
+        held = ([found.items[entry] for entry in range(*span)] for span in edges)
         users = targets.users[rows].tolist()
         return np.array(
             [list(filter(None, own)) != lists[user] for user, own in zip(users, held, strict=True)]
@@ -46,10 +48,30 @@ def ratings_in_place(job: Job, users: Sequence[int], predicted: np.ndarray) -> s
     return _agreeing(job, users, differing)
 
 
+def requests_in_place(job: Job, places: np.ndarray, values: np.ndarray) -> set[int]:
+    """Return the targets, by place, whose rows the submission puts in the order of `values`."""
+    shown, config = job.contest.shown, job.contest.config
+    sizes = np.diff(shown.starts)[places]
+    owners = np.repeat(np.arange(len(places)), sizes)
+
+    def differing(path: Path, _: np.ndarray) -> np.ndarray:
+        found = read_row_values(path, hints_of(config), layout_of(config))
+        rows = shown.rows_in(found)[spans(shown.starts[places], sizes)]
+        order = np.lexsort((-values, -found.scores[rows], owners))
+        rises = (np.diff(values[order], prepend=0) > _ROUNDING) & (np.diff(owners, prepend=-1) == 0)
+        return np.bincount(owners, rises | (rows < 0)) > 0
+
+    return _agreeing(job, places.tolist(), differing, np.arange(len(shown.requests)))
+
+
 def _agreeing(
-    job: Job, users: Sequence[int], differing: Callable[[Path, np.ndarray], np.ndarray]
+    job: Job,
+    users: Sequence[int],
+    differing: Callable[[Path, np.ndarray], np.ndarray],
+    owners: np.ndarray | None = None,
 ) -> set[int]:
-    owners, path = job.contest.targets.users, job.workspace.out / job.contest.config.submission.file
+    owners = job.contest.targets.users if owners is None else owners
+    path = job.workspace.out / job.contest.config.submission.file
     rows = np.flatnonzero(np.isin(owners, users))
     if not len(rows):
         return set()

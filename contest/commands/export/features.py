@@ -17,7 +17,8 @@ from contest.errors import ContestError
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.exported_rows import TARGETS_FOLD, Origin, current_retrieval
 from contest.pipeline.ranking.job import RankingJob
-from submissions.tables.arrow import take
+from submissions.tables.arrow import concat, take
+lazy from contest.pipeline.requests.job import RequestJob
 
 TRAIN, JUDGED, TARGETS = "train.parquet", "judged.parquet", "targets.parquet"
 # Readers of Parquet folders pass over names that start with an underscore.
@@ -29,13 +30,15 @@ def export_features(job: Job, folder: Path, *, negatives: float = 1.0) -> Export
 
     Training rows keep the share `negatives` of the candidates that are no answer.
     """
-    if not isinstance(job, RankingJob):
+    if not isinstance(job, RankingJob | RequestJob):
         raise ContestError(
             "A rating contest has no candidates to rank. For a model of your own, use "
             "`contest split` or a plug-in."
         )
     if not 0 < negatives <= 1:
         raise ContestError(f"`negatives` must be above 0 and at most 1, got {negatives}.")
+    if isinstance(job, RequestJob):
+        return _export_requests(job, folder, negatives)
     experiment, origin = job.experiment, Origin.of(job)
     if not experiment.holdouts:
         raise ContestError("No user has a row to hide, so there are no labels. Add more data.")
@@ -51,11 +54,49 @@ def export_features(job: Job, folder: Path, *, negatives: float = 1.0) -> Export
     return export.result
 
 
+def _export_requests(job: RequestJob, folder: Path, negatives: float) -> Exported:
+    own, contest, random = job.experiment, job.contest, np.random.default_rng(job.options.seed)
+    assert contest.logged_ids is not None
+    requests, names = own.requests, concat([contest.logged_ids, contest.targets.row_ids])
+    retrieval = own.retrieval(own.sources)
+    with Export.open(job, folder, (TRAIN, JUDGED, TARGETS), _MANIFEST) as export:
+
+        def add(name: str, ids: np.ndarray, table: FeatureTable) -> None:
+            rows = requests.rows_of(ids)
+            if name == TRAIN:
+                kept = np.flatnonzero(
+                    (requests.labels[rows] > 0) | (random.random(len(rows)) < negatives)
+                )
+                rows, table = rows[kept], table.take(kept)
+            export.manifest["features"] = column_names(table.features)
+            columns = {
+                "row": rows,
+                "judged": np.full(len(rows), name == JUDGED),
+                "request": take(names, requests.owners[rows]),
+                "item": contest.items_of(rows).cells(),
+                "label": pa.array(requests.labels[rows], mask=np.full(len(rows), name == TARGETS)),
+            }
+            export.add(name, columns | _feature_columns(table))
+
+        for name in (TRAIN, JUDGED):
+            logged = own.labelled(retrieval, validation=name == JUDGED)
+            add(name, logged.ids, logged.table)
+        for ids, table in own.tables(own.split.targets, retrieval):
+            add(TARGETS, ids, table)
+    return export.result
+
+
+def _feature_columns(table: FeatureTable) -> dict[str, np.ndarray]:
+    values = np.where(table.values == UNKNOWN, np.float32(np.nan), table.values)
+    return dict(zip(column_names(table.features), values, strict=True))
+
+
 def column_names(features: Iterable[Feature]) -> list[str]:
     """Respell names as LightGBM and XGBoost accept them. Each holds a double underscore."""
     columns: list[str] = []
     for feature in features:
         column = re.sub(r"[^\w.]", "_", feature.name.replace(":", "__"))
+        column += "__value" * ("__" not in column)
         while column in columns:
             column += "_"
         columns.append(column)
@@ -103,12 +144,11 @@ class _Writer:
     ) -> dict[str, Any]:
         contest, lists = self.job.contest, table.candidates
         size = len(lists.items)
-        features = np.where(table.values == UNKNOWN, np.float32(np.nan), table.values)
         return {
             "fold": np.full(size, fold, np.int16),
             "judged": np.full(size, judged),
             "user": take(contest.user_ids, lists.spread(users)),
             "item": take(contest.item_ids, lists.items),
             "label": pa.nulls(size, pa.int8()) if labels is None else labels.astype(np.int8),
-            **dict(zip(column_names(table.features), features, strict=True)),
+            **_feature_columns(table),
         }

@@ -78,7 +78,10 @@ def _parts(job: Job) -> Iterator[_Part]:
     if isinstance(job, RankingJob):
         yield from map(_top_n_part, [*job.experiment.holdouts, job.experiment.targets])
         return
-    assert isinstance(job, RatingJob)
+    if not isinstance(job, RatingJob):
+        raise ContestError(
+            "For a model of your own on requests, use `contest features` or a plug-in."
+        )
     made = job.predictions
     for fold in (*made.holdouts, made.real):
         pairs = Events(user=fold.asked.user, item=fold.asked.item, time=fold.asked.time)

@@ -10,8 +10,11 @@ from contest.commands.fuse.lists import fuse_lists
 from contest.commands.fuse.ratings import fuse_ratings
 from contest.commands.fuse.request import Request
 from contest.commands.fuse.result import FuseResult
+from contest.commands.fuse.rows import fuse_rows
 from contest.config import Config
 from contest.errors import ContestError
+from contest.evaluation.inputs import ListInputs
+from contest.evaluation.rows import RowInputs
 from contest.loading import load_contest
 from contest.loading.files import input_paths
 from contest.pipeline.ranking.job import RankingJob
@@ -20,6 +23,7 @@ from contest.run_options import RunOptions
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import RMSE, Metric
+from submissions.formats.rows import holds_ranks
 from submissions.formats.sniff import holds_ratings
 
 
@@ -50,6 +54,14 @@ def fuse(
     )
     request.check([config.path, *input_paths(config), *config.own_source_paths] if config else [])
     with threadpool_limits(1, "blas"):
+        inputs, measure = (
+            ListInputs(config, workspace, lists),
+            metric or (config and config.measure),
+        )
+        if measure is None and holds_ranks(paths[0]):
+            measure = Metric("auc")
+        if measure and inputs.scores_rows(measure):
+            return fuse_rows(request, RowInputs(inputs, paths[0], measure))
         if config is None:
             if metric is None and not lists and holds_ratings(paths[0]):
                 metric = RMSE

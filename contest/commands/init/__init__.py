@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from contest.commands.init.draft import Draft
+from contest.commands.init.files import Files
 from contest.commands.init.folder import Folder
+from contest.commands.init.requests import RequestFiles
 from contest.config import Config
 from contest.config.document import Document
 from contest.errors import ContestError
@@ -19,7 +21,12 @@ def write_config(
         raise ContestError(f"{path}: already exists. Move it away, or give another --out.")
     if len(given := {role: name for role, name in named.items() if name}) == 1:
         raise ContestError("Give both --user and --item, or neither.")
-    draft = Folder(folder, out, encoding, given).describe()
+    files = Files(folder, out, encoding)
+    if not given and (requests := RequestFiles.find(files)):
+        requests.describe(files)
+    else:
+        Folder(files, given).describe()
+    draft = files.draft
     document = Document(path, draft.render())
     document.validate(Config, document.parse())
     with replacing(path) as temporary:

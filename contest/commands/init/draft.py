@@ -7,7 +7,8 @@ from typing import Any
 
 from contest.escapes import printable
 
-_ORDER = ("", "interactions", "targets", "items", "users", "candidates", "holdout", "submission")
+_ORDER = ["", "requests", "interactions", "targets", "items", "users", "candidates", "holdout"]
+_ORDER += ["submission"]
 
 
 @dataclass

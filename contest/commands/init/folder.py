@@ -1,18 +1,16 @@
 """Decide which part each file of a folder plays, and draft the config from that."""
 
-import os
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 from contest.commands.init import columns, queries, submission, task
-from contest.commands.init.draft import Draft, DraftSection
-from contest.commands.init.listing import PROSE, SAMPLE, list_files, survey_files, within
+from contest.commands.init.draft import DraftSection
+from contest.commands.init.files import Files
+from contest.commands.init.listing import PROSE, within
 from contest.commands.init.survey import Survey, is_called, overlap, share_found, word_in
 from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
 from contest.errors import ContestError
-from contest.loading.files import as_text
 from submissions.errors import FileError
 from submissions.formats.roles import find_role
 from submissions.formats.sample import read_sample
@@ -28,15 +26,9 @@ _EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play
 class Folder:
     """Works through a folder's files. Each is taken for one part, or listed as unused."""
 
-    def __init__(self, folder: Path, out: Path, encoding: str, named: dict[str, str]) -> None:
-        self.folder, self.out, self.encoding, self.named = folder, out, encoding, named
-        self.paths = list_files(folder)
-        files, unused = survey_files(folder, self.paths, encoding)
-        self.draft = Draft(unused=unused)
-        samples = [file for file in files if file.is_called(SAMPLE) and file.names]
-        self.sample = next(iter(samples or filter(submission.looks_like_a_sample, files)), None)
-        self.files = [file for file in files if file is not self.sample]
-        self.free = list(map(queries.with_lists_spread, self.files))
+    def __init__(self, files: Files, named: dict[str, str]) -> None:
+        self.files, self.named, self.draft, self.sample = files, named, files.draft, files.sample
+        self.free = list(map(queries.with_lists_spread, files.surveys))
         self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
         self.log, self.pair = self._find_interactions()
         self.free = [file for file in self.free if file.path != self.log.path]
@@ -45,8 +37,8 @@ class Folder:
         if self.log.format == "table":
             self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
 
-    def describe(self) -> Draft:
-        """Return the draft."""
+    def describe(self) -> None:
+        """Fill in the draft."""
         draft, roles = self.draft, self.roles
         main = self._interactions(self.log, self.pair, "the main table of users and items")
         if not (self.named or columns.pair_columns(self.log, self.sample)):
@@ -65,8 +57,10 @@ class Folder:
             draft.only("").guess("metric", "rmse", "the targets are pairs with no rating")
             draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
             draft.only("holdout").guess("share", 0.2, "five folds")
-        elif not task.state_published_rules(draft, self.log, self.paths):
-            notes = task.read_notes(path for path in self.paths if is_called(path.name, PROSE))
+        elif not task.state_published_rules(draft, self.log, self.files.paths):
+            notes = task.read_notes(
+                path for path in self.files.paths if is_called(path.name, PROSE)
+            )
             task.guess_metric(draft, notes, self.sample)
             task.guess_repeats(draft, [self.log, *others], self.pair, roles.get("time"))
             task.guess_holdout(
@@ -83,24 +77,6 @@ class Folder:
         for name, keys in unread.items():
             for section, key in product(draft.all(name), keys):
                 section.settings.pop(key, None)
-        return draft
-
-    def _relative(self, path: Path) -> str:
-        try:
-            folder = os.path.relpath(path.parent.resolve(), self.out.resolve())
-            return as_text(Path(folder, path.name).as_posix())
-        except ValueError:  # on another drive
-            return as_text(path.resolve().as_posix())
-
-    def _source(self, section: DraftSection, file: Survey, reason: str) -> DraftSection:
-        paths = [self._relative(path) for path in (file.path, *file.parts)]
-        section.guess("path", paths if file.parts else paths[0], reason)
-        section.state("format", None if file.format == "table" else file.format)
-        section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
-        if file.header and file.headless:
-            section.state("separator", file.header.separator)
-            section.state("columns", file.names, "the file has no header")
-        return section
 
     def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
         """Prefer a file whose users the test asks about, then by name and size."""
@@ -128,14 +104,14 @@ class Folder:
                     return file, pair
         seen = [f"{file.name} has {', '.join(file.names[:30])}" for file in self.free if file.names]
         raise ContestError(
-            f"{self.folder}: cannot tell which columns are the user and the item: no file seems to "
-            "hold users with their items. Name them with --user and --item, give the folder with "
-            "the data, or write the config by hand (see docs/config.md)."
+            f"{self.files.folder}: cannot tell which columns are the user and the item: no file "
+            "seems to hold users with their items. Name them with --user and --item, give the "
+            "folder with the data, or write the config by hand (see docs/config.md)."
             + "".join(f"\n  {entry}" for entry in (*seen, *self.draft.unused)[:10])
         )
 
     def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> DraftSection:
-        section = self._source(self.draft.add("interactions"), file, reason)
+        section = self.files.source(self.draft.add("interactions"), file, reason)
         if file.format == "table":
             if file.unpivoted:
                 section.guess("query", file.query, "each column of 0 and 1 is an item")
@@ -204,7 +180,7 @@ class Folder:
         if own and kind == "candidates":
             self._candidates(file, own[1], own[0])
             kind = "users"
-        section = self._source(self.draft.add("targets"), file, f"the {kind} to answer for")
+        section = self.files.source(self.draft.add("targets"), file, f"the {kind} to answer for")
         if file.format == "table":
             if file.list_column and user == file.names[0] == "session":
                 section.guess("query", file.query, "as in the interactions")
@@ -232,13 +208,17 @@ class Folder:
             metric = draft.only("").settings["metric"][0]
             try:
                 k = None if kind == "pairs" else int(metric.split("@")[1])
-                layout = read_sample(sample.path, k, encoding=self.encoding).layout
+                layout = read_sample(sample.path, k, encoding=self.files.encoding).layout
             except FileError as error:
-                draft.unknown.append(f"The submission's layout: {within(self.folder, error)}")
+                draft.unknown.append(f"The submission's layout: {within(self.files.folder, error)}")
         if sample and layout:
             name = "results.txt" if layout.format == "lists" else "submission.csv"
-            section.guess("like", self._relative(sample.path), "same header, separators and rows")
-            section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
+            section.guess(
+                "like", self.files.relative(sample.path), "same header, separators and rows"
+            )
+            section.state(
+                "encoding", None if self.files.encoding == "utf-8" else self.files.encoding
+            )
             if not any("id" in table.settings for table in draft.all("targets")):
                 submission.guess_row_id(draft, sample, None if kind == "pairs" else targets)
         elif kind == "pairs":
@@ -246,16 +226,13 @@ class Folder:
         else:
             name = submission.guess_format(draft, targets, self.items)
             if sample and not kind:
-                own = self._source(draft.add("targets"), sample, "the users to answer for")
+                own = self.files.source(draft.add("targets"), sample, "the users to answer for")
                 own.guess("user", submission.user_column(sample), "as in the interactions")
             elif not kind:
                 draft.unknown.append(
                     "Which users to answer for. Without [targets], all get a list."
                 )
-        taken = {path.resolve() for path in self.paths}
-        while (self.out / name).resolve() in taken:
-            name = f"new-{name}"
-        section.state("file", name)
+        section.state("file", self.files.free_name(name))
 
     def _has_users(self, sample: Survey) -> bool:
         name = submission.user_column(sample)
@@ -270,14 +247,16 @@ class Folder:
     def _facts(self, file: Survey) -> str | None:
         """Take the file as candidates, or as facts about items or users; or else say why not."""
         if file.format.startswith("github"):
-            self._source(self.draft.add("items"), file, "by its lines")
+            self.files.source(self.draft.add("items"), file, "by its lines")
             return None
         item, user = (self._same_column(file, role) for role in ("item", "user"))
         if item and file.is_called("candidate") and not self.draft.all("candidates"):
             self._candidates(file, item, user if user != item else None)
             return None
         if side := self._side_of_matrix(file):
-            section = self._source(self.draft.add(side), file, f"a matrix of facts about {side}")
+            section = self.files.source(
+                self.draft.add(side), file, f"a matrix of facts about {side}"
+            )
             section.guess("id", file.names[0], "its rows")
             columns.describe_triplets(file, section)
             return None
@@ -290,7 +269,9 @@ class Folder:
                 own, known = shown(file.table[column][0]), shown(self.log.table[column][0])
                 return f"its `{column}` has {own} where the interactions have ids such as {known}"
             return "its part is not clear"
-        section = self._source(DraftSection("items" if item else "users"), file, "shares their ids")
+        section = self.files.source(
+            DraftSection("items" if item else "users"), file, "shares their ids"
+        )
         section.guess("id", name, "its values are in the interactions")
         if not columns.describe_facts(file, name, section, bool(item)):
             return "no column tells its rows apart"
@@ -298,7 +279,7 @@ class Folder:
         return None
 
     def _candidates(self, file: Survey, item: str, user: str | None) -> None:
-        section = self._source(self.draft.add("candidates"), file, "the only items allowed")
+        section = self.files.source(self.draft.add("candidates"), file, "the only items allowed")
         if file.format == "table":
             section.guess("item", item, "as in the interactions")
             section.guess("query", file.query, "each cell is a list of items")
@@ -323,9 +304,9 @@ class Folder:
 
     def _traits_beside_items(self) -> None:
         """The other columns of a table that has one for each item describe its users."""
-        for file in self.files:
+        for file in self.files.surveys:
             if set(self.log.unpivoted) <= set(file.names):
-                section = self._source(DraftSection("users"), file, "its other columns")
+                section = self.files.source(DraftSection("users"), file, "its other columns")
                 section.guess("id", self.pair[0], "as in the interactions")
                 if columns.describe_facts(file, self.pair[0], section, False, self.log.unpivoted):
                     self.draft.sections.append(section)

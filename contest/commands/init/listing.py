@@ -53,7 +53,7 @@ def list_files(folder: Path) -> list[Path]:
         if table_of(path).parent == folder
         or re.fullmatch(_DATA_FOLDER, path.relative_to(folder).parts[0].lower())
     ]
-    paths = paths if any(map(_is_data, paths)) else found
+    paths = paths if any(_is_data(p) and not is_called(p.name, _ANSWERS) for p in paths) else found
     if len(paths) > MAX_FILES:
         raise ContestError(
             f"{folder}: holds {len(paths):,} files; the limit is {MAX_FILES:,}. Give a folder "

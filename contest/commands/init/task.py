@@ -86,15 +86,22 @@ def read_notes(paths: Iterable[Path]) -> dict[str, str]:
     return notes
 
 
-def guess_metric(draft: Draft, notes: dict[str, str], sample: Survey | None) -> None:
-    """Take the metric from the organiser's notes, or at least k from the sample."""
+def metric_from_notes(draft: Draft, notes: dict[str, str]) -> bool:
+    """Take the metric from the organiser's notes, and return whether they name one."""
     for file, prose in notes.items():
         for spelt_out, name in _SPELT_OUT.items():
             prose = re.sub(spelt_out, name, prose)
         found = re.search(rf"\b({'|'.join(NAMES)})\)? ?(?:@|at) ?([1-9]\d{{0,2}})\b", prose)
         if found:
             draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{file} mentions it")
-            return
+            return True
+    return False
+
+
+def guess_metric(draft: Draft, notes: dict[str, str], sample: Survey | None) -> None:
+    """Take the metric from the organiser's notes, or at least k from the sample."""
+    if metric_from_notes(draft, notes):
+        return
     draft.unknown.append("The metric and the length of a list. Take both from the rules.")
     if sample and 3 <= (k := _list_length(sample)) <= MAX_K:
         draft.only("").guess("metric", f"map@{k}", f"the sample's lists hold {k} items")

@@ -9,11 +9,13 @@ import numpy as np
 from blending.groups import masks_of
 from contest.commands.explain.lists import explain_lists
 from contest.commands.explain.ratings import explain_ratings
+from contest.commands.explain.requests import explain_requests
 from contest.commands.explain.results import ListExplanation, RatingExplanation
 from contest.commands.report.figures import ListFigures, list_figures, shares_of
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ratings.job import RatingJob
+from contest.pipeline.requests.job import RequestJob
 from contest.results import BlendResult
 from contest.storage.history import Entry, History
 
@@ -31,6 +33,7 @@ class Report:
     summary: BlendResult
     history: list[Entry]
     target_users: int
+    noun: str = "user"  # what the explorer lists
     users: Sequence[ListExplanation | RatingExplanation]  # all targets, or a sample
     lists: ListFigures | None = None
     topics: dict[str, float] = field(default_factory=dict)  # each one's share of the lists' parts
@@ -84,6 +87,13 @@ def build_report(job: Job, users: int | None = None) -> Report:
         sample = targets[: users or _USUAL_USERS].tolist()
         raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
         return Report(**shared, users=raters, errors=_errors(job))
+    if isinstance(job, RequestJob):
+        order = np.random.default_rng(job.options.seed).permutation(len(job.contest.targets))
+        fitting = np.cumsum(np.diff(job.contest.shown.starts)[order]) <= _USUAL_PLACES
+        size = users or np.clip(fitting.sum(), 1, _USUAL_USERS)
+        ranked = explain_requests(job, np.sort(order[:size]))
+        shared |= {"target_users": len(order), "noun": "request"}
+        return Report(**shared, users=ranked, topics=_topics(ranked))
     assert isinstance(job, RankingJob)
     size = users or min(_USUAL_USERS, _USUAL_PLACES // job.experiment.metric.k)
     sample = np.sort(np.random.default_rng(job.options.seed).permutation(targets)[:size]).tolist()

@@ -33,8 +33,8 @@ def _brief(value: Any) -> Any:
 
 def _explorer(users: Sequence[ListExplanation | RatingExplanation]) -> list[Any]:
     return [
-        _brief([user.user, user.group, headline(user), sections(user, _MOST_HISTORY)])
-        for user in sorted(users, key=lambda each: (len(each.user), each.user))
+        _brief([user.subject[1], user.group, headline(user), sections(user, _MOST_HISTORY)])
+        for user in sorted(users, key=lambda each: (len(each.subject[1]), each.subject))
     ]
 
 

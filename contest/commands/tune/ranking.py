@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 from scipy.sparse import vstack
@@ -88,6 +89,13 @@ def _context_features(block: Block, cases: _Cases) -> np.ndarray:
 
 def _joined(blocks: list[Columns]) -> Columns:
     return {name: np.hstack([each.pop(name) for each in blocks]) for name in list(blocks[0])}
+
+
+def source_space(source: Source, start: Any, written: Collection[str], train: TrainingSet) -> Space:
+    """Return the settings to try for a source, from those that it has at the start."""
+    timed = train.events.time is not None and source.fit is not Source.fit
+    span = float(train.ages.max(initial=0)) if timed else None
+    return Space.of(start, written, span, partial(source.cost, train))
 
 
 class RankingObjective(Objective):
@@ -212,9 +220,7 @@ class RankingObjective(Objective):
 
     def space(self, name: str, written: Collection[str]) -> Space:
         source, train = self._sources[name].source, self._rounds[0].train
-        timed = train.events.time is not None and source.fit is not Source.fit
-        span = float(train.ages.max(initial=0)) if timed else None
-        return Space.of(self.baseline.settings[name], written, span, partial(source.cost, train))
+        return source_space(source, self.baseline.settings[name], written, train)
 
     def _fit(self, sources: Sources, own: _Round) -> dict[str, Arrays]:
         """Fit outside the cache, whose one entry for each source belongs to `blend`."""

@@ -10,6 +10,7 @@ from contest.commands.tune.budget import Budget, OutOfTime
 from contest.commands.tune.objective import Objective
 from contest.commands.tune.ranking import RankingObjective
 from contest.commands.tune.ratings import RatingObjective
+from contest.commands.tune.requests import RequestObjective
 from contest.commands.tune.search import SMALLEST_GAIN, Search, Study
 from contest.config import Config
 from contest.errors import ContestError
@@ -17,6 +18,7 @@ from contest.pipeline.job import Job
 from contest.pipeline.planning import unknown_source
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ratings.job import RatingJob
+from contest.pipeline.requests.job import RequestJob
 from contest.storage.tuned import Trial, Trials, Tuned, Values, task_of
 
 
@@ -48,9 +50,14 @@ def tune(
     job: Job, written: Config, budget: Budget, seed: int, names: Sequence[str] = ()
 ) -> TuneResult:
     """Tune the named sources, or all. `written` is the job's config without tuned settings."""
-    assert isinstance(job, RankingJob | RatingJob)
-    setup = job.experiment if isinstance(job, RankingJob) else job.setup
-    running = list(job.experiment.sources if isinstance(job, RankingJob) else job.setup.models)
+    assert isinstance(job, RankingJob | RatingJob | RequestJob)
+    setup = job.setup if isinstance(job, RatingJob) else job.experiment
+    running = list(job.setup.models if isinstance(job, RatingJob) else job.experiment.sources)
+    if not running:
+        raise ContestError(
+            "`tune` searches the sources' settings, and sources need `user` and `item` in "
+            "[requests]. To set the trees by hand, use [blend.lightgbm]."
+        )
     for name in names:
         if name in setup.skipped:
             raise ContestError(f"`{name}` cannot run: {setup.skipped[name]}. Tune another.")
@@ -58,11 +65,7 @@ def tune(
             raise ContestError(unknown_source(name, running))
     stored = Trials.load(job.workspace)
     try:
-        objective = (
-            RankingObjective(job, budget)
-            if isinstance(job, RankingJob)
-            else RatingObjective(job, budget)
-        )
+        objective = _objective(job, budget)
     except OutOfTime:
         job.progress.note(
             "The time ran out before the first trial. The fits are cached; give more --minutes."
@@ -93,6 +96,14 @@ def tune(
         after=objective.baseline.score,
         sources=validated,
     )
+
+
+def _objective(job: RankingJob | RatingJob | RequestJob, budget: Budget) -> Objective:
+    if isinstance(job, RequestJob):
+        return RequestObjective(job)
+    if isinstance(job, RatingJob):
+        return RatingObjective(job, budget)
+    return RankingObjective(job, budget)
 
 
 def _studies(

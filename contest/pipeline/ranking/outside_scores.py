@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -160,21 +161,43 @@ def _leak(validations: Mapping[str, Validation], blend: Blend | None) -> str | N
     own = np.concatenate([each.numerators for each in validations.values()])
     ceiling = sum(each.ceilings.sum() for each in validations.values())
     if blend and sum(len(each.numerators) for each in blend.validations.values()) == len(own):
-        rival, too_far = "the stored blend", _TOO_FAR_PAST_BLEND
-        reference = np.concatenate([blend.validations[group].numerators for group in validations])
+        rival = Rival.blend(np.concatenate([blend.validations[g].numerators for g in validations]))
     else:
-        rival, too_far = "the best source", _TOO_FAR_PAST_SOURCE
         singles = (
             np.concatenate([each.singles[name] for each in validations.values()])
             for name in next(iter(validations.values())).singles
         )
-        reference = max(singles, key=np.sum)
+        rival = Rival.source(max(singles, key=np.sum))
+    return leak_in_scores(own, rival, ceiling)
+
+
+class Rival(NamedTuple):
+    """What outside scores are set against, with each query's numerator."""
+
+    name: str
+    too_far: float
+    numerators: np.ndarray
+
+    @classmethod
+    def blend(cls, numerators: np.ndarray) -> Rival:
+        """The stored blend."""
+        return cls("the stored blend", _TOO_FAR_PAST_BLEND, numerators)
+
+    @classmethod
+    def source(cls, numerators: np.ndarray, noun: str = "source") -> Rival:
+        """The best single source or feature."""
+        return cls(f"the best {noun}", _TOO_FAR_PAST_SOURCE, numerators)
+
+
+def leak_in_scores(own: np.ndarray, rival: Rival, ceiling: float) -> str | None:
+    """Say so if outside scores come too near the ceiling to be honest."""
+    name, too_far, reference = rival
     gain, room = own.sum() - reference.sum(), ceiling - reference.sum()
     noise = np.sqrt(len(own)) * np.std(own - reference)
     if room <= 0 or gain <= max(too_far * room, _STANDARD_ERRORS * noise):
         return None
     return (
         f"the scores look as if they were trained on the judged rows: they go {gain / room:.0%} "
-        f"of the way from {rival} to a perfect ranking. If so, the estimate is too high. Train "
+        f"of the way from {name} to a perfect ranking. If so, the estimate is too high. Train "
         "and stop early on train.parquet alone, and keep `label` out of the features."
     )

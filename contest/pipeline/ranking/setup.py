@@ -40,7 +40,10 @@ def set_up(
     config, dataset = contest.config, contest.dataset
     settings = _settings(contest, options.quick)
     design = _design(contest, settings, options)
-    groups, (sources, skipped) = config.section(Groups, "groups"), _sources(contest)
+    groups, (sources, skipped) = (
+        config.section(Groups, "groups"),
+        usable_sources(contest, bool(design.repeats)),
+    )
     users, query_of_row = np.unique(contest.targets.users, return_inverse=True)
     now, only = dataset.events.end(dataset.events.learnable), dataset.rules.only
     histories = as_asked(Histories.of(dataset, dataset.events, users, now), design)
@@ -78,7 +81,7 @@ def set_up(
     return experiment, executor
 
 
-def _sources(contest: Contest) -> tuple[Sources, dict[str, str]]:
+def usable_sources(contest: Contest, repeats: bool) -> tuple[Sources, dict[str, str]]:
     """Return the sources that can run, and why each of the others cannot."""
     config, dataset = contest.config, contest.dataset
 
@@ -87,7 +90,7 @@ def _sources(contest: Contest) -> tuple[Sources, dict[str, str]]:
         if configured.settings.days and dataset.events.time is None:
             message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
             raise config.error(message, "sources", source.name, "days")
-        if needed := source.missing(dataset, bool(config.repeats)):
+        if needed := source.missing(dataset, repeats):
             return f"it needs {needed}"
         absent = [base for base in source.depends_on if base not in earlier]
         return f"it builds on {absent[0]}" if absent else None

@@ -1,5 +1,6 @@
 """A top-N blend's form in the store."""
 
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -40,27 +41,34 @@ class _StoredBlend(BaseModel):
     proposers: dict[str, float]
 
 
-def stored_form(blend: Blend, key: str) -> tuple[dict[str, Any], Arrays]:
-    """Return a blend's document and arrays. Groups that share a model share its arrays."""
-    models = {}
+@dataclass(frozen=True)
+class ModelShelf:
+    """Models by a hash of their arrays, so that groups which share one store it once."""
 
-    def keep(model: Model | None) -> str | None:
+    models: dict[str, Model] = field(default_factory=dict)
+
+    def keep(self, model: Model | None) -> str | None:
+        """Return the model's name."""
         if model is None:
             return None
-        models[name := array_digest(model.arrays())] = model
+        self.models[name := array_digest(model.arrays())] = model
         return name
 
+
+def stored_form(blend: Blend, key: str) -> tuple[dict[str, Any], Arrays]:
+    """Return a blend's document and arrays."""
+    shelf = ModelShelf()
     groups = {
         group: {
             "method": ranker.method,
             "weights": dict(ranker.weights),
             "strengths": dict(ranker.strengths),
-            "model": keep(ranker.model),
+            "model": shelf.keep(ranker.model),
         }
         for group, ranker in blend.rankers.items()
     }
     parts = {name: getattr(blend, name) for name in ("features", "validations", "correction")}
-    names = {name: keep(model) for name, model in blend.models.items()}
+    names = {name: shelf.keep(model) for name, model in blend.models.items()}
     document = {
         "groups": groups,
         "key": key,
@@ -68,7 +76,7 @@ def stored_form(blend: Blend, key: str) -> tuple[dict[str, Any], Arrays]:
         "sources": list(blend.retrieval.sources),
         "proposers": dict(blend.retrieval.retrievers or {}),
     }
-    return document, to_arrays(parts | {"names": names, "models": models})
+    return document, to_arrays(parts | {"names": names, "models": shelf.models})
 
 
 def from_stored_form(

@@ -1,0 +1,1 @@
+"""Rank the rows that each request shows."""

@@ -1,0 +1,139 @@
+"""The columns of a log of requests, joined with the item and user tables, and keys to count by."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from algos.data.dataset import SECONDS_PER_DAY, Dataset, Facts
+from algos.data.requests import Requests
+from algos.diversity import main_tags
+
+ITEM, USER = "item", "user"
+_FEWEST_REPEATS = 1.2  # rows for each value, below which a column is no key but a serial number
+_MOST_CROSSES = 24
+
+Key = tuple[str, ...]  # the columns whose values a row must share
+
+
+@dataclass(frozen=True)
+class LogColumns:
+    """All that is decided here rests on the logged requests alone, never on the targets."""
+
+    requests: Requests
+    dataset: Dataset
+
+    def _joined(self, facts: Facts, who: np.ndarray | None, noun: str) -> tuple[dict, dict]:
+        """Return the numbers and the tags that a table gives each request's user or row's item."""
+        if who is None:
+            return {}, {}
+        numbers = facts.numbers | facts.public_ratings
+        tags = {n: main_tags(Facts(tags={n: own}))[n] for n, own in facts.tags.items()}
+        return (
+            {f"{noun}.{n}": np.where(who < 0, np.nan, each[who]) for n, each in numbers.items()},
+            {f"{noun}.{n}": np.where(who < 0, -1, each[who]) for n, each in tags.items()},
+        )
+
+    @cached_property
+    def _of_items(self) -> tuple[dict, dict]:
+        own = self.requests
+        return self._joined(self.dataset.items, own.items if own.has_items else None, ITEM)
+
+    @cached_property
+    def _of_users(self) -> tuple[dict, dict]:
+        return self._joined(self.dataset.users, self.requests.users, USER)
+
+    @cached_property
+    def row_numbers(self) -> dict[str, np.ndarray]:
+        """With each item's age, and each row's place where that matters and is no leak."""
+        own, created = self.requests, self.dataset.items.created
+        numbers = own.row_numbers | self._of_items[0]
+        if created is not None and own.times is not None:
+            numbers["item.days_old"] = (
+                own.times[own.owners] - created[own.items]
+            ) / SECONDS_PER_DAY
+        return numbers | ({"place in the list": own.places} if self._place_matters() else {})
+
+    def _place_matters(self) -> bool:
+        """Lists that are nearly all sorted by their labels were sorted after the fact."""
+        own, rows = self.requests, self.requests.logged_rows
+        owners, labels, places = own.owners[rows], own.labels[rows], own.places[rows]
+        surprise = labels - (np.bincount(owners, labels) / own.sizes[: own.n_logged])[owners]
+        middle = (own.sizes[owners] - 1) / 2
+        steps = np.diff(labels[np.lexsort((places, owners))]) * (np.diff(owners) == 0)
+        rises, falls = (
+            np.bincount(owners[1:], s, own.n_logged) > 0 for s in (steps > 0, steps < 0)
+        )
+        if min(rises.sum(), falls.sum()) <= 0.02 * (rises | falls).sum():
+            return False
+        trends = (
+            np.bincount(owners, surprise * x) for x in (places, places == 0, abs(places - middle))
+        )
+        return any(abs(each.sum()) > 3 * np.sqrt(each @ each) for each in trends)
+
+    @cached_property
+    def request_numbers(self) -> dict[str, np.ndarray]:
+        """With the list's length and the time of day."""
+        own = self.requests
+        numbers = own.request_numbers | self._of_users[0] | {"list length": own.sizes}
+        if own.times is not None:
+            numbers["hour of the day"] = own.times % SECONDS_PER_DAY / 3600
+        return numbers
+
+    @cached_property
+    def row_tags(self) -> dict[str, np.ndarray]:
+        """With the item itself."""
+        own = self.requests
+        return ({ITEM: own.items} if own.has_items else {}) | own.row_tags | self._of_items[1]
+
+    @cached_property
+    def request_tags(self) -> dict[str, np.ndarray]:
+        """With the user."""
+        own = self.requests
+        return (
+            ({} if own.users is None else {USER: own.users}) | own.request_tags | self._of_users[1]
+        )
+
+    def values(self, column: str, rows: np.ndarray | slice) -> np.ndarray:
+        """Return a tag column's value for some rows."""
+        if column in self.row_tags:
+            return self.row_tags[column][rows]
+        return self.request_tags[column][self.requests.owners[rows]]
+
+    def logged(self, column: str) -> np.ndarray:
+        """Return the known values of a tag column in the log, one for each row or request."""
+        own = self.requests
+        if column in self.row_tags:
+            values = self.row_tags[column][own.logged_rows]
+        else:
+            values = self.request_tags[column][: own.n_logged]
+        return values[values >= 0]
+
+    def _repeating(self, columns: dict[str, np.ndarray]) -> dict[str, int]:
+        counts = {name: np.bincount(self.logged(name)) for name in columns}
+        varieties = {name: int(np.count_nonzero(own)) for name, own in counts.items()}
+        return {n: v for n, v in varieties.items() if 1 < v <= counts[n].sum() / _FEWEST_REPEATS}
+
+    @cached_property
+    def request_keys(self) -> list[str]:
+        """The request's columns whose values come again."""
+        return list(self._repeating(self.request_tags))
+
+    @cached_property
+    def row_keys(self) -> list[Key]:
+        """Each row's column that comes again; then pairs with a request's, the user's first."""
+        own = list(self._repeating(self.row_tags))
+        crosses = sorted(
+            product(self.request_keys, own), key=lambda k: (k[0] != USER, k[1] != ITEM)
+        )
+        return [*((name,) for name in own), *crosses[:_MOST_CROSSES]]
+
+    def codes(self, key: Key) -> np.ndarray:
+        """Number each row's values from 1. A row with an unknown one gets 0."""
+        codes = self.values(key[0], slice(None)) + 1
+        for column in key[1:]:
+            other = self.values(column, slice(None)) + 1
+            pairs = (codes.astype(np.int64) << 32 | other) * ((codes > 0) & (other > 0))
+            codes = np.unique(np.append(0, pairs), return_inverse=True)[1][1:]
+        return codes.astype(np.int32)

@@ -1,0 +1,1 @@
+"""The commands of a contest that gives the rows to rank."""

@@ -17,6 +17,7 @@ def parts(data: Path, peer: Path, rounds: int) -> dict[str, list[object]]:
     configs = [data / name / "contest.toml" for name in ("github-2009", "retail")]
     return {
         "contests": ["contests", data, "--peer", peer, "--rounds", rounds],
+        "requests": ["requests", data],
         "calibration": ["calibration", data],
         "kernels": ["kernels", data, "--rounds", rounds],
         "small": ["commands", "--sources"],

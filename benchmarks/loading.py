@@ -7,6 +7,7 @@ FOLDER keeps the files, for later runs. At scale 1 they hold 31 million rows.
 
 import argparse
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,15 +38,21 @@ numbers = ["price"]
 """
 
 
+def write_files(typed: Path, scale: float) -> None:
+    write_contest(typed.parent, scale)
+    as_text = csv.ConvertOptions(column_types={"article_id": "string"})
+    pq.write_table(csv.read_csv(typed.with_suffix(".csv"), convert_options=as_text), typed)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--scale", type=float, default=1)
     options = parser.parse_args()
     if not (typed := options.folder / "transactions_train.parquet").exists():
-        write_contest(options.folder, options.scale)
-        as_text = csv.ConvertOptions(column_types={"article_id": "string"})
-        pq.write_table(csv.read_csv(typed.with_suffix(".csv"), convert_options=as_text), typed)
+        # In a process of its own, because a child's peak memory starts at its parent's.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_files, typed, options.scale).result()
     for ending in ("csv", "parquet"):
         (config := options.folder / f"{ending}.toml").write_text(CONFIG.format(ending))
         with TemporaryDirectory() as out:

@@ -8,8 +8,8 @@ import numpy as np
 from algos.splits.request_folds import RequestFold
 from blending.features.table import Feature, FeatureTable
 from blending.groups import GROUPS
+from blending.rankers.calibration import Calibration
 from blending.rankers.group_ranker import GroupRanker
-from blending.requests.calibration import Calibration
 from blending.requests.experiment import RequestExperiment
 from blending.retrieval.block import Retrieval
 from blending.validation.result import Estimate

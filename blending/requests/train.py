@@ -9,10 +9,10 @@ import numpy as np
 from algos.errors import SettingError
 from algos.parallel import ordered_map
 from blending.groups import GROUPS
+from blending.rankers.calibration import Calibration
 from blending.rankers.forest import Forest
 from blending.rankers.group_ranker import GroupRanker
 from blending.requests.blend import RequestBlend, RequestValidation
-from blending.requests.calibration import Calibration
 from blending.requests.experiment import RequestExperiment
 from blending.requests.labelled import Labelled
 from blending.requests.rankers import RankerFitter

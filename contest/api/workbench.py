@@ -77,7 +77,7 @@ def _rows_frame(contest: Contest, path: Path) -> pd.DataFrame:
     )
     values = found.values[shown.rows_in(found)[order]]
     ids = {
-        "id": take(shown.requests, shown.owners[order]),
+        "id" if contest.requests else "user": take(shown.requests, shown.owners[order]),
         "item": shown.items.select(order).cells(),
     }
     last = {"rank": values.astype(int)} if found.are_ranks else {"score": values}
@@ -191,7 +191,7 @@ class Workbench:
                     f"{path.name}: does not fit this contest ({faults[0].rule}). "
                     "`contest check` names each fault."
                 )
-            if contest.requests:
+            if contest.config.gives_rows:
                 return self._with_own_ids(_rows_frame(contest, path))
             answers, targets = read_answers(contest, path), contest.targets
         if targets.items is None:

@@ -37,6 +37,8 @@ from submissions.evaluation.metrics import MAE, Metric
 
 _MAX_BYTES = 1_000_000
 
+NEEDS_PAIRS = '"rows" needs the pairs to score. Give each user\'s items in [candidates]'
+
 
 class Config(Section):
     """A contest's description. Make one with `load_config`."""
@@ -214,6 +216,9 @@ class Config(Section):
         for place, table in enumerate(self.users):
             if table.format.startswith("github"):
                 raise BadSetting("is for [[items]]. Move the table", "users", place, "format")
+        has_pairs = self.candidates and self.candidates.path and not self.candidates.exclude
+        if self.gives_rows and not (self.requests or has_pairs):
+            raise BadSetting(NEEDS_PAIRS, "submission", "format")
         refuse_unused(self)
         return self
 
@@ -241,6 +246,11 @@ class Config(Section):
             )
         if self.metric == "logloss" and "rank" in (own.value, (own.format or "")[:4]):
             raise BadSetting('logloss needs chances. Use format = "rows"', "submission")
+
+    @property
+    def gives_rows(self) -> bool:
+        """Whether a submission has a value for every shown row or candidate, and no lists."""
+        return bool(self.requests) or self.submission.format == "rows"
 
     @property
     def asked_requests(self) -> RequestColumns:

@@ -57,8 +57,8 @@ def _conventions(config: Config) -> Iterator[Unused]:
         if config.targets:
             keys = ("numbers", "tags", "text", "vectors")
             yield from _changed(config.targets, ("targets",), _FOR_REQUESTS, *keys)
-        if (own := config.submission.format) in ("ranks", "rows"):
-            yield ("submission", "format"), f'"{own}" {_FOR_REQUESTS}'
+        if config.submission.format == "ranks":
+            yield ("submission", "format"), f'"ranks" {_FOR_REQUESTS}'
 
 
 def _in_requests(config: Config) -> Iterator[Unused]:

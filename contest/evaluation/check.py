@@ -22,9 +22,11 @@ def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> li
     """Return the rules that the file breaks; none if it is fit to upload."""
     config, targets = contest.config, contest.targets
     layout = layout_of(config)
-    if contest.requests:
+    if config.gives_rows:
         values = read_row_values(path, hints_of(config), layout)
-        return list(row_faults(path, values, contest.shown, layout, config.metric == "logloss"))
+        broken = row_faults(path, values, contest.shown, layout, config.metric == "logloss")
+        # Candidates are a set, and have no order to keep.
+        return [each for each in broken if contest.requests or each.rule != "wrong order"]
     if targets.items is None:
         shape, found = read_own_submission(path, config, lambda: targets.row_ids, lists=lists)
         return [*layout_faults(shape, layout), *list_faults(found, _list_rules(contest), layout)]

@@ -41,9 +41,9 @@ class RowInputs:
 
     @cached_property
     def contest(self) -> Contest | None:
-        """The contest, if it is one of requests."""
+        """The contest, if its submissions are rows."""
         config = self.lists.config
-        if config is None or not config.requests:
+        if config is None or not config.gives_rows:
             return None
         return load_contest(config, self.lists.workspace, Progress())
 

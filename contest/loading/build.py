@@ -203,7 +203,7 @@ def _writable(
     reader: Reader, item_ids: pa.Array, written: pa.Array | None, row_ids: pa.Array
 ) -> np.ndarray:
     config, layout = reader.config, layout_of(reader.config)
-    if config.is_rating or config.requests:
+    if config.is_rating or config.gives_rows:
         return np.ones(len(item_ids), bool)
     if (bad := layout.cannot_hold_users(row_ids)).any():
         target = row_ids[bad.argmax()].as_py()

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from algos.data.dataset import Dataset, Events, Facts, Rules
 from algos.data.requests import Requests
-from contest.config import Config
+from contest.config import NEEDS_PAIRS, Config
 from submissions.tables.arrow import as_arrow
 from submissions.tables.table import Column
 lazy from submissions.formats.rows import Shown
@@ -54,9 +54,14 @@ class Contest:
 
     @cached_property
     def shown(self) -> Shown:
-        """The rows that the targets of a contest of requests show."""
+        """The rows that the targets show. In a top-N contest, they are each one's candidates."""
         own, file_rows = self.requests, self.targets.file_rows
-        assert own is not None and file_rows is not None
+        if own is None or file_rows is None:
+            if self.dataset.rules.only is None:
+                raise self.config.error(f"{NEEDS_PAIRS}.", "submission", "format")
+            pairs = self.dataset.rules.only[self.targets.users]
+            items, starts = Column(pairs.indices, self.written_ids), pairs.indptr.astype(np.int64)
+            return Shown(self.targets.row_ids, starts, items, np.arange(pairs.nnz))
         rows, starts = (
             np.arange(own.starts[own.n_logged], own.starts[-1]),
             own.starts[own.n_logged :],

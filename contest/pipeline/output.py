@@ -49,7 +49,7 @@ def check_submission_settings(contest: Contest, workspace: Workspace) -> Path:
 def write_submission(contest: Contest, workspace: Workspace, answers: np.ndarray) -> Path:
     """Write a rating or a score for each target row, or item numbers [targets, k] that -1 pads."""
     targets, layout = contest.targets, layout_of(contest.config)
-    if contest.requests:
+    if contest.config.gives_rows:
         return write_rows(
             check_submission_settings(contest, workspace), contest.shown, layout, answers
         )

@@ -20,10 +20,12 @@ def check_output(job: Job, request: BlendRequest) -> None:
     path = check_submission_settings(job.contest, job.workspace)
     if request.scores and is_among(path, [request.scores]):
         raise ContestError(f"{path}: is where the submission goes. Rename the scores.")
-    if request.use_feedback and job.contest.requests:
-        raise ContestError(
-            "--use-feedback mixes lists or ratings. To mix submissions for requests, use `fuse`."
-        )
+    if job.contest.config.gives_rows and not len(job.contest.shown.items):
+        raise ContestError("no target has a candidate, so there is no row to write. Check the ids.")
+    if request.use_feedback and job.contest.config.gives_rows:
+        raise ContestError("--use-feedback mixes lists or ratings. To mix rows, use `fuse`.")
+    if request.scores and job.contest.config.gives_rows and not job.contest.requests:
+        raise ContestError('--scores gives lists. Set another `format` than "rows".')
     if not request.estimate_only:
         job.history.entries()
 

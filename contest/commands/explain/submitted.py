@@ -20,13 +20,13 @@ _ROUNDING = 1e-5
 
 def lists_in_place(job: Job, lists: Mapping[int, Sequence[str]]) -> set[int]:
     """Return the users each of whose rows in the submission holds their list of written ids."""
-    targets = job.contest.targets
+    targets, k = job.contest.targets, job.contest.config.measure.k
 
     def differing(path: Path, rows: np.ndarray) -> np.ndarray:
         found = read_own_submission(path, job.contest.config, lambda: targets.row_ids)[1]
         places = positions(take(targets.row_ids, rows), found.users)
         edges = np.searchsorted(found.user, [places, places + 1]).T
-        held = ([found.items[entry] for entry in range(*span)] for span in edges)
+        held = ([found.items[entry] for entry in range(*span)[:k]] for span in edges)
         users = targets.users[rows].tolist()
         return np.array(
             [list(filter(None, own)) != lists[user] for user, own in zip(users, held, strict=True)]

@@ -60,7 +60,7 @@ def fuse(
         )
         if measure is None and holds_ranks(paths[0]):
             measure = Metric("auc")
-        if measure and inputs.scores_rows(measure):
+        if measure and (inputs.scores_rows(measure) or (config and config.gives_rows)):
             return fuse_rows(request, RowInputs(inputs, paths[0], measure))
         if config is None:
             if metric is None and not lists and holds_ratings(paths[0]):

@@ -26,6 +26,7 @@ from contest.results import SourcesResult
 from contest.run_options import RunOptions
 from contest.storage.cache import Cache
 from contest.storage.workspace import Workspace
+lazy from contest.pipeline.ranking.chances import candidate_chances
 lazy from contest.pipeline.ranking.outside_scores import outside_scores
 
 
@@ -104,6 +105,8 @@ class RankingJob(Job[Blend]):
             self.progress.note("The data is too small to learn from, so this is plain rank fusion.")
 
     def answers(self, blend: Blend) -> np.ndarray:
+        if self.contest.config.gives_rows:
+            return candidate_chances(self.experiment, blend)
         return target_lists(self.experiment, self.executor, blend)
 
     def stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:

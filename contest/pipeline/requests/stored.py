@@ -7,12 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from algos.data.arrays import Arrays
 from blending.features.table import Feature
 from blending.groups import GROUPS
+from blending.rankers.calibration import Calibration
 from blending.rankers.forest import Forest
 from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.model import Model
 from blending.rankers.network import Network
 from blending.requests.blend import RequestBlend, RequestValidation
-from blending.requests.calibration import Calibration
 from blending.requests.experiment import RequestExperiment
 from contest.pipeline.ranking.stored import ModelShelf
 from contest.storage.records import from_arrays, to_arrays

@@ -247,3 +247,32 @@ class TestCommands:
         )
         bench.blend()
         assert np.allclose(bench.submission(), pd.read_csv(made[2]))
+
+
+def test_a_top_n_contest_gives_each_candidate_a_chance(cli, run, tmp_path):
+    random, rows, pairs, key = np.random.default_rng(0), [], [], []
+    for user in range(400):
+        answer, *history = random.choice(20, 7, replace=False) + user % 10 * 20
+        others = random.choice(np.setdiff1d(range(200), [answer, *history]), 19, replace=False)
+        rows += [(user, item) for item in history]
+        pairs += [(user, item) for item in sorted([answer, *others])]
+        key.append((user, answer))
+    for name, own in {"log": rows, "pairs": pairs, "key": key}.items():
+        pd.DataFrame(own, columns=["user", "item"]).to_csv(tmp_path / f"{name}.csv", index=False)
+    (tmp_path / "contest.toml").write_text(
+        'metric = "ndcg@5"\nsubmission.format = "rows"\n'
+        'interactions = {path = "log.csv", user = "user", item = "item"}\n'
+        'candidates = {path = "pairs.csv", user = "user", item = "item"}\n'
+    )
+    options = ("--config", tmp_path / "contest.toml", "--out", tmp_path / "out")
+    file = run("blend", *options)["submission"]
+    cli("check", file, *options)
+    found = pd.read_csv(file)
+    assert sorted(zip(found.user, found.item, strict=True)) == pairs
+    is_answer = np.array([pair in set(key) for pair in zip(found.user, found.item, strict=True)])
+    likely = found.score > 0.15
+    assert found.score[likely].mean() == pytest.approx(is_answer[likely].mean(), abs=0.07)
+    assert (
+        found.score.sum() == pytest.approx(400, rel=0.15) and scored(run, tmp_path, options) > 0.6
+    )
+    assert run("explain", 7, *options)["in_submission"]

@@ -25,6 +25,11 @@ class Calibration:
     level: Forest | None
 
     @classmethod
+    def softmax(cls) -> Calibration:
+        """With nothing to fit to: one answer in each list."""
+        return cls(_START, None)
+
+    @classmethod
     def fit(
         cls, table: FeatureTable, scores: np.ndarray, labels: np.ndarray, level: Forest | None
     ) -> Calibration:
@@ -52,5 +57,5 @@ def _inputs(table: FeatureTable, scores: np.ndarray, level: Forest | None) -> np
     if level is not None:
         logits = level.predict(table.values, np.arange(len(table.features)))
         expected = np.log(lists.reduce(np.add, expit(logits.astype(float))))
-    of_lists = (np.log(lists.lengths), expected, np.ones(len(lists)))
+    of_lists = (np.log(np.maximum(lists.lengths, 1)), expected, np.ones(len(lists)))
     return np.array([shares, -np.log1p(-0.999 * np.exp(shares)), *map(lists.spread, of_lists)])

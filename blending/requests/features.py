@@ -41,13 +41,12 @@ def within_list(
     yield feature, values
     yield feature._replace(name=f"{base}:rank", kind="share"), share
     scaled = values if wide else np.arcsinh(values)
+    low, high = (lists.spread(lists.reduce(end, values, np.nan)) for end in (np.fmin, np.fmax))
     total, count = (lists.reduce(np.add, 1.0 * x) for x in (np.where(known, scaled, 0), known))
-    yield (
-        feature._replace(name=f"{base}:against_mean"),
-        scaled - lists.spread(total / np.maximum(count, 1)),
-    )
+    # Exactly 0 in a list that is all alike: rounding would make a constant look like a signal.
+    distance = (scaled - lists.spread(total / np.maximum(count, 1))) * (high > low)
+    yield feature._replace(name=f"{base}:against_mean"), distance
     if wide:
-        low, high = (lists.spread(lists.reduce(end, values, np.nan)) for end in (np.fmin, np.fmax))
         yield feature._replace(name=f"{base}:within_range"), (values - low) / (high - low + 1e-30)
 
 
@@ -182,7 +181,8 @@ class Describer:
         attention = timeline.running((UNIT // own.sizes)[own.owners]) if key == (ITEM,) else None
         for side, direction in self._directions.items():
             near = timeline.around(codes[rows], ticks, direction)
-            gap, age = near.gaps()
+            # Longer spans grow with the log, so the targets' would lie beyond any that was learned.
+            gap, age = np.minimum(near.gaps(), np.float32(windows[-1][1]))
             yield f"gap {side}", gap
             if key in ((ITEM,), (USER, ITEM)):
                 yield f"farthest {side}", age

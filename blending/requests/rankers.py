@@ -8,7 +8,7 @@ import numpy as np
 lazy import lightgbm
 
 from algos.parallel import ordered_map
-from blending.features.table import FeatureTable
+from blending.features.table import UNKNOWN, FeatureTable
 from blending.rankers.anneal import anneal
 from blending.rankers.boosting import FIXED_SETTINGS, Booster
 from blending.rankers.forest import Forest
@@ -118,7 +118,9 @@ class RankerFitter:
         training = Training([sample], own.seed, own.executor.threads, own.executor.track)
         network = training.new_network(own.settings.epochs or training.usual_epochs)
         # What never varied has kept its random first weights, and may well vary in the targets.
-        varies = np.ptp(sample.table.values, axis=1) > 0
+        varies = np.array(
+            [(own < own.max()).any(where=own > UNKNOWN) for own in sample.table.values]
+        )
         network = replace(
             network,
             scaling=np.where(varies[:, None], network.scaling, np.array([1, 0, 0], np.float32)),

@@ -23,7 +23,7 @@ from submissions.tables.arrow import concat, is_empty, positions, take, text, te
 from submissions.tables.table import Column
 from submissions.tables.text import counted, shown
 lazy from contest.loading.derived_columns import without_derived_columns
-lazy from contest.loading.request_arrays import join_requests
+lazy from contest.loading.request_arrays import join_requests, without_copies
 lazy from contest.loading.requests import read_requests
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
@@ -43,7 +43,7 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     shown_items: list[pa.Array] = []
     if config.requests:
         logged, asked_requests = read_requests(reader)
-        logs.append(logged.chosen_rows(next(iter(config.interactions), None)))
+        logs.append(logged.chosen_rows(logs))
         shown_items = [logged.items.values] * bool(config.requests.item)
     kinds, ordered = (
         event_kinds(config, logs),
@@ -88,6 +88,8 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     answered = [given[0].values] if given and given[0] is not None else []
     asked = numbered([named[len(learned) :], rows.users.values, *answered], learned)
     events, anonymous = join_logs(logs, learned, asked, item_ids, kinds, reader.threads)
+    if config.requests:
+        events = without_copies(events)
     user_ids = concat([learned, pa.repeat(text(""), len(anonymous)), asked])
 
     written = _written_ids(reader, item_ids)

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from algos.data.dataset import Events
 from algos.data.matrices import binary, row_lengths, row_sums, summed
 from algos.data.requests import Requests
 from contest.errors import ContestError
@@ -62,6 +63,16 @@ def join_requests(
         row_numbers=row_numbers,
         row_tags=row_tags,
     )
+
+
+def without_copies(events: Events) -> Events:
+    """Histories for the log and for the targets overlap, so a row with a time counts once."""
+    if events.time is None:
+        return events
+    keys = [own for own in (events.kind, events.item, events.time, events.user) if own is not None]
+    order = np.lexsort(keys)
+    is_new = np.any([np.diff(own[order], prepend=np.nan) != 0 for own in keys], axis=0)
+    return events.take(np.sort(order[is_new]))
 
 
 def _is_constant(values: np.ndarray, log: RequestLog) -> bool:

@@ -1,5 +1,6 @@
 """Read logged requests and the requests to answer, with ids still as text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,10 +46,18 @@ class RequestLog:
         """Each row's request."""
         return np.repeat(np.arange(len(self.ids)), np.diff(self.starts))
 
-    def chosen_rows(self, like: InteractionsTable | None) -> Log:
-        """Return the chosen rows as interactions, with the columns that the others have."""
+    def chosen_rows(self, others: Sequence[Log]) -> Log:
+        """Return the chosen rows as interactions, but for those that the others already hold."""
+        like = others[0].source if others else None
         users = Column.blank(len(self.ids)) if self.users is None else self.users
         rows = np.flatnonzero((self.labels > 0) & ~users.empty()[self.owners])
+        for log in others:
+            who, what = users.values, self.items.values
+            held = pair_codes(log.ids["user"].find(who), log.ids["item"].find(what))
+            if self.times is not None and "time" in log.values:
+                held = held[log.values["time"] >= self.times.min()]
+            chosen = pair_codes(users.find(who)[self.owners[rows]], self.items.find(what)[rows])
+            rows = rows[~among(chosen, distinct(held))]
         ids = {"user": users.select(self.owners[rows]), "item": self.items.select(rows)}
         has_time = self.times is not None and (like is None or like.time)
         source = InteractionsTable.model_construct(time="time" if has_time else None)

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
+from algos.data.candidates import Candidates
+from blending.features.table import Feature
+from blending.requests.features import within_list
 from contest.api import Table, Workbench
 from tests.support.requests import COLUMNS, made_up_log, split, write_requests
 
@@ -276,3 +279,25 @@ def test_a_top_n_contest_gives_each_candidate_a_chance(cli, run, tmp_path):
         found.score.sum() == pytest.approx(400, rel=0.15) and scored(run, tmp_path, options) > 0.6
     )
     assert run("explain", 7, *options)["in_submission"]
+
+
+def test_a_choice_that_the_interactions_hold_too_counts_once(run, tmp_path):
+    log = made_up_log(300)
+    more = '[interactions]\npath = ["clicks.csv", "copy.csv"]\n'
+    more += 'user = "user"\nitem = "item"\ntime = "time"\n'
+    options = write_requests(tmp_path, log, more=more + QUICK)
+    clicks = split(log)[0].query("clicked == 1")
+    for name in ("clicks.csv", "copy.csv"):
+        clicks.assign(time=clicks.time + 5)[::2].to_csv(tmp_path / name, index=False)
+    run("blend", *options)
+    why = run("explain", log.request.max(), *options)
+    own = clicks[clicks.user == int(why["user"])].item.astype(str)
+    assert {seen["item"]: seen["rows"] for seen in why["history"]} == dict(own.value_counts())
+
+
+def test_every_view_of_a_constant_is_constant():
+    lists = Candidates(
+        np.array([0, 3, 10]), np.arange(10, dtype=np.int32), np.zeros(10, np.float32)
+    )
+    views = dict(within_list(Feature("rate", "request", "rate"), np.full(10, 0.7), lists))
+    assert all(np.ptp(values) == 0 for values in views.values())

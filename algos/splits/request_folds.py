@@ -26,7 +26,8 @@ class RequestFold:
         events = dataset.events
         if self.cutoff is not None and events.time is not None:
             return events.time < self.cutoff
-        assert requests.users is not None
+        if requests.users is None:
+            return np.ones(len(events), bool)
         rows = np.flatnonzero(requests.labels > 0)
         rows = rows[~self.known[requests.owners[rows]]]
         hidden = requests.users[requests.owners[rows]].astype(np.int64) * dataset.n_items

@@ -70,6 +70,10 @@ class RowInputs:
                 f"{path}, line {found.lines[bad.argmax()]}: {found.values[bad.argmax()]:g} is not "
                 "a chance, which logloss needs. Give each row a number from 0 to 1."
             )
+        if found.requests is not None:
+            require_shared(
+                "request", found.requests.values, own.requests, (str(path), "the targets")
+            )
         rows = own.rows_in(found)
         if (missing := (rows < 0) & (True if needed is None else needed[own.owners])).any():
             raise ContestError(

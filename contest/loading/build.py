@@ -43,7 +43,7 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
     shown_items: list[pa.Array] = []
     if config.requests:
         logged, asked_requests = read_requests(reader)
-        logs.append(logged.chosen_rows(logs))
+        logs.append(logged.chosen_rows(logs, bool(config.requests.item)))
         shown_items = [logged.items.values] * bool(config.requests.item)
     kinds, ordered = (
         event_kinds(config, logs),

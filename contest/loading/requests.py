@@ -46,11 +46,11 @@ class RequestLog:
         """Each row's request."""
         return np.repeat(np.arange(len(self.ids)), np.diff(self.starts))
 
-    def chosen_rows(self, others: Sequence[Log]) -> Log:
+    def chosen_rows(self, others: Sequence[Log], has_items: bool) -> Log:
         """Return the chosen rows as interactions, but for those that the others already hold."""
         like = others[0].source if others else None
         users = Column.blank(len(self.ids)) if self.users is None else self.users
-        rows = np.flatnonzero((self.labels > 0) & ~users.empty()[self.owners])
+        rows = np.flatnonzero((self.labels > 0) & ~users.empty()[self.owners] & has_items)
         for log in others:
             who, what = users.values, self.items.values
             held = pair_codes(log.ids["user"].find(who), log.ids["item"].find(what))

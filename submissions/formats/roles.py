@@ -15,7 +15,7 @@ _PATTERNS = {
         f"{_ID_OF}(user|customer|cust|cliente?|member|visitor|shopper|reader|listener|viewer"
         "|player|account|buyer|reviewer|person|patron|student|subscriber"
         f"|kunden?|(be)?nutzer|utilisateur|usu[aá]rio|utente|klant){_ID}|uid|ncodpers",
-        f"(session|playlist|query|topic){_ID}|sessiontype|pid|qid|sid",
+        f"(session|playlist|query|topic|request|impression){_ID}|sessiontype|pid|qid|sid",
     ),
     "item": (
         f"{_ID_OF}(item|product|prod|article|movie|film|song|track|book|repo|stock|game|doc"

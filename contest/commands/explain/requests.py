@@ -85,11 +85,12 @@ def explain_requests(job: RequestJob, places: np.ndarray) -> list[RequestExplana
     items = named(contest, requests.items[rows]) if requests.has_items else items
     rankers = {blend.rankers[GROUPS[at]].key: blend.rankers[GROUPS[at]] for at in np.unique(groups)}
     parts = {key: list(_parts(table, ranker)) for key, ranker in rankers.items()}
-    users, queries = np.unique(contest.targets.users[places], return_inverse=True)
-    histories = own.histories(fold, users)[1]
+    users = contest.targets.users[places]
+    known = np.unique(users[users >= 0])
+    histories = own.histories(fold, known)[1]
     in_place, explanations = requests_in_place(job, places, values), []
     for number, place in enumerate(places.tolist()):
-        group, first = GROUPS[groups[number]], starts[number]
+        group, first, user = GROUPS[groups[number]], starts[number], int(users[number])
         of_rows = parts[blend.rankers[group].key]
         listed = [
             Listed(
@@ -105,12 +106,14 @@ def explain_requests(job: RequestJob, places: np.ndarray) -> list[RequestExplana
         explanations.append(
             RequestExplanation(
                 request=contest.targets.row_ids[place].as_py(),
-                user=contest.user_ids[int(contest.targets.users[place])].as_py(),
+                user=contest.user_ids[user].as_py() if user >= 0 else "",
                 group=group,
                 method=blend.rankers[group].method,
                 is_target=True,
                 in_submission=place in in_place,
-                history=history_of(contest, histories, queries[number]),
+                history=history_of(contest, histories, int(np.searchsorted(known, user)))
+                if user >= 0
+                else [],
                 items=listed,
             )
         )

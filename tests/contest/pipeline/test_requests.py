@@ -1,6 +1,7 @@
 """Contests that give the rows to rank, from the files to the submission."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -150,12 +151,8 @@ class TestCommands:
         both = pd.read_csv(file).merge(pd.read_csv(path / "key.csv"))
         wanted = np.mean([roc_auc_score(g.clicked, g.score) for _, g in both.groupby("request")])
         assert scored(run, path, options) == pytest.approx(wanted)
-        both.rename(columns={"request": "query"}).drop(columns="score").to_csv(
-            path / "k.csv", index=False
-        )
-        both.rename(columns={"request": "query"}).drop(columns="clicked").to_csv(
-            path / "s.csv", index=False
-        )
+        both.drop(columns="score").to_csv(path / "k.csv", index=False)
+        both.drop(columns="clicked").to_csv(path / "s.csv", index=False)
         alone = run("score", path / "s.csv", "--key", path / "k.csv", "--metric", "auc")
         assert alone["score"] == pytest.approx(wanted)
 
@@ -301,3 +298,48 @@ def test_every_view_of_a_constant_is_constant():
     )
     views = dict(within_list(Feature("rate", "request", "rate"), np.full(10, 0.7), lists))
     assert all(np.ptp(values) == 0 for values in views.values())
+
+
+@pytest.mark.parametrize("kind", ["text", "vectors"])
+def test_a_query_is_set_against_its_rows(run, tmp_path, kind):
+    log = made_up_log(600, liking=4)
+    for name, tastes in {"asked": log.user % 4, "offered": log.item % 4}.items():
+        log[name] = np.array(["red hat", "blue shoe", "green tie", "grey sock"])[tastes]
+        log[[f"{name}_{n}" for n in range(4)]] = np.eye(4)[tastes]
+    names = '["asked", "offered"]' if kind == "text" else '["asked_*", "offered_*"]'
+    best = run("run-all", *write_requests(tmp_path, log, columns=f"{kind} = {names}"))["sources"][0]
+    assert ("words in" if kind == "text" else "cosine") in best["name"] and best["score"] > 0.75
+
+
+def test_a_list_of_ten_thousand_rows_is_ranked_and_a_longer_one_refused(cli, run, tmp_path):
+    log = made_up_log(200, price=2)
+    last = log[-1:].iloc[[0] * 10_000].assign(request=9999, item=range(10_000), price=range(10_000))
+    options = write_requests(
+        tmp_path, pd.concat([log, last]), columns='numbers = ["price"]', more=QUICK
+    )
+    scores = pd.read_csv(run("blend", *options)["submission"]).score[-10_000:]
+    assert scores[:1000].mean() > 2 * scores[-1000:].mean()
+    write_requests(tmp_path, pd.concat([log, last, last[:1]]), columns='numbers = ["price"]')
+    assert "limit of 10,000" in cli("blend", *options, status=2).output
+
+
+@pytest.mark.parametrize("roles", [*product(["user", ""], ["time", ""], ["item", ""])])
+def test_any_of_user_time_and_item_may_be_absent(cli, run, tmp_path, roles):
+    log, columns = made_up_log(300, price=2), "".join(f'{n} = "{n}"\n' for n in roles if n)
+    options = write_requests(tmp_path, log, more=QUICK, columns=columns + 'numbers = ["price"]')
+    options[1].write_text(options[1].read_text().replace('item = "item"\n', "", 1))
+    result = run("blend", *options)
+    cli("check", result["submission"], *options)
+    assert result["estimate"] > 0.7
+    assert run("explain", log.request.max(), *options)["in_submission"]
+
+
+def test_a_plug_in_scores_the_shown_rows(run, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "def score(batch, model):\n"
+        "    users, items = (t['id'].astype(int).to_numpy() for t in (batch.users, batch.items))\n"
+        "    return 1.0 * (users[:, None] % 4 == items % 4)\n"
+    )
+    more = '[sources.mine]\nplugin = "mine.py"\n'
+    options = write_requests(tmp_path, made_up_log(400, liking=4), more=more)
+    assert run("run", "mine", *options)["sources"][0]["score"] > 0.68

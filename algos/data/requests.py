@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from algos.data.candidates import Candidates, spans, starts_of
+lazy from algos.data.candidates import Candidates, spans, starts_of
 
 
 @dataclass(frozen=True, kw_only=True)

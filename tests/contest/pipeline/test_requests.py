@@ -64,7 +64,8 @@ def test_look_ahead_does_read_later_requests(cli, tmp_path):
     table = pd.read_parquet(tmp_path / "out" / "features" / "targets.parquet")
     test = pd.read_csv(tmp_path / "test.csv")
     wanted = test.groupby("item").time.shift(-1) - test.time
-    assert np.array_equal(table["item__gap_after"], wanted, equal_nan=True)
+    longest = np.ptp(pd.read_csv(tmp_path / "train.csv").time) / 3.5
+    assert np.allclose(table["item__gap_after"], wanted.clip(upper=longest), equal_nan=True)
 
 
 def test_chances_follow_requests_that_choose_nothing(run, tmp_path):

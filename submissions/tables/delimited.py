@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def read_delimited(
     places, mark = locate(path, header.names, wanted), header.separator
     if header.line > 1 and any(map(str.strip, first_lines(path, encoding, header.line - 1))):
         note(f"{path.name}: the header is on line {header.line}; the text above it is not read.")
-    for block in (blocks := read_blocks(path, encoding, skip=header.line)):
+    for block in (blocks := _one_ahead(read_blocks(path, encoding, skip=header.line))):
         data, separator = block.data, mark if len(mark.encode()) == 1 else _SEPARATOR
         if separator != mark:
             data = data.replace(mark.encode(), separator.encode())
@@ -50,6 +51,15 @@ def read_delimited(
         if has_breaks:
             chosen = [pc.replace_substring(each, _BREAK, "\n") for each in chosen]
         yield Batch(f"{path}, line", lines[kept], chosen)
+
+
+def _one_ahead(blocks: Iterator[TextBlock]) -> Iterator[TextBlock]:
+    """Decoding a block takes as long as parsing one, so the two overlap."""
+    with ThreadPoolExecutor(1) as helper:
+        coming = helper.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = helper.submit(next, blocks, None)
+            yield block
 
 
 def _with_plain_quotes(

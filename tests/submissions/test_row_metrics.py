@@ -51,3 +51,15 @@ def test_requests_with_no_choice_or_all_chosen():
     assert total(Metric("mrr", empty_users="zero"), sizes, scores, labels) == 1.5 / 3
     assert total(Metric("mrr", empty_users="one"), sizes, scores, labels) == 2.5 / 3
     assert total(Metric("mrr", shortest_list=3), sizes, scores, labels) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [("map", 0.275429), ("ndcg", 0.437778), ("mrr", 0.322821), ("ndcg@5", 0.214555)],
+)
+def test_the_values_that_trec_eval_gives(name, wanted):
+    random = np.random.default_rng(0)
+    scores = random.random(3000)
+    grades = random.integers(4, size=3000) * (random.random(3000) < 0.2)
+    metric = Metric.parse(name, empty_users="zero")
+    assert total(metric, [15] * 200, scores, grades) == pytest.approx(wanted, abs=1e-6)

@@ -87,6 +87,10 @@ class Candidates:
         reduced[filled] = operation.reduceat(values, self.indptr[:-1][filled])
         return reduced
 
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """Return each entry's value less its list's mean."""
+        return values - self.spread(self.reduce(np.add, values) / np.maximum(self.lengths, 1))
+
     def rescored(self, scores: np.ndarray) -> Candidates:
         """Return the same lists with other scores."""
         return Candidates(self.indptr, self.items, scores.astype(np.float32, copy=False))

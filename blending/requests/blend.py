@@ -74,13 +74,10 @@ class RequestBlend:
             return Estimate(targets=targets, judged=0)
         sizes, ids = own.denominators[counted], own.ids[counted]
         scale = targets * counted.sum() / among.sum() if metric.is_count else 1.0
-        values, clusterings = (
-            scale * own.numerators[counted] / sizes,
-            [experiment.requests.clusters(ids)],
-        )
-        if (
-            experiment.split.by_time and len(ids) > _TIME_BLOCKS
-        ):  # a day's news moves all its requests
+        values = scale * own.numerators[counted] / sizes
+        clusterings = [experiment.requests.clusters(ids)]
+        # A day's news moves all of its requests.
+        if experiment.split.by_time and len(ids) > _TIME_BLOCKS:
             clusterings.append(np.argsort(np.argsort(ids)) * _TIME_BLOCKS // len(ids))
         margin = max(clustered_margin(values, sizes, each, targets) or 0 for each in clusterings)
         estimate = float(np.average(values, weights=sizes))

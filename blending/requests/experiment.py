@@ -1,6 +1,6 @@
 """A contest of requests as the blend sees it, and the feature table of any of its requests."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain
@@ -56,7 +56,7 @@ class RequestExperiment:
     def _describer(self) -> Describer:
         return Describer(LogColumns(self.requests, self.dataset), self.look_ahead)
 
-    def retrieval(self, sources: Iterable[str], _: Mapping[str, float] | None = None) -> Retrieval:
+    def retrieval(self, sources: Iterable[str]) -> Retrieval:
         """Return how some of the sources score the shown rows. Nothing is retrieved."""
         return Retrieval({name: self.sources[name] for name in sources}, True, 0, 0, 0)
 
@@ -95,15 +95,17 @@ class RequestExperiment:
         for ids in np.split(fold.ids, np.flatnonzero(np.diff(parts)) + 1):
             yield ids, self.table(fold, ids, retrieval)
 
+    def with_labels(self, fold: RequestFold, ids: np.ndarray, retrieval: Retrieval) -> Labelled:
+        """Describe some of a hold-out's requests."""
+        labels = self.requests.labels[self.requests.rows_of(ids)]
+        return Labelled(ids, self.lengths(fold, ids), self.table(fold, ids, retrieval), labels)
+
     def labelled(self, retrieval: Retrieval, validation: bool) -> Labelled:
         """Describe the validation requests, or the others."""
         parts = []
         for fold in self.split.holdouts:
             if len(ids := fold.ids[self.split.is_validation[fold.ids] == validation]):
-                table, rows = self.table(fold, ids, retrieval), self.requests.rows_of(ids)
-                parts.append(
-                    Labelled(ids, self.lengths(fold, ids), table, self.requests.labels[rows])
-                )
+                parts.append(self.with_labels(fold, ids, retrieval))
         if not parts:
             raise SettingError(
                 "has too few requests to hold some out. Give a longer log.", "requests"

@@ -16,6 +16,7 @@ from blending.requests.traces import UNIT, Trace, traces
 
 # As shares of the log's span. For a week: 10 minutes, 34 minutes, 2, 6 and 17 hours, and 2 days.
 _WINDOWS = (1 / 1000, 1 / 300, 1 / 100, 1 / 30, 1 / 10, 1 / 3.5)
+_FEW_VALUES = 50  # with no more, a column's counts only follow the whole log's traffic
 _MOST_LEVELS = 8  # of a tag column that get a feature of their own
 
 Task = Callable[[], Columns]
@@ -71,6 +72,11 @@ class Describer:
         return Clock(times), ticks
 
     @cached_property
+    def _all_requests(self) -> Timeline:
+        clock, ticks = self._time
+        return Timeline.of(clock, np.zeros(len(ticks), np.int32), ticks)
+
+    @cached_property
     def _windows(self) -> dict[str, float]:
         assert self.requests.times is not None
         span = max(np.ptp(self.requests.times[: self.requests.n_logged]), 1e-6)
@@ -114,13 +120,15 @@ class Describer:
             return
         clock, ticks = self._time
         for name in self.columns.request_keys:
+            if self.columns.logged(name).max() <= _FEW_VALUES:
+                continue
             codes = self.columns.request_tags[name] + 1
             timeline = Timeline.of(clock, codes, ticks)
             for side, direction in self._directions.items():
                 near = timeline.around(codes[ids], ticks[ids], direction)
                 label, seconds = list(self._windows.items())[2]
                 views = {f"requests {label}": near.totals(seconds)[0], "gap": near.gaps()[0]}
-                for view, values in views.items() if self.columns.logged(name).max() > 50 else ():
+                for view, values in views.items():
                     own = np.where(codes[ids] > 0, values, np.nan)
                     yield _feature(f"{name}:{view} {side}", name), lists.spread(own)
 
@@ -175,9 +183,8 @@ class Describer:
     def _counts(
         self, key: Key, codes: np.ndarray, timeline: Timeline, rows: np.ndarray
     ) -> Iterator[tuple[str, np.ndarray]]:
-        own, (clock, request_ticks) = self.requests, self._time
+        own, request_ticks = self.requests, self._time[1]
         ticks, windows = request_ticks[own.owners[rows]], list(self._windows.items())
-        everyone = Timeline.of(clock, np.zeros(len(own), np.int32), request_ticks)
         attention = timeline.running((UNIT // own.sizes)[own.owners]) if key == (ITEM,) else None
         for side, direction in self._directions.items():
             near = timeline.around(codes[rows], ticks, direction)
@@ -190,7 +197,7 @@ class Describer:
                 for label, seconds in windows[:: 2 if key == (USER, ITEM) else 3]:
                     yield f"shown {label} {side}", near.totals(seconds)[0]
                 continue
-            traffic = everyone.around(np.zeros(len(rows), np.int32), ticks, direction)
+            traffic = self._all_requests.around(np.zeros(len(rows), np.int32), ticks, direction)
             rates = []
             for label, seconds in windows:
                 count, weight = near.totals(seconds, attention)

@@ -56,10 +56,6 @@ class Labelled:
             np.minimum, self.labels
         )
 
-    def centred(self, values: np.ndarray) -> np.ndarray:
-        """Return each row's value less its list's mean."""
-        return values - self.lists.spread(self.lists.reduce(np.add, values) / self.lists.lengths)
-
     def training_rows(self, answers: np.ndarray) -> TrainingRows:
         """Return the requests that have an order, given each row's gain or whether it is chosen."""
         own = self.where(self.has_order)

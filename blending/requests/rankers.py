@@ -92,15 +92,12 @@ class RankerFitter:
         for row, feature in enumerate(features):
             views[feature.subject or feature.name].append(row)
         order, tried = random.permutation(values.shape[1]), np.unique(scout.features)
-        values, families = (
-            values[tried],
-            [own for own in views.values() if np.isin(own, tried).any()],
-        )
+        families = [own for own in views.values() if np.isin(own, tried).any()]
+        values, places = values[tried], np.minimum(np.searchsorted(tried, every), len(tried) - 1)
 
         def loss_without(family: list[int]) -> float:
             mixed, own = values.copy(), np.isin(tried, family)
             mixed[own] = values[own][:, order]
-            places = np.minimum(np.searchsorted(tried, every), len(tried) - 1)
             return float(loss.value(scout.predict(mixed, places)).sum())
 
         losses = ordered_map(loss_without, [[], *families], self.experiment.executor.threads)
@@ -125,15 +122,12 @@ class RankerFitter:
             network,
             scaling=np.where(varies[:, None], network.scaling, np.array([1, 0, 0], np.float32)),
         )
-        forest, every, members = (
-            self._listwise(rows, used, trees),
-            np.arange(len(network.scaling)),
-            2,
-        )
+        forest, members = self._listwise(rows, used, trees), 2
+        every = np.arange(len(network.scaling))
         if few or own.requests.is_graded:
             squared = self.pointwise(rows, used, trees, objective="l2")
             wanted, spread = (
-                rows.centred(each.predict(rows.table.values, every)).std()
+                rows.lists.centred(each.predict(rows.table.values, every)).std()
                 for each in (forest, squared)
             )
             forest, members = forest + squared.rewired(every, wanted / max(spread, 1e-9)), 3
@@ -146,7 +140,7 @@ class RankerFitter:
         own, ranks = self.experiment, rows.table.where(lambda feature: feature.kind == "share")
         spread = ranks.values.std(axis=1)  # a rank that nearly always ties would get any weight
         ranks = ranks.narrowed(np.flatnonzero(spread >= _LEAST_SPREAD * spread.max()))
-        surprise, shares = rows.centred(rows.labels), ranks.values - np.float32(0.5)
+        surprise, shares = rows.lists.centred(rows.labels), ranks.values - np.float32(0.5)
         gram = (shares @ shares.T).astype(float)
         gram += np.eye(len(gram)) * (1 + 0.01 * gram.diagonal())
         signs = np.where(np.linalg.solve(gram, shares @ surprise) < 0, -1, 1).astype(np.float32)

@@ -67,4 +67,4 @@ def _left(requests: Requests, lists: Candidates, later: np.ndarray) -> np.ndarra
     pairs = np.sort(requests.owners.astype(np.int64) << 32 | requests.items)
     wanted = lists.spread(later) << 32 | lists.items
     gone = 1.0 * (pairs.take(np.searchsorted(pairs, wanted), mode="clip") != wanted)
-    return gone - lists.spread(lists.reduce(np.add, gone) / lists.lengths)
+    return lists.centred(gone)

@@ -38,7 +38,7 @@ class Fitted:
     """Rankers that have not seen the validation requests."""
 
     rankers: dict[str, GroupRanker]
-    used: np.ndarray  # the features that trees read
+    used: np.ndarray | None  # the features that trees read
     level: Forest | None
 
 
@@ -46,7 +46,7 @@ def single_features(
     rows: Labelled, metric: Metric, threads: int
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Yield each feature's outcomes when it ranks alone, in the direction that suits it."""
-    surprise, ranks = rows.centred(rows.labels), rows.table.rows_by_subject("share")
+    surprise, ranks = rows.lists.centred(rows.labels), rows.table.rows_by_subject("share")
 
     def alone(name: str) -> tuple[str, np.ndarray, np.ndarray]:
         values = rows.table.values[ranks[name]]
@@ -95,7 +95,7 @@ class RequestLearner:
     def train(self, rows: LoggedRows) -> Fitted:
         """One model serves all groups. Weights are annealed for each group that is large enough."""
         own, training, level = self.experiment, rows.training, None
-        used = self._fitter.useful_features(training)
+        used = None if self.method == "anneal" else self._fitter.useful_features(training)
         rankers = dict.fromkeys(GROUPS, self._fit(training, used))
         for group in GROUPS if self.method == "anneal" else ():
             if (members := self._members(training, group)) and len(members) < len(training):

@@ -22,12 +22,11 @@ from contest.errors import ContestError
 from contest.escapes import printable
 from contest.evaluation.check import check_submission
 from contest.evaluation.compare import Comparison, compare_files
-from contest.evaluation.files import hints_of
+from contest.evaluation.files import read_own_rows
 from contest.evaluation.inputs import ListInputs, choose_metric
 from contest.evaluation.score import score_file
 from contest.loading import Contest, load_contest
 from contest.loading.files import inputs_if_readable
-from contest.loading.layout import layout_of
 from contest.pipeline.blend_request import BlendRequest
 from contest.pipeline.flow import blend, open_blend, open_job
 from contest.pipeline.job import Job
@@ -39,7 +38,6 @@ from contest.storage.history import Entry, History
 from contest.storage.workspace import Workspace, scratch
 from submissions.errors import FileError
 from submissions.evaluation.metrics import Metric
-from submissions.formats.rows import read_row_values
 from submissions.tables.arrow import take
 lazy from contest.commands.export.features import export_features
 lazy from contest.commands.export.split import export_split
@@ -70,11 +68,8 @@ def _own_errors() -> Iterator[None]:
 
 
 def _rows_frame(contest: Contest, path: Path) -> pd.DataFrame:
-    shown, config = contest.shown, contest.config
-    found, order = (
-        read_row_values(path, hints_of(config), layout_of(config)),
-        np.argsort(shown.file_rows),
-    )
+    shown = contest.shown
+    found, order = read_own_rows(path, contest.config), np.argsort(shown.file_rows)
     values = found.values[shown.rows_in(found)[order]]
     ids = {
         "id" if contest.requests else "user": take(shown.requests, shown.owners[order]),

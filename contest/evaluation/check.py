@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.dataset import SECONDS_PER_DAY
-from contest.evaluation.files import hints_of, read_own_submission
+from contest.evaluation.files import hints_of, read_own_rows, read_own_submission
 from contest.loading.contest import Contest
 from contest.loading.layout import layout_of
 from submissions.evaluation.rules import Fault, ListRules, layout_faults, list_faults, rating_faults
@@ -15,7 +15,6 @@ from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import take
 from submissions.tables.table import distinct, pair_codes
 lazy from submissions.evaluation.row_rules import row_faults
-lazy from submissions.formats.rows import read_row_values
 
 
 def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> list[Fault]:
@@ -23,7 +22,7 @@ def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> li
     config, targets = contest.config, contest.targets
     layout = layout_of(config)
     if config.gives_rows:
-        values = read_row_values(path, hints_of(config), layout)
+        values = read_own_rows(path, config)
         broken = row_faults(path, values, contest.shown, layout, config.metric == "logloss")
         # Candidates are a set, and have no order to keep.
         return [each for each in broken if contest.requests or each.rule != "wrong order"]

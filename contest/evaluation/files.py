@@ -18,6 +18,7 @@ from submissions.formats.shape import Shape
 from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import as_numpy, concat, glue, positions, take
 from submissions.tables.table import Column
+lazy from submissions.formats.rows import RowValues, read_row_values
 
 
 def hints_of(config: Config) -> Hints:
@@ -48,6 +49,11 @@ def read_own_submission(
         rows = np.where(line < len(ids), line, len(ids) + np.arange(len(line)))
         found = replace(found, users=take(named, rows))
     return shape, found
+
+
+def read_own_rows(path: Path, config: Config) -> RowValues:
+    """Read a submission that gives each shown row a value."""
+    return read_row_values(path, hints_of(config), layout_of(config))
 
 
 def in_submission_terms(key: Key, submission: Lists, config: Config) -> Key:

@@ -17,9 +17,8 @@ from submissions.formats.rows import RowValues, Shown, holds_ranks, read_row_val
 from submissions.tables.arrow import as_arrow, positions
 from submissions.tables.table import Column, among, distinct
 from submissions.tables.text import counted, shown
-lazy from contest.evaluation.files import hints_of
+lazy from contest.evaluation.files import read_own_rows
 lazy from contest.loading import Contest, load_contest
-lazy from contest.loading.layout import layout_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class RowInputs:
         """Return a file's values, in its own order."""
         if not self.contest:
             return read_row_values(path)
-        return read_row_values(path, hints_of(self.contest.config), layout_of(self.contest.config))
+        return read_own_rows(path, self.contest.config)
 
     def scores(self, path: Path, needed: np.ndarray | None = None) -> np.ndarray:
         """Return each shown row's score. The `needed` requests, or all, must have them."""

@@ -6,12 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from algos.data.candidates import spans
-from contest.evaluation.files import hints_of, read_own_submission
+from contest.evaluation.files import hints_of, read_own_rows, read_own_submission
 from contest.loading.layout import layout_of
 from contest.pipeline.job import Job
 from submissions.errors import FileError
 from submissions.formats.predictions import read_ratings
-from submissions.formats.rows import read_row_values
 from submissions.tables.arrow import positions, take
 from submissions.tables.text import counted
 
@@ -55,7 +54,7 @@ def requests_in_place(job: Job, places: np.ndarray, values: np.ndarray) -> set[i
     owners = np.repeat(np.arange(len(places)), sizes)
 
     def differing(path: Path, _: np.ndarray) -> np.ndarray:
-        found = read_row_values(path, hints_of(config), layout_of(config))
+        found = read_own_rows(path, config)
         rows = shown.rows_in(found)[spans(shown.starts[places], sizes)]
         order = np.lexsort((-values, -found.scores[rows], owners))
         rises = (np.diff(values[order], prepend=0) > _ROUNDING) & (np.diff(owners, prepend=-1) == 0)

@@ -67,12 +67,7 @@ def _learned(
     folds = np.full(len(lists), FOLDS)
     folds[key.counts] = request.folds(np.flatnonzero(key.counts))
     folds, fused = lists.spread(folds), np.empty(values.shape[1])
-    centred = np.array(
-        [
-            own - lists.spread(lists.reduce(np.add, own) / lists.lengths)
-            for own in (*values, key.labels)
-        ]
-    )
+    centred = np.array([lists.centred(own) for own in (*values, key.labels)])
     scale = centred[:-1].std() / max(centred[-1].std(), 1e-9)
     for fold in range(FOLDS + 1):
         others = centred[:, (folds != fold) & (folds < FOLDS)]

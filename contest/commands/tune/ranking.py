@@ -91,6 +91,14 @@ def _joined(blocks: list[Columns]) -> Columns:
     return {name: np.hstack([each.pop(name) for each in blocks]) for name in list(blocks[0])}
 
 
+def linear_fit(
+    loss: Softmax, columns: Columns, start: np.ndarray | None, threads: int
+) -> tuple[np.ndarray, float]:
+    """Return a linear ranker's weights, and its loss."""
+    ranker = LinearRanker.fit(loss, np.ascontiguousarray(features_of(columns).T), start, threads)
+    return ranker.weights, ranker.loss + 1e-12
+
+
 def source_space(source: Source, start: Any, written: Collection[str], train: TrainingSet) -> Space:
     """Return the settings to try for a source, from those that it has at the start."""
     timed = train.events.time is not None and source.fit is not Source.fit
@@ -252,9 +260,7 @@ class RankingObjective(Objective):
         return [_joined(own) for own in blocks.values()]
 
     def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-        inputs, threads = np.ascontiguousarray(features_of(columns).T), self._job.executor.threads
-        ranker = LinearRanker.fit(self._losses[SEARCH], inputs, start, threads)
-        return ranker.weights, ranker.loss + 1e-12
+        return linear_fit(self._losses[SEARCH], columns, start, self._job.executor.threads)
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
         loss, metric = self._losses[VALIDATION], self._job.experiment.metric

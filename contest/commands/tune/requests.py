@@ -8,9 +8,7 @@ import numpy as np
 
 from algos.sources import with_dependencies
 from blending.features.table import FeatureTable
-from blending.rankers.linear import LinearRanker
 from blending.rankers.loss import Softmax
-from blending.requests.labelled import Labelled
 from contest.commands.tune.objective import (
     SEARCH,
     VALIDATION,
@@ -21,7 +19,7 @@ from contest.commands.tune.objective import (
     require_users,
     sides_of,
 )
-from contest.commands.tune.ranking import source_space
+from contest.commands.tune.ranking import linear_fit, source_space
 from contest.commands.tune.space import Space
 from contest.pipeline.executor import CachingExecutor
 from contest.pipeline.requests.job import RequestJob
@@ -41,19 +39,17 @@ class RequestObjective(Objective):
         free = [(f, f.ids[~own.split.is_validation[f.ids]]) for f in own.split.holdouts]
         self._fold, ids = max(free, key=lambda each: len(each[1]))
         ids = ids[:: 1 + own.requests.sizes[ids].sum() // _ROWS]
-        table = own.table(self._fold, ids, own.retrieval(own.sources))
-        labels = own.requests.labels[own.requests.rows_of(ids)]
-        rows = Labelled(ids, own.lengths(self._fold, ids), table, labels)
+        rows = own.with_labels(self._fold, ids, own.retrieval(own.sources))
         self._job, self._rows, self.key = job, rows.where(rows.has_order), job.key
         users = own.requests.clusters(self._rows.ids)
         self._sides = sides_of(users.max(initial=0) + 1, own.seed)[users]
         require_users(users[self._sides == SEARCH], users[self._sides == VALIDATION])
         self._parts = [self._rows.where(self._sides == side) for side in (SEARCH, VALIDATION)]
-        self._losses = [Softmax.of([p.training_rows(p.centred(p.labels) > 0)]) for p in self._parts]
-        self.users, self.sample_weight = (
-            users[self._sides == VALIDATION],
-            self._losses[VALIDATION].sample_weight,
-        )
+        self._losses = [
+            Softmax.of([p.training_rows(p.lists.centred(p.labels) > 0)]) for p in self._parts
+        ]
+        self.users = users[self._sides == VALIDATION]
+        self.sample_weight = self._losses[VALIDATION].sample_weight
         self.seconds = dict.fromkeys(own.sources, (perf_counter() - started) / 4)
         self._train = own.histories(self._fold, np.zeros(1, int))[0].training_set(
             job.executor.threads
@@ -86,15 +82,10 @@ class RequestObjective(Objective):
         return [self._by_source(rows.where(self._sides == side).table, affected) for side in sides]
 
     def _learn(self, columns: Columns, start: np.ndarray | None) -> tuple[np.ndarray, float]:
-        inputs, threads = np.ascontiguousarray(features_of(columns).T), self._job.executor.threads
-        ranker = LinearRanker.fit(self._losses[SEARCH], inputs, start, threads)
-        return ranker.weights, ranker.loss + 1e-12
+        return linear_fit(self._losses[SEARCH], columns, start, self._job.executor.threads)
 
     def _assess(self, columns: Columns, weights: np.ndarray) -> tuple[np.ndarray, float | None]:
-        loss, metric, scores = (
-            self._losses[VALIDATION],
-            self._job.experiment.metric,
-            weights @ features_of(columns),
-        )
+        loss, metric = self._losses[VALIDATION], self._job.experiment.metric
+        scores = weights @ features_of(columns)
         score = metric.total(*self._parts[VALIDATION].outcomes(metric, scores))
         return loss.value(scores) / loss.sample_weight, score if metric.is_share else None

@@ -8,19 +8,9 @@ from scipy.sparse import csr_array
 from algos.data.candidates import NO_ITEM, Candidates
 from algos.data.histories import Histories
 from algos.data.matrices import row_lengths
+from algos.data.repeats import Repeats, blocking_events
 from algos.sources.base import Scorer
 from algos.sources.popular import PopularityScorer
-
-# Whether a seen item can be an answer: never, always, or if seen only through these event types.
-Repeats = bool | tuple[int, ...]
-
-
-def blocking_events(histories: Histories, repeats: Repeats) -> np.ndarray:
-    """Mark the events after which their item can no longer be an answer."""
-    if isinstance(repeats, bool):
-        return np.full(len(histories.events), not repeats)
-    assert histories.events.kind is not None
-    return ~np.isin(histories.events.kind, repeats)
 
 
 @dataclass(frozen=True)
@@ -40,7 +30,7 @@ class Eligibility:
         given: csr_array | None = None,
     ) -> Eligibility:
         """Join the dataset's rules with what each history rules out."""
-        skip = histories.matrix(1, blocking_events(histories, repeats))
+        skip = histories.matrix(1, blocking_events(histories.dataset, histories.events, repeats))
         forbidden = histories.dataset.rules.forbidden
         if forbidden is not None:
             skip = skip + forbidden[histories.users]

@@ -5,6 +5,7 @@ hold-out's answers, so every query can take part, and the result holds for any b
 """
 
 from dataclasses import astuple, replace
+from math import prod
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -37,6 +38,7 @@ _ENOUGH_QUERIES = 1500
 _NOTABLE_LOSS = 0.02  # the share of the rows whose loss is worth fitting the sources again
 # The standard deviation of carrying a measured ratio over to the test, as a share of its size.
 _NESTED_ERROR, _DRIFT_ERROR = 0.2, 0.1
+_UNMEASURED_ERROR = 0.3  # of a score's log, for each step in the log of the number of items
 
 
 def measure_bias(experiment: Experiment, retrieval: Retrieval) -> Correction:
@@ -46,18 +48,24 @@ def measure_bias(experiment: Experiment, retrieval: Retrieval) -> Correction:
     retrievers = {n: w for n, w in (retrieval.retrievers or {}).items() if source_of(n) in sources}
     if not (sources and holdouts):
         return Correction()
-    if design.traits.is_random or holdouts[0].thinned.any():
-        test = _nested
+    tests = [_more_items] * (holdouts[0].listed is not None)
+    if design.new_share and not design.quick:
+        tests.append(_more_rows)
+    elif design.traits.is_random or holdouts[0].thinned.any():
+        tests.append(_nested)
     elif design.others and not design.traits.is_fixed:
-        test = _drift
-    else:
+        tests.append(_drift)
+    if not tests:
         return Correction()
     needed = with_dependencies(sources, map(source_of, retrievers)) if retrievers else sources
     ours = replace(retrieval, sources=needed, retrievers=retrievers or None)
     figures = experiment.executor.remembered(
-        f"bias/{holdouts[0].name}", retrievers, lambda: astuple(test(experiment, ours))
+        f"bias/{holdouts[0].name}",
+        retrievers,
+        lambda: [astuple(test(experiment, ours)) for test in tests],
     )
-    return Correction(*figures)
+    factors, variances, _ = zip(*figures, strict=True)
+    return Correction(prod(factors), sum(variances))
 
 
 def _fused(experiment: Experiment, fold: Fold, retrieval: Retrieval, ids: np.ndarray) -> Candidates:
@@ -82,6 +90,56 @@ def _influence(outcome: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndar
     """Return the log of a score, and how far each query moves it."""
     above, below = outcome @ weights
     return float(np.log(above / below)), weights * (outcome[0] / above - outcome[1] / below)
+
+
+def _more_items(experiment: Experiment, retrieval: Retrieval) -> Correction:
+    """The targets choose among more items than a hold-out, or fewer. See what halving them costs.
+
+    Each doubling is taken to cost the same.
+    """
+    holdout, design = experiment.holdouts[0], experiment.design
+    random, allowed = np.random.default_rng([design.seed, 14]), holdout.allowed()
+    ratio = experiment.targets.allowed().sum() / allowed.sum()
+    ids = holdout.sample(_QUICK_QUERIES if design.quick else _QUERIES)
+    fewer = allowed & (random.random(len(allowed)) < min(ratio, 0.5))
+    answers, outcomes = holdout.answers[ids], []
+    for listed in (allowed, fewer):
+        lists = _fused(experiment, replace(holdout, listed=listed), retrieval, ids)
+        outcomes.append(_outcome(lists, kept(answers, listed[answers.indices]), experiment.metric))
+    if min(np.count_nonzero(each[0]) for each in outcomes) < _FEWEST_QUERIES:
+        return Correction(variance=float(_UNMEASURED_ERROR * np.log(ratio)) ** 2)
+    sides = [_influence(each, np.ones(len(ids))) for each in outcomes]
+    return _carried_over(sides, np.log(ratio) / np.log(allowed.sum() / fewer.sum()))
+
+
+def _more_rows(experiment: Experiment, retrieval: Retrieval) -> Correction:
+    """The sources will have the items that a hold-out hides. See what losing as many more costs."""
+    holdout, design = experiment.holdouts[0], experiment.design
+    assert holdout.visible is not None and design.new_share
+    random, histories = np.random.default_rng([design.seed, 15]), holdout.queries.histories
+    stays = random.random(holdout.dataset.n_items) > design.new_share
+    shorter = replace(histories, events=histories.events.take(stays[histories.events.item]))
+    nested = replace(
+        holdout,
+        name=f"{holdout.name}-again",
+        queries=replace(holdout.queries, histories=shorter),
+        visible=holdout.visible & stays[holdout.dataset.events.item],
+    )
+    ids, sides = holdout.sample(_QUERIES), []
+    for fold in (holdout, nested):
+        lists = _fused(experiment, fold, retrieval, ids)
+        outcome = _outcome(lists, holdout.answers[ids], experiment.metric)
+        if np.count_nonzero(outcome[0]) < _FEWEST_QUERIES:
+            return Correction()
+        weights = matching_weights(fold.queries.lengths[ids], experiment.target_lengths)
+        sides.append(_influence(outcome, weights))
+    return _carried_over(sides)
+
+
+def _carried_over(sides: list[tuple[float, np.ndarray]], steps: float = 1) -> Correction:
+    """Take the real contest to be so many steps beyond the first side as that is from the other."""
+    cost, noise = (steps * (one - other) for one, other in zip(*sides, strict=True))
+    return Correction(float(np.exp(cost)), float(np.sum(noise**2) + (_NESTED_ERROR * cost) ** 2))
 
 
 def _nested(experiment: Experiment, retrieval: Retrieval) -> Correction:

@@ -69,11 +69,21 @@ class Experiment:
     sources: Sources
     skipped: dict[str, str]
     executor: Executor
+    # For one of several objectives: the experiment about them all, and its number there.
+    part_of: tuple[Experiment, int] | None = None
+
+    @property
+    def whole(self) -> Experiment:
+        """What all objectives share: the hold-outs' fits, the candidates and the bias."""
+        return self.part_of[0] if self.part_of else self
 
     @cached_property
     def holdouts(self) -> list[Holdout]:
         """The folds that imitate the test, newest first."""
-        return draw_holdouts(self.targets, self.design)
+        if self.part_of is None:
+            return draw_holdouts(self.targets, self.design)
+        own = (each.for_objective(self.part_of[1]) for each in self.whole.holdouts)
+        return [each for each in own if len(each.queries)]
 
     def retrieval(
         self, sources: Iterable[str], retrievers: Mapping[str, float] | None = None

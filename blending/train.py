@@ -45,7 +45,7 @@ class Learner:
 
     def fit_sources(self) -> Retrieval:
         """Fit every source on a hold-out, and keep those that are worth their time."""
-        selected = select_sources(self.experiment)
+        selected = select_sources(self.experiment.whole)
         return self.experiment.retrieval(selected.sources, selected.retrievers)
 
     def training_rows(self, retrieval: Retrieval) -> Pass:
@@ -83,7 +83,7 @@ class Learner:
             rankers=final,
             validations=validations,
             models=models,
-            correction=measure_bias(experiment, first.retrieval),
+            correction=measure_bias(experiment.whole, first.retrieval),
         )
         # The newest window is validated whole, so there is no sample of its users to correct.
         if not (learns and validations) or experiment.design.traits.is_window:

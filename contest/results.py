@@ -83,6 +83,7 @@ class BlendResult(Estimate):
     metric: str
     groups: dict[str, GroupResult]
     holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
+    objectives: dict[str, BlendResult] = field(default_factory=dict)  # where there are several
     quick: bool = False
     previous: Change | None = None
     shifted: Shifted | None = None

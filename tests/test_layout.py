@@ -29,7 +29,7 @@ blending.experiment
 blending.bias blending.blend blending.passes blending.requests blending.selection
 blending.train
 extra_data
-contest.errors contest.escapes contest.progress contest.results contest.run_options
+contest.errors contest.escapes contest.extras contest.progress contest.results contest.run_options
 contest.config
 contest.storage
 contest.loading

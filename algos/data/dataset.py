@@ -27,6 +27,7 @@ class Events:
     kind: np.ndarray | None = None  # int16, an index into `Dataset.kinds`
     basket: np.ndarray | None = None  # int32; one user's rows with one value were taken together
     fit: np.ndarray | None = None  # bool; False rows may be asked about but never learned from
+    auxiliary: np.ndarray | None = None  # bool; True rows are learned from, but never answers
     numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32, NaN where unknown
 
     def __len__(self) -> int:
@@ -71,6 +72,8 @@ class Facts:
     listed: np.ndarray | None = None  # bool: some table has a row for it; None with no table
     tags: dict[str, csr_array] = field(default_factory=dict)  # rows x tags, float32 weights > 0
     text: dict[str, csr_array] = field(default_factory=dict)  # rows x words, float32 ones
+    words: dict[str, np.ndarray] = field(default_factory=dict)  # a hash of each word of `text`
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)  # float32 rows, NaN if unknown
     numbers: dict[str, np.ndarray] = field(default_factory=dict)  # float32, NaN where unknown
     public_ratings: dict[str, np.ndarray] = field(default_factory=dict)  # likewise
     links: dict[str, np.ndarray] = field(default_factory=dict)  # int32 item, -1 where none
@@ -88,6 +91,7 @@ class Rules:
     allowed: np.ndarray | None = None  # bool per item; None allows all
     only: csr_array | None = None  # each user's own candidates
     forbidden: csr_array | None = None
+    asks_for_new: bool = False  # whether the organiser lists items with no interaction as answers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +111,7 @@ class Dataset:
     anonymous: range = range(0)  # the users that stand in for rows with no user
     ordered: bool = False  # whether a user's rows are in time order (always, with a time)
     kinds: tuple[str, ...] = ()  # the event types' names, sorted
+    removals: tuple[int, ...] = ()  # the event types that take an item away from its user
     items: Facts = field(default_factory=Facts)
     users: Facts = field(default_factory=Facts)
     rules: Rules = field(default_factory=Rules)

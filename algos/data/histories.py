@@ -92,6 +92,15 @@ class Histories:
         return np.cumsum(new_step)
 
     @cached_property
+    def first_in_step(self) -> np.ndarray:
+        """Mark one event for each item of a step, so that a basket's second line is no repeat."""
+        first = np.zeros(len(self.events), bool)
+        first[
+            np.unique(self.steps * self.dataset.n_items + self.events.item, return_index=True)[1]
+        ] = True
+        return first
+
+    @cached_property
     def newest(self) -> np.ndarray:
         """For each event, the position of its query's last event."""
         return self.starts[1:][self.events.user] - 1

@@ -18,9 +18,9 @@ def rarity(tags: csr_array) -> np.ndarray:
     return np.log1p(tagged / np.maximum(column_lengths(tags), 1)).astype(np.float32)
 
 
-def tag_vectors(tags: csr_array) -> csr_array:
-    """Return unit rows in which rare tags count more."""
-    return unit_rows(scaled(tags, columns=rarity(tags)))
+def tag_vectors(tags: csr_array, among: np.ndarray | None = None) -> csr_array:
+    """Return unit rows in which tags count more that are rare, in all rows or `among` some."""
+    return unit_rows(scaled(tags, columns=rarity(tags if among is None else tags[among])))
 
 
 def joined(columns: list[csr_array]) -> csr_array:

@@ -29,6 +29,7 @@ class TrainingSet:
     threads: int = 1
     fitted: dict[str, Arrays] = field(default_factory=dict)  # the sources fitted on it so far
     fold: str = "targets"  # or a hold-out's name
+    incomplete: np.ndarray | None = None  # marks the users who lost rows to a random split
 
     @classmethod
     def of(
@@ -49,8 +50,11 @@ class TrainingSet:
     def last_days(self, days: float) -> TrainingSet:
         """Keep only the newest rows."""
         assert self.events.time is not None and self.now is not None
-        recent = self.events.take(self.events.time >= self.now - days * SECONDS_PER_DAY)
-        return replace(self, dataset=replace(self.dataset, events=recent))
+        return self.only(self.events.time >= self.now - days * SECONDS_PER_DAY)
+
+    def only(self, rows: np.ndarray) -> TrainingSet:
+        """Keep the rows that a mask selects."""
+        return replace(self, dataset=replace(self.dataset, events=self.events.take(rows)))
 
     @property
     def events(self) -> Events:

@@ -24,6 +24,7 @@ class Nearness:
     history: csr_array
     directions: np.ndarray
     items: np.ndarray
+    scale: np.ndarray | None = None  # multiplies each item's total
 
     def top(
         self, k: int, skip: csr_array | None = None, prior: np.ndarray | None = None
@@ -39,6 +40,8 @@ class Nearness:
         out = np.zeros((3, len(wanted.items)), np.float32)
         rows = positions_among(self.items, wanted.items)
         _nearness(rows_of(self.history), self.directions, wanted.indptr, rows, out)
+        if self.scale is not None:
+            out[0] *= self.scale[wanted.items]
         return PairScores(*out)
 
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from algos.data.arrays import Arrays
 from algos.data.matrices import inverse_power, pruned, row_lengths, row_shares, scaled, transposed
 from algos.data.training_set import TrainingSet
+from algos.data.vectors import lengths_of, unit_vectors
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
 from algos.kernels.product import gram, tall_product
@@ -52,14 +53,6 @@ def _eigenvectors(
     return np.maximum(values, 0), tall_product(basis, axes, threads)
 
 
-def _lengths(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors * inverse_power(_lengths(vectors), 1)[:, None]
-
-
 def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     """Embed the items that more than one user has."""
     items = np.flatnonzero(train.item_counts > 1).astype(np.int32)
@@ -70,8 +63,8 @@ def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     graph = scaled(seen[active], users, inverse_power(counts + _PADDING, 0.5))
     values, vectors = _eigenvectors(graph, settings, train)
     vectors *= values ** (settings.sharpness / 2)
-    directions, lengths = _unit(vectors), _lengths(vectors)
-    audiences = multiply(row_shares(transposed(graph)), _unit(multiply(graph, directions)))
+    directions, lengths = unit_vectors(vectors), lengths_of(vectors)
+    audiences = multiply(row_shares(transposed(graph)), unit_vectors(multiply(graph, directions)))
 
     def for_all(known: np.ndarray) -> np.ndarray:
         spread = np.full(train.dataset.n_items, np.nan, np.float32)
@@ -81,12 +74,12 @@ def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     return {
         "items": items,
         "directions": directions,
-        "coarse": _unit(vectors[:, vectors.shape[1] * 3 // 4 :]),
+        "coarse": unit_vectors(vectors[:, vectors.shape[1] * 3 // 4 :]),
         "lengths": for_all(lengths),
         "damping": inverse_power(train.item_counts, 0.5),
         # How well the smooth part explains an item, and how alike its users are.
         "item.smoothness": for_all(lengths**2 / counts),
-        "item.cohesion": for_all(_lengths(audiences)),
+        "item.cohesion": for_all(lengths_of(audiences)),
     }
 
 
@@ -96,7 +89,7 @@ def ask(fitted: Arrays, question: Question, settings: GraphFilterSettings) -> di
     lengths, damping = np.nan_to_num(fitted["lengths"]), fitted["damping"]
 
     def mean_direction(history: csr_array) -> Signal:
-        left = _unit(multiply(history[:, items], directions))
+        left = unit_vectors(multiply(history[:, items], directions))
         return Signal(DenseProduct(left, directions, items), retrieves=False)
 
     def near(history: csr_array, space: np.ndarray) -> Signal:

@@ -55,7 +55,7 @@ class PopularityScorer:
         return PairScores(self.scores[wanted.items])
 
 
-def _segments(train: TrainingSet) -> dict[str, csr_array]:
+def user_segments(train: TrainingSet) -> dict[str, csr_array]:
     """Return users x segments for each column: its tags, its words, or its numbers' octiles."""
     users = train.dataset.users
     segments = tag_columns(users)
@@ -78,7 +78,7 @@ def fit(train: TrainingSet, settings: PopularSettings) -> Arrays:
             timely = train.faded(share_of_span)
             counts = row_sums(timely.T)
             fitted[name] = counts / np.float32(max(counts.sum(dtype=np.float64), 1e-9))
-    for name, segments in _segments(train).items():
+    for name, segments in user_segments(train).items():
         # Small segments are shrunk, so that one shopper's basket is no chart.
         activity = segments.T @ row_sums(timely)
         members = scaled(transposed(segments), rows=1 / (activity + 50))

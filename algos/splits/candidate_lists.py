@@ -25,11 +25,12 @@ from algos.data.matrices import (
 from algos.data.ranks import ranks_among
 from algos.kernels.sparse import pruned_product
 from algos.splits.hideable import Hidden
+from algos.splits.new_items import MOST_MADE_NEW
 
 _SAMPLED_USERS = 300
-_MOST_MADE_NEW = 0.2
 # How much of a list must suit its own user better than another's does, beyond its answers.
 _PERSONAL = 0.1
+_SELDOM, _STRAY_SHARE = 3, 0.02
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,20 @@ class CandidateLists:
     def new_share(self) -> float:
         """The share of the lists' entries that nobody has interacted with."""
         return float(self._is_new[self.lists.indices].mean()) if self.lists.nnz else 0.0
+
+    @cached_property
+    def pool(self) -> np.ndarray | None:
+        """Mark the items that the lists were drawn from; None if they may not show them all.
+
+        An answer from outside that pool would be an item that is listed only once, or seldom.
+        """
+        times = column_lengths(self.lists)
+        seldom = np.count_nonzero((times > 0) & (times <= _SELDOM))
+        return (
+            times > 0
+            if seldom < _STRAY_SHARE * min(len(self._donors), int(np.count_nonzero(times)))
+            else None
+        )
 
     @cached_property
     def are_personal(self) -> bool:
@@ -81,7 +96,7 @@ class CandidateLists:
 
         `items` has the item of each row. The mask of the items that were made new comes back too.
         """
-        wanted, made = self.new_share, min(self.new_share, _MOST_MADE_NEW)
+        wanted, made = self.new_share, min(self.new_share, MOST_MADE_NEW)
         new = ~self._is_new & (random.random(len(self._is_new)) < made)
         stays = random.random(len(items)) * wanted * (1 - made) <= made * (1 - wanted)
         return Hidden(hidden.rows | new[items], hidden.answers & (new[items] | stays)), new

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from algos.data.arrays import taken
 from algos.data.dataset import SECONDS_PER_DAY, Dataset
+from algos.data.matrices import row_lengths
 from algos.data.queries import Queries
 from algos.data.training_set import TrainingSet
 
@@ -20,8 +22,10 @@ class Fold:
     most_rows: int | None = None  # of those, sources learn from about this many of the newest
     now: float | None = None  # when the visible rows end
     possible: np.ndarray | None = None  # the items that can be answers; None: all
+    listed: np.ndarray | None = None  # stands in for the items that the rules allow
     active_days: float | None = None  # only items with a row this recent may be listed
     drifts: bool = False  # whether the answers come after everything that is visible
+    incomplete: np.ndarray | None = None  # marks the users who lost rows to a random split
     seed: int = 0
 
     @property
@@ -36,13 +40,13 @@ class Fold:
             visible = events.learnable if visible is None else visible
             visible = events.newest(visible, self.most_rows)
         train = TrainingSet.of(self.dataset, visible, self.now, seed=self.seed, threads=threads)
-        return replace(train, fold=self.name)
+        return replace(train, fold=self.name, incomplete=self.incomplete)
 
     def allowed(self) -> np.ndarray:
         """Mark the items that a list may hold."""
         dataset, events = self.dataset, self.dataset.events
         allowed = np.ones(dataset.n_items, bool)
-        for limit in (dataset.rules.allowed, self.possible):
+        for limit in (dataset.rules.allowed if self.listed is None else self.listed, self.possible):
             if limit is not None:
                 allowed &= limit
         if self.active_days is not None:
@@ -70,8 +74,24 @@ class Holdout(Fold):
     thinned: np.ndarray  # whether the organiser has hidden some of that user's rows at random too
     fitness: np.ndarray  # how well it stands for the targets, beside others of that length
     unreachable: np.ndarray  # the chance that its real answer is an item with no row left
+    objectives: tuple[csr_array, ...] = ()  # each one's answers, where the contest has several
 
     @property
     def answers(self) -> csr_array:
         """Queries x items."""
         return self.queries.answers
+
+    def for_objective(self, number: int) -> Holdout:
+        """Keep the queries that have an answer for one objective. The sources see the same rows."""
+        answers = self.objectives[number]
+        rows = np.flatnonzero(row_lengths(answers))
+        own = self.queries.take(rows)
+        by_query = ("is_validation", "as_targets", "thinned", "fitness", "unreachable")
+        return replace(
+            self,
+            **taken({name: getattr(self, name) for name in by_query}, rows),
+            queries=Queries.of(own.histories, own.given, answers[rows]),
+            drawn=answers[rows],
+            active_share=self.active_share * len(rows) / len(self.queries),
+            objectives=(),
+        )

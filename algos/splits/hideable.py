@@ -8,7 +8,7 @@ import numpy as np
 
 from algos.data.dataset import Dataset
 from algos.data.histories import Histories
-from algos.eligibility import Repeats, blocking_events
+from algos.data.repeats import Repeats, blocking_events
 
 # Tables that were gathered apart from the interactions name a few stray items by accident.
 _STRAY_SHARE = 0.01
@@ -54,15 +54,17 @@ class Hideable:
     @cached_property
     def blocking(self) -> np.ndarray:
         """The rows after which their item cannot be their user's answer."""
-        return blocking_events(self.everyone, self.repeats) & self.usable
+        return blocking_events(self.dataset, self.dataset.events, self.repeats) & self.usable
 
     @cached_property
     def counted(self) -> np.ndarray:
-        """The usable rows of a type that counts as an answer."""
+        """The usable rows that are not auxiliary, of a type that counts as an answer."""
+        events = self.dataset.events
+        counted = self.usable if events.auxiliary is None else self.usable & ~events.auxiliary
         if self.answer_kinds is None:
-            return self.usable
-        assert self.dataset.events.kind is not None
-        return self.usable & np.isin(self.dataset.events.kind, self.answer_kinds)
+            return counted
+        assert events.kind is not None
+        return counted & np.isin(events.kind, self.answer_kinds)
 
     def not_after(self, blockers: np.ndarray) -> np.ndarray:
         """The counted rows that no blocker of the same user and item comes before."""
@@ -101,6 +103,10 @@ class Hideable:
         """Count the marked rows of each user."""
         return np.bincount(self.dataset.events.user[rows], minlength=self.dataset.n_users)
 
+    def items_of(self, rows: np.ndarray) -> np.ndarray:
+        """Mark the items that have a marked row."""
+        return np.bincount(self.dataset.events.item[rows], minlength=self.dataset.n_items) > 0
+
     def marked_before(self, rows: np.ndarray) -> np.ndarray:
         """For each row, count the marked rows before it in its user's history."""
         running = np.concatenate(([0], np.cumsum(rows)))
@@ -133,9 +139,7 @@ class Hideable:
 
     def existing(self, visible: np.ndarray) -> np.ndarray | None:
         """Where tables list only items that were seen, listing one earlier would foretell it."""
-        if not self.every_item_is_seen:
-            return None
-        return np.bincount(self.dataset.events.item[visible], minlength=self.dataset.n_items) > 0
+        return self.items_of(visible) if self.every_item_is_seen else None
 
     def whole_steps(self, hidden: Hidden) -> Hidden:
         """Also hide the rest of each basket or instant that has a hidden row."""

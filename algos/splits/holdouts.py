@@ -17,6 +17,7 @@ from algos.splits.candidate_lists import CandidateLists
 from algos.splits.folds import Fold, Holdout
 from algos.splits.hideable import Hidden, Hideable
 from algos.splits.matching import matching_weights, weighted_sample
+from algos.splits.new_items import with_stand_ins
 from algos.splits.similar_users import chances_of_being_kept
 from algos.splits.splitters import HoldoutDesign, Splitter
 
@@ -132,12 +133,13 @@ class _Sampler:
     def hide(self, draw: int) -> Hidden:
         return self.splitter.hide(draw if self.hides_for_all else 0, self.random(1, draw))
 
-    def within_the_rules(self, answers: csr_array) -> csr_array:
+    def within_the_rules(self, answers: csr_array, listed: np.ndarray | None) -> csr_array:
         """An organiser who limits the candidates does not ask for anything else."""
         rules, entries = self.dataset.rules, Candidates.from_sparse(answers)
-        lawful = (
-            np.ones(answers.nnz, bool) if rules.allowed is None else rules.allowed[entries.items]
-        )
+        allowed = rules.allowed if listed is None else listed
+        if (lists := self.candidate_lists) and lists.pool is not None and not rules.asks_for_new:
+            allowed = lists.pool if allowed is None else allowed & lists.pool
+        lawful = np.ones(answers.nnz, bool) if allowed is None else allowed[entries.items]
         if rules.forbidden is not None:
             lawful &= ~entries.among(rules.forbidden)
         return kept(answers, lawful)
@@ -151,13 +153,13 @@ class _Sampler:
             return 1.0 * (answered & self.alike), float(among_targets) if known else 1.0
         left = row_lengths(self.rows.everyone.matrix(1, self.rows.usable & ~hidden.rows))
         could = self.rows.per_user(hidden.rows) > 0
-        drawn = answered & (left > 0) & self.alike
+        drawn = answered & ((left > 0) | (0 in self.design.shown)) & self.alike
         weights = 1.0 * drawn
-        if not self.apart:
+        if not (self.apart or self.design.shown):
             warm = self.targets.lengths[self.targets.lengths > 0]
             weights[drawn] = _UNMATCHED_WEIGHT + matching_weights(left[drawn], warm)
-            if self.design.others:
-                weights[self.targets.users] = 0  # their histories are already cut short
+        if self.design.others and not self.apart:
+            weights[self.targets.users] = 0  # their histories are already cut short
         return weights, float(answered[could].mean()) if could.any() else 1.0
 
     def schedule(self) -> tuple[int, int]:
@@ -197,11 +199,25 @@ class _Sampler:
 
     def made_cold(self, hidden: Hidden, users: np.ndarray, draw: int) -> Hidden:
         """Hide the whole history of as large a share of the users as the targets have cold ones."""
-        if self.apart or self.splitter.is_fixed:
+        if self.apart or self.splitter.is_fixed or self.design.shown:
             return hidden
         n_cold = ceil(len(users) * (self.targets.lengths == 0).mean())
         cold = self.random(5, draw).permutation(users)[:n_cold]
         return Hidden(hidden.rows | np.isin(self.dataset.events.user, cold), hidden.answers)
+
+    def made_new(self, hidden: Hidden, draw: int) -> tuple[Hidden, np.ndarray | None]:
+        """Hide items as the targets' candidates have new ones, and mark the items that changed.
+
+        With per-user candidates those are the new ones. Otherwise they are all that are eligible.
+        """
+        rows, lists, random = self.rows, self.candidate_lists, self.random(8, draw)
+        if self.design.new_share:
+            return hidden, rows.items_of(hidden.rows)
+        if not self.dataset.rules.asks_for_new:
+            return hidden, None
+        if lists:
+            return lists.with_new_items(hidden, self.dataset.events.item, random)
+        return with_stand_ins(rows, hidden, random)
 
     def holdout(self, draw: int, size: int) -> Holdout:
         design, rows, events = self.design, self.rows, self.dataset.events
@@ -212,25 +228,29 @@ class _Sampler:
         if not self.hides_for_all:
             hidden = Hidden(hidden.rows & chosen, hidden.answers & chosen)
         hidden = self.splitter.adjusted(hidden, self.random(3, draw))
-        hidden, made_new, lists = self.made_cold(hidden, users, draw), None, self.candidate_lists
-        if lists and design.new_answers:
-            hidden, made_new = lists.with_new_items(hidden, events.item, self.random(8, draw))
+        hidden, marked = self.made_new(self.made_cold(hidden, users, draw), draw)
+        lists = self.candidate_lists
+        listed = None if lists else marked
         visible = rows.learnable & ~hidden.rows & ~(chosen & self.apart)
         now = self.splitter.now(visible, draw)
-        answers = drawn = self.within_the_rules(self.splitter.answers(hidden))
+        answers = drawn = self.within_the_rules(self.splitter.answers(hidden), listed)
         if design.liked is not None:
             drawn = binary(answers + rows.everyone.matrix(1, hidden.answers))
         users = users[(row_lengths(answers)[users] > 0) & visible.any()].astype(np.int32)
         shown = events.take(chosen & rows.usable & ~hidden.rows)
         histories, answers = Histories.of(self.dataset, shown, users, now), answers[users]
         histories = as_asked(histories, design)
-        given = lists.lend(histories, answers, self.random(6, draw), made_new) if lists else None
+        given = lists.lend(histories, answers, self.random(6, draw), marked) if lists else None
         thinned = self.thinned[users] & (histories.lengths > 0)
         own = {
             "queries": Queries.of(histories, given, answers),
             "visible": visible,
             "now": now,
-            "possible": self.splitter.possible(visible),
+            "possible": self.splitter.possible(visible) if listed is None else None,
+            "listed": listed,
+            "incomplete": None
+            if (lost := self.real.incomplete) is None
+            else lost | (rows.per_user(hidden.rows) > 0),
         }
         return Holdout(
             **vars(self.real) | own,
@@ -242,6 +262,10 @@ class _Sampler:
             thinned=thinned,
             fitness=self.fitness[users],
             unreachable=self.unreachable[users],
+            objectives=tuple(
+                self.within_the_rules(each, listed)[users]
+                for each in self.splitter.objectives(hidden)
+            ),
         )
 
 

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from math import ceil
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -12,8 +13,15 @@ from scipy.sparse import csr_array
 from algos.data.candidates import Candidates
 from algos.data.dataset import SECONDS_PER_DAY, Dataset
 from algos.data.matrices import binary
-from algos.eligibility import Repeats
+from algos.data.repeats import Repeats
 from algos.splits.hideable import Hidden, Hideable
+
+
+class Objective(NamedTuple):
+    """Which of the hidden answers count for one of a contest's several objectives."""
+
+    kinds: tuple[int, ...]
+    items: int | None  # only the first so many
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,13 +32,15 @@ class HoldoutDesign:
     items: int | None = None
     baskets: int | None = None
     whole_steps: bool = False  # whether `last` and `cut` leave no part of a basket or an instant
-    new_answers: bool = False  # whether the new items in users' own lists can be answers
     share: float | None = None
     days: float | None = None
+    shown: tuple[int, ...] = ()  # the lengths that `cut` leaves; empty for any
+    new_share: float | None = None  # of the items, for `new_items`
     given: csr_array | None = None
     others: bool = False  # whether the targets are other users than those to learn from
     repeats: Repeats = False
     answer_kinds: tuple[int, ...] | None = None
+    objectives: tuple[Objective, ...] = ()
     liked: float | None = None
     queries: int = 60_000  # over all hold-outs, for one answer each; fewer where there are more
     quick: bool = False  # as few hold-outs as can be trained and validated on
@@ -69,8 +79,25 @@ class Splitter(ABC):
         """Return the test's kind of rows, or those that many steps earlier and all that follow."""
 
     def answers(self, hidden: Hidden) -> csr_array:
-        """Return users x items."""
-        rating, rows = self.rows.dataset.events.rating, hidden.answers
+        """Return users x items: what is an answer, for any objective."""
+        if not self.design.objectives:
+            return self._matrix(hidden.answers)
+        return self._matrix(np.logical_or.reduce(self._by_objective(hidden)))
+
+    def objectives(self, hidden: Hidden) -> list[csr_array]:
+        """Return users x items for each objective."""
+        return list(map(self._matrix, self._by_objective(hidden)))
+
+    def _by_objective(self, hidden: Hidden) -> list[np.ndarray]:
+        masks, events = [], self.rows.dataset.events
+        for kinds, items in self.design.objectives:
+            assert events.kind is not None
+            own = hidden.answers & np.isin(events.kind, kinds)
+            masks.append(own if items is None else own & (self.rows.marked_before(own) < items))
+        return masks
+
+    def _matrix(self, rows: np.ndarray) -> csr_array:
+        rating = self.rows.dataset.events.rating
         if self.design.liked is not None and rating is not None:
             rows = rows & (rating >= self.design.liked)
         return binary(self.rows.everyone.matrix(1, rows))
@@ -108,7 +135,7 @@ class RandomSplitter(Splitter):
         if not rows.every_item_is_seen:
             return self._splittable
         counted = self._splittable | (rows.learnable & ~rows.blocking & rows.is_original)
-        return self._splittable & (np.bincount(item[counted])[item] > 1)
+        return self._splittable & (np.bincount(item, counted)[item] > 1)
 
     def hide(self, steps_back: int, random: Generator) -> Hidden:
         dataset, drawable = self.rows.dataset, np.flatnonzero(self._drawable)
@@ -163,6 +190,8 @@ class CutSplitter(Splitter):
         places = rows.usable & (rows.step_starts if design.whole_steps else rows.is_original)
         sizes = rows.per_user(places)
         shown = 1 + np.floor(random.random(len(sizes)) * np.maximum(sizes - 1, 0))
+        if design.shown:
+            shown = random.choice(design.shown, len(sizes))
         later = rows.marked_before(places) >= shown[rows.dataset.events.user]
         hidden = rows.from_first(places & later)
         answers = hidden & rows.answerable & rows.is_original
@@ -192,6 +221,23 @@ class WindowSplitter(Splitter):
 
     def possible(self, visible: np.ndarray) -> np.ndarray | None:
         return self.rows.existing(visible)
+
+
+class NewItemsSplitter(Splitter):
+    """Hides every row of a share of the items. Hold-outs take turns, as folds do."""
+
+    is_fixed = True
+
+    def hide(self, steps_back: int, random: Generator) -> Hidden:
+        rows, share = self.rows, self.design.new_share
+        assert share is not None
+        seen = np.flatnonzero(rows.items_of(rows.counted))
+        order, size = (
+            np.random.default_rng(self.design.seed).permutation(seen),
+            ceil(share * len(seen)),
+        )
+        own = np.isin(rows.dataset.events.item, np.roll(order, -steps_back * size)[:size])
+        return Hidden(own, own & rows.counted)
 
 
 class GivenSplitter(Splitter):
@@ -228,4 +274,5 @@ SPLITTERS: dict[str, type[Splitter]] = {
     "cut": CutSplitter,
     "window": WindowSplitter,
     "given": GivenSplitter,
+    "new_items": NewItemsSplitter,
 }

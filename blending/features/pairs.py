@@ -1,26 +1,23 @@
 """The features of a block's candidates: one float32 column per name, NaN where unknown."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays, section
 from algos.data.candidates import Candidates
-from algos.data.dataset import SECONDS_PER_DAY
 from algos.data.histories import Histories
-from algos.data.matrices import identity, inverse_power, row_sums, scaled, unit_rows
+from algos.data.matrices import inverse_power, row_sums, scaled, unit_rows
 from algos.data.tags import is_narrow, tag_columns
 from algos.filters import usable_filters
 from algos.filters.base import history_extreme
-from algos.kernels.sparse import SparseProduct, row_dots
+from algos.kernels.sparse import row_dots
 from algos.sources import source_of
 from algos.sources.base import Signal
 from blending.features.items import CATALOGUE
-from blending.features.table import Columns, Feature
-
-Named = Iterator[tuple[str, np.ndarray]]
+from blending.features.repeats import repeat_features
+from blending.features.table import Columns, Feature, Named
 
 FUSED_SCORE = Feature("fusion:score", "fusion", "score")
 POPULARITY = Feature("item:popularity", "item", "popularity")
@@ -119,6 +116,11 @@ def _user_features(histories: Histories) -> Named:
         yield "days_idle", own.reduce(np.fmin, histories.days_back, np.nan)
         yield "days_known", own.reduce(np.fmax, histories.days_back, np.nan)
         yield "last_step_size", np.diff(histories.last.indptr)
+    if dataset.ordered and events.basket is not None and events.time is None:
+        baskets = own.reduce(np.maximum, histories.steps_back + 1)
+        yield "baskets", baskets
+        yield "basket_size", own.lengths / np.maximum(baskets, 1)
+        yield "last_step_size", np.diff(histories.last.indptr)
     if events.rating is not None:
         yield "mean_rating", own.reduce(np.add, events.rating, np.nan) / np.maximum(own.lengths, 1)
     if len(dataset.kinds) > 1:
@@ -126,43 +128,6 @@ def _user_features(histories: Histories) -> Named:
             yield f"rows_of_{name}", row_sums(histories.matrix(1, histories.of_kind(kind)))
     for name, values in dataset.users.numbers.items():
         yield f"number.{name}", values[histories.users]
-
-
-def _repeat_features(candidates: Candidates, histories: Histories) -> Named:
-    """The user's own past with the candidate."""
-    events, itself = histories.events, identity(histories.dataset.n_items)
-    own = Candidates(histories.starts, events.item, histories.strengths)
-
-    def over_events(values: np.ndarray) -> tuple[Any, ...]:
-        """Return the sum, maximum and count of positive values over the pair's events."""
-        left = own.rescored(values).as_sparse(histories.dataset.n_items)
-        return tuple(SparseProduct(left, itself).pairs(candidates))
-
-    _, nearness, rows = over_events(1 / (1 + histories.steps_back))
-    yield "rows", rows
-    if histories.dataset.ordered:
-        steps = candidates.spread(own.reduce(np.maximum, histories.steps_back + 1))
-        yield "nearness", nearness
-        # Users go back and forth, so the very last item is not simply the nearest.
-        yield "is_last", nearness == 1
-        yield "is_previous", over_events(1.0 * (histories.steps_back == 1))[1]
-        yield "share_of_steps", rows / (steps + 1)
-        yield "first_step", over_events(1 + histories.steps_back)[1]
-    if events.time is not None:
-        days = histories.days_back + 1 / SECONDS_PER_DAY
-        since_first, freshest = over_events(days)[1], over_events(1 / days)[1]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            since_last = np.where(rows > 0, 1 / freshest, np.nan)
-            gap = np.where(rows > 1, (since_first - since_last) / (rows - 1), np.nan)
-            yield "days_since_last", since_last
-            yield "days_since_first", since_first
-            yield "days_between", gap
-            yield "overdue", since_last / (gap + 1)
-    for name, values in events.numbers.items():
-        total = over_events(np.fmax(values, 0))[0]
-        yield f"total_{name}", total
-        everything = own.reduce(np.add, np.fmax(values, 0)) / np.maximum(own.lengths, 1)
-        yield f"relative_{name}", total / (rows * candidates.spread(everything) + 1e-6)
 
 
 def pair_features(
@@ -182,5 +147,5 @@ def pair_features(
             yield _of_user(f"last:{name}"), candidates.spread(last)
     yield from _trait_features(candidates, histories, catalogue)
     yield from _tag_features(candidates, histories, catalogue)
-    for name, values in _repeat_features(candidates, histories) if repeats else ():
+    for name, values in repeat_features(candidates, histories) if repeats else ():
         yield Feature(f"repeat:{name}", "repeat", name), values

@@ -26,6 +26,7 @@ class Feature(NamedTuple):
 
 
 Columns = Iterator[tuple[Feature, np.ndarray]]
+Named = Iterator[tuple[str, np.ndarray]]
 
 
 @dataclass(frozen=True)

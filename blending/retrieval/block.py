@@ -12,7 +12,8 @@ from algos.data.arrays import Arrays, section
 from algos.data.candidates import Candidates
 from algos.data.histories import Histories
 from algos.data.queries import Queries
-from algos.eligibility import Eligibility, Repeats
+from algos.data.repeats import Repeats
+from algos.eligibility import Eligibility
 from algos.sources import Sources, ask_sources
 from algos.sources.base import Signal
 from blending.features.items import CATALOGUE

@@ -62,7 +62,12 @@ class Estimator:
         active = float(self.queries.active_shares[among].mean())
         if self.metric.is_count:
             return active * len(self.target_lengths) * self.weights[among].sum() / len(among)
-        pooled = self.metric.average == "pooled" and self.metric.name in ("recall", "map", "ndcg")
+        pooled = self.metric.average == "pooled" and self.metric.name in (
+            "recall",
+            "map",
+            "ndcg",
+            "rprecision",
+        )
         return active if self.metric.empty_users == "zero" and not pooled else 1.0
 
     def _mean(self, numerators: np.ndarray, among: np.ndarray) -> float:

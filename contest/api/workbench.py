@@ -194,7 +194,7 @@ class Workbench:
             items, last = answers[rows, places], {"rank": places + 1}
         else:
             rows, items, last = np.arange(len(targets)), targets.items, {"rating": answers}
-        own = contest.config.submission.row_id or getattr(contest.config.targets, "id", None)
+        own = contest.config.has_row_ids
         ids = {"id": take(targets.row_ids, rows)} if own else {}
         ids["user"] = take(contest.user_ids, targets.users[rows])
         ids["item"] = take(contest.item_ids, items)
@@ -251,14 +251,16 @@ class Workbench:
         with self._job() as job:
             return export_split(job, Path(output or self.out / "split")).folder
 
-    def explain(self, user: object) -> ListExplanation | RatingExplanation:
+    def explain(
+        self, user: object, *, objective: str | None = None
+    ) -> ListExplanation | RatingExplanation:
         """Return a user's history, and the stored blend's answer for them with its reasons."""
-        with self._submitted_job() as job:
+        with self._submitted_job(objective) as job:
             return explain(job, id_text(user))
 
-    def report(self, *, users: int | None = None) -> Path:
+    def report(self, *, users: int | None = None, objective: str | None = None) -> Path:
         """Write report.html, whose explorer holds at most `users`, and return its path."""
-        with self._submitted_job() as job:
+        with self._submitted_job(objective) as job:
             return write_report(job, build_report(job, users), [])
 
     def history(self) -> pd.DataFrame:
@@ -305,12 +307,12 @@ class Workbench:
             yield job
 
     @contextmanager
-    def _submitted_job(self) -> Iterator[Job]:
+    def _submitted_job(self, objective: str | None) -> Iterator[Job]:
         """Open the stored blend that the submission in place came from, if that is known."""
         with _own_errors():
             made = self._history.last_made(load_config(self.config))
             options = self._options(made.quick if made else None)
-            with open_blend(self.config, self.out, options, self.progress) as job:
+            with open_blend(self.config, self.out, options, self.progress, objective) as job:
                 yield job
 
     def _in_place(self) -> Path:

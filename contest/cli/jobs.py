@@ -114,11 +114,16 @@ def _print_blend(result: BlendResult) -> None:
             figure(each.ceiling, result.metric),
         )
 
+    header = ("group", "targets", "judged", result.metric, "95% interval", "best source", "ceiling")
     _print_figures(
         result.metric,
-        ("group", "targets", "judged", result.metric, "95% interval", "best source", "ceiling"),
+        header,
         [*(row(name, each) for name, each in result.groups.items()), row("all", result)],
     )
+    if result.objectives:
+        echo()
+        header = ("objective", *header[1:])
+        _print_figures(result.metric, header, (row(*each) for each in result.objectives.items()))
     if len(result.holdouts) > 1:
         spread = ", ".join(figure(each, result.metric) for each in result.holdouts)
         echo(f"By hold-out: {spread}")

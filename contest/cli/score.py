@@ -52,7 +52,8 @@ def _lines(result: dict[str, Any]) -> list[str]:
     unit = next(name for name in ("rows", "requests", "users") if name in result)
     over = f"{result[unit]:,} {unit.replace('rows', 'ratings')}"
     lines = [f"{result['metric']} = {figure(result['score'])} over {over}"]
-    lines += [f"  {part}: {figure(score)}" for part, score in result["usage"].items()]
+    parts = result.get("objectives", {}) | result["usage"]
+    lines += [f"  {part}: {figure(score)}" for part, score in parts.items()]
     lines.append(result["convention"])
     if result.get("missing_users"):
         lines.append(f"Key users with no row, who score 0: {result['missing_users']:,}")

@@ -26,11 +26,22 @@ _quick = click.option(
     default=None,
     help="Whether to use the blend of `blend --quick`.  [default: as the submission did]",
 )
+_objective = click.option(
+    "--objective", help="One of [[objectives]], by its `answers`.  [default: the heaviest]"
+)
 
 
 def for_stored_blends(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options that `open_stored` takes, and --json."""
-    for option in (options.as_json, options.threads, _quick, _seed, options.out, options.config):
+    for option in (
+        options.as_json,
+        options.threads,
+        _objective,
+        _quick,
+        _seed,
+        options.out,
+        options.config,
+    ):
         command = option(command)
     return command
 
@@ -43,6 +54,7 @@ def open_stored(
     seed: int | None,
     quick: bool | None,
     threads: int,
+    objective: str | None,
 ) -> Iterator[Job]:
     """Open the job as the submission in place was made or, failing that, the last one."""
     config, workspace = load_config(config_path), Workspace(out)
@@ -57,5 +69,5 @@ def open_stored(
         quick=usual.quick if quick is None else quick,
         threads=threads,
     )
-    with open_blend(config_path, out, chosen, progress) as job:
+    with open_blend(config_path, out, chosen, progress, objective) as job:
         yield job

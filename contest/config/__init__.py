@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     Field,
@@ -17,11 +18,13 @@ from pydantic import (
 from contest.config.document import BadSetting, Document, Key
 from contest.config.tables import (
     CandidatesTable,
+    Embeddings,
     FactTable,
     HoldoutTable,
     InputTable,
     InteractionsTable,
     Names,
+    Objective,
     RequestColumns,
     RequestsTable,
     Scoring,
@@ -45,6 +48,7 @@ class Config(Section):
 
     metric: str
     repeats: bool | tuple[str, ...] = False
+    removals: Annotated[Names, AfterValidator(as_labels)] = ()
     liked: Annotated[float, Field(allow_inf_nan=False, strict=True)] | None = None
     allow_leaks: Names = ()  # columns, sources and `scores` that only look like leaks
     interactions: Annotated[tuple[InteractionsTable, ...], BeforeValidator(listed)] = ()
@@ -52,8 +56,10 @@ class Config(Section):
     targets: TargetsTable | None = None
     items: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
     users: Annotated[tuple[FactTable, ...], BeforeValidator(listed)] = ()
+    embeddings: Embeddings | None = None
     candidates: CandidatesTable | None = None
     holdout: HoldoutTable = Field(default_factory=HoldoutTable)
+    objectives: Annotated[tuple[Objective, ...], BeforeValidator(listed)] = ()
     scoring: Scoring = Field(default_factory=Scoring)
     submission: Submission
     groups: dict[str, Any] = Field(default_factory=dict)
@@ -86,6 +92,17 @@ class Config(Section):
     def measure(self) -> Metric:
         """The metric with the `[scoring]` conventions."""
         return Metric.parse(self.metric, **dict(self.scoring))
+
+    @property
+    def has_row_ids(self) -> bool:
+        """Whether a submission's rows are named by something other than their users."""
+        return bool(self.submission.row_id or self.objectives or (self.targets and self.targets.id))
+
+    @property
+    def objective_weights(self) -> dict[str, float]:
+        """Each objective's share of the score, by its name."""
+        total = sum(each.weight for each in self.objectives)
+        return {each.name: each.weight / total for each in self.objectives}
 
     @property
     def own_source_paths(self) -> list[Path]:
@@ -141,6 +158,8 @@ class Config(Section):
     def _known_metric(cls, text: str) -> str:
         if (metric := Metric.parse(text)) == MAE:
             raise ValueError("ratings are learned for rmse. Use that; `score` reports mae too")
+        if metric.name == "clicks":
+            raise ValueError("lists are learned for ndcg. Use that; `score --metric` gives clicks")
         return str(metric)
 
     @field_validator("repeats", mode="before")
@@ -159,6 +178,11 @@ class Config(Section):
             raise BadSetting("is missing. Add it, or [requests]", "interactions")
         if tables and not any(table.fit for table in tables):
             raise BadSetting("has no table to learn from. Add one", "interactions")
+        if tables and all(table.auxiliary or not table.fit for table in tables):
+            message = "leaves no rows of users like the targets. Remove it from their table"
+            raise BadSetting(message, "interactions", "auxiliary")
+        if self.embeddings and not any(table.text for table in (*self.items, *self.users)):
+            raise BadSetting("needs `text` in [[items]] or [[users]]. Name it", "embeddings")
         present = {
             "time": [bool(table.time) for table in tables],
             "rating": [bool(table.rating) for table in tables],
@@ -177,6 +201,8 @@ class Config(Section):
             (self.liked is not None, "rating", ("liked",)),
             (isinstance(self.repeats, tuple), "event", ("repeats",)),
             (self.holdout.answers, "event", ("holdout", "answers")),
+            (self.removals, "event", ("removals",)),
+            (self.objectives, "event", ("objectives",)),
             (kind == "window", "time", ("holdout", "kind")),
             (
                 self.candidates and self.candidates.active_days,
@@ -187,7 +213,11 @@ class Config(Section):
         for wanted, column, keys in needs:
             if wanted and not all(present[column]):
                 raise BadSetting(f"needs `{column}` in [interactions]. Name that column", *keys)
-        if kind in ("last", "cut") and not all(table.time or table.ordered for table in tables):
+        is_ordered = all(table.time or table.ordered for table in tables)
+        if self.removals and not is_ordered:
+            message = "needs `time`, or `ordered = true`, in [interactions]. Add one"
+            raise BadSetting(message, "removals")
+        if kind in ("last", "cut") and not is_ordered:
             message = f'"{kind}" needs `time`, or `ordered = true`, in [interactions]. Add one'
             raise BadSetting(message, "holdout", "kind")
         return self
@@ -220,7 +250,28 @@ class Config(Section):
         if self.gives_rows and not (self.requests or has_pairs):
             raise BadSetting(NEEDS_PAIRS, "submission", "format")
         refuse_unused(self)
+        if self.objectives:
+            self._check_objectives()
         return self
+
+    def _check_objectives(self) -> None:
+        if self.measure.is_count:
+            raise BadSetting("is a count, and [[objectives]] need a mean. Use recall@k", "metric")
+        if self.gives_rows:
+            raise BadSetting("has no lists for [[objectives]]. Use another", "submission", "format")
+        if self.holdout.kind == "given":
+            raise BadSetting("cannot tell the objectives apart. Use another", "holdout", "kind")
+        field = "{id}" if self.targets and self.targets.id else "{user}"
+        for at, own in enumerate(self.objectives):
+            if field not in own.row_id:
+                raise BadSetting(
+                    f"must use {field}, which names a target", "objectives", at, "row_id"
+                )
+            for key in ("answers", "row_id"):
+                if any(getattr(each, key) == getattr(own, key) for each in self.objectives[:at]):
+                    raise BadSetting(
+                        "is an earlier objective's too. Change it", "objectives", at, key
+                    )
 
     def _check_requests(self, requests: RequestsTable) -> None:
         if self.is_rating:

@@ -125,6 +125,7 @@ class InteractionsTable(PairTable):
     event_name: Text | None = None
     ordered: StrictBool = False
     fit: StrictBool = True
+    auxiliary: StrictBool = False
     keep_outliers: StrictBool = False
 
     @model_validator(mode="after")
@@ -132,6 +133,8 @@ class InteractionsTable(PairTable):
         self.require_table("user", "item")
         if not (self.time or self.rating):
             self.forbid("there is no `time` or `rating` for it to act on", "keep_outliers")
+        if self.auxiliary and not self.fit:
+            raise BadSetting("is for rows to learn from. Remove it, or `fit`", "auxiliary")
         if self.event:
             self.forbid("`event` already gives each row's type", "event_name")
         if self.user and self.user == self.item:
@@ -190,6 +193,7 @@ class FactTable(InputTable):
     tag_weight: Text | None = None
     text: Names = ()
     numbers: Names = ()
+    vectors: Names = ()  # each is a list column, a pattern of columns, or a .npy file
     created: Text | None = None
     links: Names = ()
     true_count: Text | None = None
@@ -197,10 +201,21 @@ class FactTable(InputTable):
     keep: Names = ()  # read only by plug-ins
 
     @property
+    def vector_files(self) -> list[str]:
+        """The `vectors` that are files of their own."""
+        return [name for name in self.vectors if name.lower().endswith(".npy")]
+
+    @property
     def checked_columns(self) -> list[str]:
         """The columns that are dropped if they were computed from the interactions."""
         single = filter(None, (self.created, self.true_count))
-        return [*map("+".join, self.tags), *self.numbers, *self.public_ratings, *single]
+        return [
+            *map("+".join, self.tags),
+            *self.numbers,
+            *self.public_ratings,
+            *self.vectors,
+            *single,
+        ]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -217,6 +232,12 @@ class FactTable(InputTable):
         return self
 
 
+class Embeddings(Section):
+    """The sentence-transformers model, by name or folder, that turns `text` into vectors."""
+
+    model: Text
+
+
 class CandidatesTable(PairTable):
     """The items that lists may, or may not, hold."""
 
@@ -228,19 +249,22 @@ class CandidatesTable(PairTable):
     def _check(self) -> Self:
         if self.model_fields_set != {"active_days"}:
             self.require_table("item")
-        if self.exclude or not (self.user or self.is_lists):
-            self.forbid("is for lists of each user's own candidates", "new_answers")
+        if self.exclude or not self.path:
+            self.forbid("is for lists of candidates", "new_answers")
         return self
 
 
 class HoldoutTable(PairTable):
     """How the organiser made the test. `items` is None only where it does not apply."""
 
-    kind: Literal["random", "last", "window", "cut", "given"] = "random"
+    kind: Literal["random", "last", "window", "cut", "given", "new_items"] = "random"
     items: Annotated[int, Field(ge=1, strict=True)] | None = None
     baskets: Annotated[int, Field(ge=1, strict=True)] | None = None
     share: Annotated[float, Field(gt=0, lt=1)] | None = None
     days: Days | None = None
+    shown: Annotated[
+        tuple[Annotated[int, Field(ge=0, strict=True)], ...], BeforeValidator(listed)
+    ] = ()
     users: Literal["same", "others"] = "same"
     answers: Annotated[Names, AfterValidator(as_labels)] = ()
 
@@ -252,7 +276,8 @@ class HoldoutTable(PairTable):
     @model_validator(mode="wrap")
     @classmethod
     def _one_item_by_default(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
-        counts_items = isinstance(values, dict) and values.get("kind") not in ("window", "given")
+        others = ("window", "given", "new_items")
+        counts_items = isinstance(values, dict) and values.get("kind") not in others
         if not counts_items or {"items", "share", "baskets"} & set(values):
             return validate(values)
         holdout = validate({"items": 1, **values})
@@ -262,9 +287,14 @@ class HoldoutTable(PairTable):
     @model_validator(mode="after")
     def _check(self) -> Self:
         sizes: dict[str, tuple[str, ...]]
-        sizes = {"random": ("items", "share"), "last": ("items", "baskets"), "cut": ("items",)}
-        sizes |= {"window": ("days",), "given": ()}
-        unused = {"items", "share", "baskets", "days"} - set(sizes[self.kind])
+        sizes = {"random": ("items", "share"), "last": ("items", "baskets")}
+        sizes |= {
+            "cut": ("items", "shown"),
+            "window": ("days",),
+            "given": (),
+            "new_items": ("share",),
+        }
+        unused = {"items", "share", "baskets", "days", "shown"} - set(sizes[self.kind])
         if self.kind == "given":
             self.require_table("user", "item")
         else:
@@ -275,6 +305,27 @@ class HoldoutTable(PairTable):
         if self.kind == "window":
             self.require("a window needs its length", "days")
         return self
+
+
+class Objective(Section):
+    """One of several answers that each target gets."""
+
+    answers: Annotated[Names, AfterValidator(as_labels), Field(min_length=1)]
+    weight: Annotated[float, Field(gt=0, allow_inf_nan=False, strict=True)] = 1.0
+    items: Annotated[int, Field(ge=1, strict=True)] | None = None  # None: all that are hidden
+    row_id: Text
+
+    @property
+    def name(self) -> str:
+        """What it is called in results and options."""
+        return "+".join(self.answers)
+
+    @field_validator("row_id")
+    @classmethod
+    def _names_the_target(cls, template: str) -> str:
+        if re.findall(r"\{(\w+)\}", template) not in (["user"], ["id"]):
+            raise ValueError('must use {user} or {id} once, as in "{user}_clicks"')
+        return template
 
 
 class Scoring(Section):

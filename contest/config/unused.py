@@ -10,8 +10,8 @@ lazy from contest.config import Config
 UNREAD_BY_SOURCES = {"users": ("created", "links", "true_count", "public_ratings")}
 UNREAD_BY_RATING_MODELS = {
     "interactions": ("weight", "basket", "numbers", "event", "event_name"),
-    "items": ("links", "true_count"),
-    "users": ("links", "true_count"),
+    "items": ("links", "true_count", "vectors"),
+    "users": ("links", "true_count", "vectors"),
 }
 _FOR_REQUESTS = "is for contests with [requests]"
 
@@ -45,6 +45,10 @@ def _in_lists(config: Config) -> Iterator[Unused]:
     yield from _changed(config.scoring, ("scoring",), _FOR_REQUESTS, "shortest_list")
     if config.scoring.empty_users == "one":
         yield ("scoring", "empty_users"), f'"one" {_FOR_REQUESTS}'
+    if config.objectives:
+        reason = "each of [[objectives]] has its own"
+        yield from _changed(config.holdout, ("holdout",), reason, "answers")
+        yield from _changed(config.submission, ("submission",), reason, "row_id")
     if "rows" in config.blend and config.holdout.kind != "window":
         yield ("blend", "rows"), 'applies to lists only with [holdout] kind = "window"'
 
@@ -63,22 +67,40 @@ def _conventions(config: Config) -> Iterator[Unused]:
 
 def _in_requests(config: Config) -> Iterator[Unused]:
     reason = "does not apply to [requests], whose shown rows are all ranked"
-    for key in {"holdout", "candidates", "repeats", "liked"} & config.model_fields_set:
+    for key in {
+        "holdout",
+        "candidates",
+        "repeats",
+        "removals",
+        "liked",
+        "objectives",
+    } & config.model_fields_set:
         yield (key,), reason
+    yield from _auxiliary(config, "the hold-outs of [requests] never ask about these rows")
     keys = ("item_separator", "item_map", "row_id")
     yield from _changed(config.submission, ("submission",), reason, *keys)
 
 
 def _in_ratings(config: Config) -> Iterator[Unused]:
     reason, holdout = "a rating contest does not use it", config.holdout
-    yield from _changed(config, (), reason, "repeats", "liked")
-    yield from _changed(holdout, ("holdout",), reason, "users", "answers", "baskets")
+    yield from _changed(
+        config, (), reason, "repeats", "removals", "liked", "embeddings", "objectives"
+    )
+    yield from _auxiliary(config, reason)
+    if holdout.kind == "new_items":
+        yield ("holdout", "kind"), '"new_items" is for lists'
+    yield from _changed(holdout, ("holdout",), reason, "users", "answers", "baskets", "shown")
     if holdout.kind == "random" and holdout.items not in (None, 1):
         yield ("holdout", "items"), "ratings are hidden at random by `share`"
     lists_only = ("item_separator", "item_map", "user_column")
     yield from _changed(config.submission, ("submission",), reason, *lists_only)
     if config.submission.format in ("lists", "trec"):
         yield ("submission", "format"), "this format holds lists, and no ratings"
+
+
+def _auxiliary(config: Config, reason: str) -> Iterator[Unused]:
+    for position, table in enumerate(config.interactions):
+        yield from _changed(table, ("interactions", position), reason, "auxiliary")
 
 
 def _unread_columns(config: Config) -> Iterator[Unused]:
@@ -117,5 +139,9 @@ def _has_numbers(table: InputTable) -> bool:
     if isinstance(table, RequestColumns):
         return bool(table.numbers or getattr(table, "label", None))
     return isinstance(table, FactTable) and bool(
-        table.tag_weight or table.numbers or table.true_count or table.public_ratings
+        table.tag_weight
+        or table.numbers
+        or table.vectors
+        or table.true_count
+        or table.public_ratings
     )

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from algos.data.dataset import SECONDS_PER_DAY
+from algos.data.repeats import blocking_events
 from contest.evaluation.files import hints_of, read_own_rows, read_own_submission
 from contest.loading.contest import Contest
 from contest.loading.layout import layout_of
@@ -55,9 +56,7 @@ def _list_rules(contest: Contest) -> ListRules:
         since = events.time[learned].max() - config.candidates.active_days * SECONDS_PER_DAY
         active = events.item[learned & (events.time >= since)]
         allowed = allowed & (np.bincount(active, minlength=dataset.n_items) > 0)
-    blocking = np.full(len(events), config.repeats is False)
-    if isinstance(config.repeats, tuple) and events.kind is not None:
-        blocking = ~np.isin(dataset.kinds, config.repeats)[events.kind]
+    blocking = blocking_events(dataset, events, contest.repeats)
     return ListRules(
         k=config.measure.k,
         row_ids=contest.targets.row_ids,

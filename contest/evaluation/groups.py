@@ -25,7 +25,7 @@ def users_and_groups(config: Config, ids: pa.Array) -> tuple[np.ndarray, np.ndar
         what.append(table[item_name])
     users, items = Column.stack(who), Column.stack(what)
     named = take(users.values, ~is_empty(users.values)).unique()
-    if config.submission.row_id or (config.targets and config.targets.id):
+    if config.has_row_ids:
         targets = read_targets(reader, named, lambda _: True)
         row = positions(ids, targets.row_ids)
         own = np.where(row >= 0, len(ids) + row, np.arange(len(ids)))

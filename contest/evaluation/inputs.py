@@ -19,6 +19,7 @@ from submissions.formats.sniff import find_shape
 from submissions.tables.text import counted, shown
 lazy from contest.config import Config
 lazy from contest.evaluation.files import hints_of, in_submission_terms, read_own_submission
+lazy from contest.evaluation.objectives import key_of_objectives
 lazy from contest.loading import load_contest
 lazy from contest.loading.layout import layout_of
 
@@ -42,6 +43,8 @@ def choose_metric(
         metric = Metric.parse(name, **conventions)
     except ValueError as error:
         raise ContestError(f"{error}.") from None
+    if config and config.objectives and metric.is_count:
+        raise ContestError(f"{metric} is a count, and [[objectives]] need a mean. Use recall@k.")
     for setting in chosen:
         if metric.is_rating or metric.ignores(setting):
             raise ContestError(
@@ -83,9 +86,16 @@ class ListInputs:
         hints, liked, events = None, None, tuple[str, ...]()
         if (config := self.top_n) is not None:
             hints, liked, events = hints_of(config), config.liked, config.holdout.answers
-        if is_nested(shape := find_shape(path, hints, lists=self.lists)):
-            return read_nested_key(shape, events)
-        return read_key(shape, liked=liked, events=events)
+        shape = find_shape(path, hints, lists=self.lists)
+
+        def read(events: tuple[str, ...]) -> Key:
+            if is_nested(shape):
+                return read_nested_key(shape, events)
+            return read_key(shape, liked=liked, events=events)
+
+        return (
+            key_of_objectives(config, shape, read) if config and config.objectives else read(events)
+        )
 
     def score(self, submission: Lists, key: Key, metric: Metric, paths: tuple[Path, Path]) -> Score:
         """Score the lists that were read from the first path on the key from the second."""

@@ -40,7 +40,7 @@ def score_file(
         "other_users": score.other_users,
         "usage": {name: unit(value) for name, value in score.by_usage.items()},
         "convention": score.convention,
-    }
+    } | ({"objectives": score.by_objective} if score.by_objective else {})
 
 
 def _score_rows(path: Path, key_path: Path, inputs: RowInputs) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from algos.data.dataset import Dataset, Rules
+from contest.config import Config
 from contest.config.tables import PairTable
 from contest.errors import ContestError
 from contest.loading import github
@@ -28,6 +29,7 @@ lazy from contest.loading.requests import read_requests
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
 _TOO_MANY_STRANGERS = 5  # a few items that are all unknown may simply be new
+_STRAY_SHARE = 0.01  # of the candidates: so few may lack interactions by accident
 _FACT_READERS = {"github-repos": github.read_repos, "github-languages": github.read_languages}
 
 Listing = tuple[Column | None, Column]  # users, if the table has them, and items
@@ -99,7 +101,12 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
         per_user = _matrix(candidates, user_ids, item_ids)
     elif candidates:
         allowed &= (positions(item_ids, candidates[1].values) >= 0) != excluding
+    is_new = np.arange(len(item_ids)) < len(catalogue)
+    is_new[events.item[events.learnable]] = False
+    if config.holdout.kind == "new_items" and (per_user is None or excluding):
+        allowed &= is_new
     items = Merger(item_tables, item_ids, reader.progress)
+    people = Merger(user_tables, user_ids, reader.progress)
     dataset = Dataset(
         events=events,
         n_users=len(user_ids),
@@ -108,12 +115,14 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
         anonymous=anonymous,
         ordered=ordered,
         kinds=kinds,
+        removals=tuple(map(kinds.index, config.removals)),
         items=items.facts(item_ids),
-        users=Merger(user_tables, user_ids, reader.progress).facts(item_ids),
+        users=people.facts(item_ids),
         rules=Rules(
             allowed=None if allowed.all() else allowed,
             only=None if excluding else per_user,
             forbidden=per_user if excluding else None,
+            asks_for_new=_asks_for_new(config, is_new, allowed, per_user),
         ),
     )
     if (config.items or config.users) and len(events):
@@ -132,12 +141,34 @@ def build(reader: Reader, fetched: Path | None) -> dict[str, Any]:
             row_ids=rows.row_ids,
             items=None if rows.items is None else rows.items.find(item_ids),
             times=rows.times,
+            objectives=rows.objectives,
             file_rows=asked_requests.file_rows if requests else None,
         ),
         "given": _matrix(given, user_ids, item_ids) if given else None,
         "item_names": items.names(),
+        "prose": {"items": items.prose(), "users": people.prose()} if config.embeddings else {},
         "written_item_ids": written,
     }
+
+
+def _asks_for_new(
+    config: Config, is_new: np.ndarray, allowed: np.ndarray, per_user: csr_array | None
+) -> bool:
+    """Return whether items with no interaction are meant to be answers."""
+    own = config.candidates
+    if config.holdout.kind == "new_items":
+        if not (is_new & allowed).any():
+            raise config.error(
+                '"new_items" needs eligible items with no interaction, and there is none. List '
+                "them in [candidates] or [[items]], or choose another kind.",
+                *("holdout", "kind"),
+            )
+        return True
+    if not own or not own.path or own.exclude or own.active_days or own.new_answers is False:
+        return False
+    if per_user is not None:
+        return bool(own.new_answers or is_new[per_user.indices].all())
+    return bool(np.count_nonzero(is_new & allowed) > _STRAY_SHARE * np.count_nonzero(allowed))
 
 
 def _fact_tables(reader: Reader, section: str, known: pa.Array) -> list[Statements]:

@@ -9,9 +9,10 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 from algos.data.dataset import Dataset, Events, Facts, Rules
+from algos.data.repeats import Repeats
 from algos.data.requests import Requests
 from contest.config import NEEDS_PAIRS, Config
-from submissions.tables.arrow import as_arrow
+from submissions.tables.arrow import as_arrow, take
 from submissions.tables.table import Column
 lazy from submissions.formats.rows import Shown
 
@@ -24,10 +25,16 @@ class Targets:
     row_ids: pa.Array  # what starts each row: the user's id, the `id` column, or `row_id` filled in
     items: np.ndarray | None = None  # int32, in a rating contest
     times: np.ndarray | None = None  # float64 Unix seconds
+    objectives: np.ndarray | None = None  # positions in `[[objectives]]`
     file_rows: np.ndarray | None = None  # for each row that requests show: its place in the files
 
     def __len__(self) -> int:
         return len(self.users)
+
+    def of_objective(self, number: int) -> Targets:
+        """Keep the rows of one objective."""
+        rows = np.flatnonzero(self.objectives == number)
+        return Targets(users=self.users[rows], row_ids=take(self.row_ids, rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +50,7 @@ class Contest:
     logged_ids: pa.Array | None = None  # of the requests that are no targets
     given: csr_array | None = None  # users x items: the answers of a `given` hold-out
     item_names: pa.Array | None = None  # empty where an item has none
+    prose: dict[str, pa.Array | None] = field(default_factory=dict)  # for `[embeddings]`
     written_item_ids: pa.Array | None = None  # after `item_map`; empty where it has none
     input_paths: tuple[Path, ...] = ()  # the config too
     contents: dict[Path, str] = field(default_factory=dict)  # a hash of each table's file
@@ -51,6 +59,12 @@ class Contest:
     def written_ids(self) -> pa.Array:
         """Each item's id in a submission."""
         return self.item_ids if self.written_item_ids is None else self.written_item_ids
+
+    @property
+    def repeats(self) -> Repeats:
+        """The config's `repeats`, by the event types' numbers. Removals never bar an item."""
+        named, dataset = self.config.repeats, self.dataset
+        return named is True or (*map(dataset.kinds.index, named or ()), *dataset.removals) or False
 
     @cached_property
     def shown(self) -> Shown:

@@ -121,7 +121,16 @@ def event_kinds(config: Config, logs: list[Log]) -> tuple[str, ...]:
         raise config.error(message, "interactions", "event")
     kinds = tuple(sorted(found.to_pylist()))
     repeats = config.repeats if isinstance(config.repeats, tuple) else ()
-    for names, keys in ((repeats, ["repeats"]), (config.holdout.answers, ["holdout", "answers"])):
+    mentions: list[tuple[tuple[str, ...], Place]] = [
+        (repeats, ("repeats",)),
+        (config.removals, ("removals",)),
+        (config.holdout.answers, ("holdout", "answers")),
+        *(
+            (each.answers, ("objectives", at, "answers"))
+            for at, each in enumerate(config.objectives)
+        ),
+    ]
+    for names, keys in mentions:
         for name in names:
             if name not in kinds:
                 message = (
@@ -157,13 +166,14 @@ def join_logs(
         )
 
     baskets = numbered(log.ids["basket"].values for log in logs if "basket" in log.ids)
-    fit = [log.source.fit for log in logs]
+    fit, auxiliary = [log.source.fit for log in logs], [log.source.auxiliary for log in logs]
     events = Events(
         user=numbers_of("user", concat([learned, asked])),
         item=numbers_of("item", items),
         kind=numbers_of("kind", texts(kinds)).astype(np.int16) if kinds else None,
         basket=numbers_of("basket", baskets) if len(baskets) else None,
         fit=None if all(fit) else np.repeat(fit, sizes),
+        auxiliary=np.repeat(auxiliary, sizes) if any(auxiliary) else None,
         time=joined([log.values.pop("time", None) for log in logs], 0),
         weight=joined([log.values.pop("weight", None) for log in logs], 1),
         rating=joined([log.values.pop("rating", None) for log in logs], 0),
@@ -207,7 +217,7 @@ def _with_anonymous(events: Events, n_learned: int) -> tuple[np.ndarray, range]:
 
 def _canonical_order(events: Events, line: np.ndarray | None, threads: int = 1) -> np.ndarray:
     keys = [events.user, events.time, line, events.item, events.kind, events.rating]
-    keys += [events.weight, events.basket, events.fit, *events.numbers.values()]
+    keys += [events.weight, events.basket, events.fit, events.auxiliary, *events.numbers.values()]
     present = {str(at): key for at, key in enumerate(keys) if key is not None}
     # Grouping by user first lets the sort on all keys work within the processor's cache.
     order = np.argsort(events.user)

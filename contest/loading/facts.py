@@ -1,6 +1,7 @@
 """Gather what item or user tables state, and merge it into one row per item or user."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import PurePath
 
 import numpy as np
@@ -10,8 +11,10 @@ from scipy.sparse import csr_array
 
 from algos.data.dataset import Facts
 from contest.config.tables import FactTable
-from contest.loading.files import Place, Reader
-from contest.loading.ids import numbered
+from contest.errors import ContestError
+from contest.loading.files import Place, Reader, paths_of
+from contest.loading.ids import fixed_hash, numbered
+from contest.loading.vectors import read_vector_files, read_vectors
 from contest.progress import Progress
 from submissions.tables.arrow import concat, flatten, folded, glue, positions, take, texts
 from submissions.tables.header import plain_name
@@ -42,6 +45,8 @@ class Statements:
     text: dict[str, Tags] = field(default_factory=dict)
     values: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)  # by role and name
     links: dict[str, Column] = field(default_factory=dict)
+    vectors: dict[str, np.ndarray] = field(default_factory=dict)
+    prose: dict[str, Column] = field(default_factory=dict)  # the text columns, as they are written
     names: Column | None = None  # to show to people
     gaps_only: tuple[str, ...] = ()  # tags that it adds only to ids that have none yet
     diversity: dict[str, float] = field(default_factory=dict)  # see `Facts`
@@ -73,7 +78,10 @@ def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
     source = reader.resolved(source, place)
     columns = [source.id, *(name for group in source.tags for name in group), source.tag_weight]
     columns += [*source.text, *source.numbers, source.created, *source.links, source.true_count]
-    table = reader.read(source, place, [*columns, *source.public_ratings])
+    in_table = [name for name in source.vectors if name not in source.vector_files]
+    vector_columns = {name: reader.matching(source, place, [name]) for name in in_table}
+    columns += [*source.public_ratings, *chain.from_iterable(vector_columns.values())]
+    table = reader.read(source, place, columns)
     reader.check_ids(table, **{str(place[0]).removesuffix("s"): source.id})
     for name in source.links:
         reader.check_ids(table, item=name)
@@ -89,6 +97,12 @@ def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
             unweighted = np.isnan(weights) & ~cells.empty()
             table.refuse(source.tag_weight, unweighted, "is not a number. Fill it in.")
     said.text = {name: split_words(table[name]) for name in source.text}
+    said.prose = {name: table[name] for name in source.text}
+    for name, own in vector_columns.items():
+        said.vectors[name] = read_vectors(table, own, source.decimal)
+    for name in source.vector_files:
+        paths = paths_of(reader.config, [name], *place, "vectors")
+        said.vectors[name] = read_vector_files(paths, len(table), said.label)
     said.names = table[source.text[0]] if source.text else None
     said.links = {name: table[name] for name in source.links}
     for role in ("numbers", "public_ratings"):
@@ -179,13 +193,15 @@ class Merger:
         def by_name(role: str) -> dict[str, np.ndarray]:
             return {key[1]: v.astype(np.float32) for key, v in values.items() if key[0] == role}
 
-        tags = self._matrices("tags")
+        tags, text = self._matrices("tags"), self._matrices("text")
         return Facts(
             listed=listed,
-            tags=tags,
+            tags={name: matrix for name, (matrix, _) in tags.items()},
             totals={name: f"{name}_total" for name in tags},
             diversity={n: each for table, _ in self.tables for n, each in table.diversity.items()},
-            text=self._matrices("text"),
+            text={name: matrix for name, (matrix, _) in text.items()},
+            words={name: fixed_hash(words) for name, (_, words) in text.items()},
+            vectors=self._vectors(),
             numbers=by_name("numbers"),
             public_ratings=by_name("public_ratings"),
             links=links,
@@ -193,11 +209,37 @@ class Merger:
             true_count=by_name("true_count").get(""),
         )
 
+    def _vectors(self) -> dict[str, np.ndarray]:
+        merged: dict[str, np.ndarray] = {}
+        for table, who in self.tables:
+            for name, stated in table.vectors.items():
+                if not (known := ~np.isnan(stated).all(axis=1)).any():
+                    raise ContestError(f"{table.label}: `{name}` holds no vector. Check its name.")
+                if name not in merged:
+                    merged[name] = np.full((self.size, stated.shape[1]), np.nan, np.float32)
+                if (own := merged[name]).shape[1] != stated.shape[1]:
+                    raise ContestError(
+                        f"{table.label}: `{name}` has vectors of {stated.shape[1]} numbers, and an "
+                        f"earlier table of {own.shape[1]}. Give all one length, or rename one."
+                    )
+                self._fill(own, np.isnan(own).all(axis=1), who, stated, known)
+        return merged
+
     def names(self) -> pa.Array | None:
         """Return each id's first display name, empty where it has none."""
         named = [(table.names, who) for table, who in self.tables if table.names is not None]
-        if not named:
-            return None
+        return self._first_cells(named) if named else None
+
+    def prose(self) -> pa.Array | None:
+        """Return each id's text columns, one a line."""
+        columns: dict[str, list[tuple[Column, np.ndarray]]] = {}
+        for table, who in self.tables:
+            for name, column in table.prose.items():
+                columns.setdefault(plain_name(name), []).append((column, who))
+        cells = [self._first_cells(stated) for stated in columns.values()]
+        return pc.utf8_trim_whitespace(glue(cells, "\n")) if cells else None
+
+    def _first_cells(self, named: list[tuple[Column, np.ndarray]]) -> pa.Array:
         column = Column.stack([Column.blank(1), *(names for names, _ in named)])
         who = np.concatenate([[-1], *(who for _, who in named)])
         codes = np.zeros(self.size, np.int32)
@@ -212,7 +254,8 @@ class Merger:
         rows = rows[first_rows(who[rows])]
         merged[who[rows]] = stated[rows]
 
-    def _matrices(self, role: str) -> dict[str, csr_array]:
+    def _matrices(self, role: str) -> dict[str, tuple[csr_array, pa.Array]]:
+        """Return each column's matrix, and the tags or words that its numbers stand for."""
         spellings: dict[str, str] = {}
         parts: dict[str, list[tuple[Tags, np.ndarray, bool]]] = {}
         for table, who in self.tables:
@@ -221,9 +264,11 @@ class Merger:
                 name = spellings.setdefault(plain_name(name), name)
                 parts.setdefault(name, []).append((tags, who, gaps_only))
         matrices = {name: self._matrix(stated, role == "text") for name, stated in parts.items()}
-        return {name: matrix for name, matrix in matrices.items() if matrix.nnz}
+        return {name: own for name, own in matrices.items() if own[0].nnz}
 
-    def _matrix(self, parts: list[tuple[Tags, np.ndarray, bool]], is_text: bool) -> csr_array:
+    def _matrix(
+        self, parts: list[tuple[Tags, np.ndarray, bool]], is_text: bool
+    ) -> tuple[csr_array, pa.Array]:
         labels = [folded(tags.names.values) for tags, _, _ in parts]
         vocabulary = numbered(labels)
         merged = csr_array((self.size, len(vocabulary)), dtype=np.float32)
@@ -242,4 +287,4 @@ class Merger:
                 stated.data[:] = 1
             merged = merged.maximum(stated.astype(np.float32))
         merged.sort_indices()
-        return merged
+        return merged, vocabulary

@@ -68,6 +68,7 @@ def input_paths(config: Config) -> list[Path]:
     paths = []
     for place, source in config.tables():
         paths += paths_of(config, source.path, *place, "path")
+        paths += paths_of(config, getattr(source, "vector_files", ()), *place, "vectors")
         # A query may open further files by name, and a change in them must be noticed too.
         for literal in re.findall(r"""['"]([^'"\n]{1,200}\.\w+)['"]""", source.query or ""):
             paths += expand(config.folder, literal)

@@ -136,7 +136,7 @@ def _column_names(config: Config, form: str) -> dict[str, str]:
     own, targets = config.submission, config.targets
     tables = [*filter(None, [targets]), *config.interactions]
     user, item = (next(filter(None, names)) for names in zip(*map(pair_names, tables), strict=True))
-    row = (targets and targets.id) or ("id" if own.row_id else None)
+    row = (targets and targets.id) or ("id" if config.has_row_ids else None)
     if form == "ratings":
         ids = {"user": row} if row else {"user": user, "item": item}
         return ids | {"rating": config.interactions[0].rating or "rating"}

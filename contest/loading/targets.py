@@ -1,6 +1,6 @@
 """Read the rows that a submission must answer, in the order to write them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from contest.loading.files import Reader, pair_names
 from contest.loading.ids import require_overlap
 from contest.loading.layout import sample_of
 from submissions.formats.layout import fill_template
-from submissions.tables.arrow import positions, take
+from submissions.tables.arrow import concat, positions, take
 from submissions.tables.table import Column
 from submissions.tables.text import counted, shown
 from submissions.tables.times import parse_times
@@ -26,12 +26,24 @@ class TargetRows:
     row_ids: pa.Array
     items: Column | None = None
     times: np.ndarray | None = None
+    objectives: np.ndarray | None = None
 
     def select(self, rows: np.ndarray) -> TargetRows:
         """Return the rows at these positions."""
         items = None if self.items is None else self.items.select(rows)
         times = None if self.times is None else self.times[rows]
-        return TargetRows(self.users.select(rows), take(self.row_ids, rows), items, times)
+        objectives = None if self.objectives is None else self.objectives[rows]
+        return TargetRows(
+            self.users.select(rows), take(self.row_ids, rows), items, times, objectives
+        )
+
+    def for_objectives(self, templates: Sequence[str]) -> TargetRows:
+        """Return a row for each target and objective, target by target."""
+        target, objective = np.divmod(np.arange(len(self.users) * len(templates)), len(templates))
+        fields = dict.fromkeys(("user", "id"), self.row_ids)
+        ids = concat(fill_template(each, fields) for each in templates)
+        ids = take(ids, objective * len(self.users) + target)
+        return TargetRows(self.users.select(target), ids, objectives=objective.astype(np.int16))
 
 
 def read_targets(
@@ -46,7 +58,7 @@ def read_targets(
     if config.targets:
         rows = _from_table(reader)
         label = ", ".join(config.targets.path)
-    elif sample and not template:
+    elif sample and not config.has_row_ids:
         ids = sample.ids()
         # The sample's spelling is the organiser's, so it is never mended.
         if reader.spellings:
@@ -61,6 +73,8 @@ def read_targets(
         raise ContestError(f"{label}: there is no user to answer for. Check the file.")
     if not may_be_new(rows.users):
         require_overlap(label, "user", rows.users, named)
+    if config.objectives:
+        rows = rows.for_objectives([each.row_id for each in config.objectives])
     if sample is None or (config.is_rating and "item" in sample.layout.roles):
         return rows
     wanted = sample.ids()

@@ -1,9 +1,11 @@
-"""Read vectors from a table: a list in each cell, or some columns of numbers."""
+"""Read vectors: a list in each cell of a table, some columns of numbers, or a .npy file."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
+from contest.errors import ContestError
 from submissions.tables.arrow import flatten, list_lengths
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import Table
@@ -24,3 +26,38 @@ def read_vectors(table: Table, names: Sequence[str], decimal: str | None) -> np.
     vectors = np.full((len(table), width), np.nan, np.float32)
     vectors[lengths > 0] = values[(lengths > 0)[flatten(lists)[0]]].reshape(-1, width)
     return vectors
+
+
+def read_vector_files(paths: Sequence[Path], n_rows: int, table: str) -> np.ndarray:
+    """Return float32 rows x dimensions from files that hold a vector for each row of a table."""
+    parts = [_matrix(path) for path in paths]
+    for path, part in zip(paths, parts, strict=True):
+        if part.shape[1] != parts[0].shape[1]:
+            raise ContestError(
+                f"{path}: has vectors of {part.shape[1]} numbers, and {paths[0].name} of "
+                f"{parts[0].shape[1]}. Give all one length."
+            )
+    if (found := sum(map(len, parts))) != n_rows:
+        raise ContestError(
+            f"{paths[0]}: holds {found:,} vectors, but {table} has {n_rows:,} rows. Give one for "
+            "each row, in the table's order."
+        )
+    with np.errstate(over="ignore"):
+        vectors = np.concatenate(parts, dtype=np.float32)
+    if (endless := np.isinf(vectors).any(axis=1)).any():
+        raise ContestError(
+            f"{paths[0]}: vector {endless.argmax() + 1:,} holds an infinite number. Mend it, or "
+            "fill it with NaN if it is unknown."
+        )
+    return vectors
+
+
+def _matrix(path: Path) -> np.ndarray:
+    remedy = "Save one matrix of numbers with `numpy.save`, all its rows of one length."
+    try:
+        matrix = np.lib.format.open_memmap(path, "r")
+    except ValueError as error:
+        raise ContestError(f"{path}: cannot be read as vectors ({error}). {remedy}") from None
+    if matrix.ndim != 2 or not matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        raise ContestError(f"{path}: holds {matrix.dtype} in the shape {matrix.shape}. {remedy}")
+    return matrix

@@ -77,12 +77,13 @@ class CachingExecutor:
 
     def fold_key(self, fold: Fold) -> str:
         """Return a hash of all that a fit reads, but for its own settings."""
-        rows = None if fold.visible is None else array_digest({"": np.packbits(fold.visible)})
-        return digest(self.data_key, rows, fold.most_rows, fold.now, fold.seed)
+        masks = map(_mask_digest, (fold.visible, fold.incomplete))
+        return digest(self.data_key, *masks, fold.most_rows, fold.now, fold.seed)
 
     def _fit_keys(self, fold: Fold, sources: Sources) -> dict[str, str]:
         key = self.fold_key(fold)
-        keys = {CATALOGUE: digest(key, fold.active_days, fold.drifts, fold.possible is None)}
+        rules = (fold.active_days, fold.drifts, fold.possible is None, _mask_digest(fold.listed))
+        keys = {CATALOGUE: digest(key, *rules)}
         for name in sources:
             reads = [each.reads for each in with_dependencies(sources, [name]).values()]
             keys[name] = digest(key, name, reads)
@@ -171,6 +172,10 @@ class CachingExecutor:
 
         total = 1 + len(retrieval.sources) + len(cuts)
         yield from (step[0] for step in self.track(steps(), label, total) if step)
+
+
+def _mask_digest(mask: np.ndarray | None) -> str | None:
+    return None if mask is None else array_digest({"": np.packbits(mask)})
 
 
 def _on_cluster[Result](

@@ -46,6 +46,7 @@ class Data:
         self.shape = (len(user_numbers), dataset.n_items)
         self._events, self._kinds, self._tables = events, dataset.kinds, tables
         self._tags = dataset.items.text | dataset.items.tags
+        self._vectors = dataset.items.vectors
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -71,6 +72,11 @@ class Data:
     def item_tags(self) -> dict[str, csr_array]:
         """Items x tags, or words, for each column of `tags` or `text`."""
         return deepcopy(self._tags)
+
+    @cached_property
+    def item_vectors(self) -> dict[str, np.ndarray]:
+        """Items x dimensions for each of `vectors`, and as `text` for `[embeddings]`."""
+        return deepcopy(self._vectors)
 
 
 def frame(columns: Mapping[str, Any] | pa.Table) -> pd.DataFrame:

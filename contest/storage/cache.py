@@ -60,6 +60,20 @@ def _read(path: Path) -> Arrays:
     return unflatten(flat)
 
 
+def read_arrays(path: Path) -> Arrays | None:
+    """Return a file's arrays, or None if it is missing or damaged."""
+    try:
+        return _read(path)
+    except Exception:  # A damaged byte can send `zipfile` to any decompressor and its errors.
+        return None
+
+
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    """Write arrays that can be computed again, whole or not at all."""
+    with replacing(path, durable=False) as temporary:
+        _write(temporary, arrays)
+
+
 @dataclass(frozen=True)
 class Cache:
     """A folder with one entry per slot: a new key for a slot replaces the old entry."""
@@ -68,18 +82,14 @@ class Cache:
 
     def load(self, slot: str, key: str) -> Arrays | None:
         """Return the entry, or None if it is missing, stale or damaged."""
-        try:
-            return _read(self._path(slot, key))
-        except Exception:  # A damaged byte can send `zipfile` to any decompressor and its errors.
-            return None
+        return read_arrays(self._path(slot, key))
 
     def store(self, slot: str, key: str, arrays: Arrays) -> None:
         """Keep `arrays` as the slot's only entry."""
         path = self._path(slot, key)
         for stale in path.parent.glob("[0-9a-f]" * len(path.stem) + ".*"):
             stale.unlink()
-        with replacing(path, durable=False) as temporary:
-            _write(temporary, arrays)
+        write_arrays(path, arrays)
 
     def fetch(self, slot: str, key: str, build: Callable[[], Arrays]) -> Arrays:
         """Return the entry, building and storing it first if need be."""

@@ -8,12 +8,13 @@ from os import fsdecode, fsencode, fsync, getpid, urandom, walk
 from os.path import relpath
 from pathlib import Path
 from shutil import rmtree
+from urllib.parse import quote
 
 lazy from filelock import FileLock, Timeout
 
 from contest.errors import ContestError
 
-_CONFIG_FILES = ("blend.json", "quick.json", "trials.json")
+_CONFIG_FILES = ("blend.json", "quick.json", "trials.json", "objectives")
 _ANY_PARTIAL = ".partial-[0-9]*-*"
 
 
@@ -23,6 +24,7 @@ class Workspace:
 
     out: Path
     slot: str = ""  # names the config in use, unless that is the folder's first
+    objective: str = ""  # names the objective in use, where the config has several
 
     @property
     def state(self) -> Path:
@@ -32,7 +34,12 @@ class Workspace:
     @property
     def config_state(self) -> Path:
         """The folder of one config's blends and trials."""
-        return self.state / "configs" / self.slot if self.slot else self.state
+        folder = self.state / "configs" / self.slot if self.slot else self.state
+        return (
+            folder / "objectives" / quote(self.objective, "+").replace(".", "%2E")
+            if self.objective
+            else folder
+        )
 
     def for_config(self, config: Path, metric: str) -> Workspace:
         """Return the workspace as one config sees it. Needs the lock.

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-NAMES = ("hits", "recall", "precision", "map", "ndcg", "mrr", "hitrate")
+NAMES = ("hits", "recall", "precision", "map", "ndcg", "mrr", "hitrate", "rprecision", "clicks")
 RATING_METRICS = ("rmse", "mae")
 SCORE_METRICS = ("auc", "logloss")  # of a score for every shown row
 WHOLE_LIST_METRICS = ("mrr", "map", "ndcg")  # may go without a cut-off
 MAX_K = 2_000
+_PAGE = 10  # the items that one click shows
 MAX_EXPONENTIAL_GRADE = 100
 CONVENTIONS = {
     "denominator": ("capped", "all"),
@@ -21,7 +22,7 @@ CONVENTIONS = {
 _USED_BY = {
     "denominator": ("map", "recall"),
     "gain": ("ndcg",),
-    "average": (*NAMES[1:], "auc"),
+    "average": (*NAMES[1:-1], "auc"),
     "empty_users": (*NAMES, "auc"),
     "shortest_list": (*NAMES, *SCORE_METRICS),
 }
@@ -34,6 +35,8 @@ _MEANINGS = {
     "ndcg": "{gain}/log2(rank + 1) for each hit, against an ideal list of min({k}, answers)",
     "mrr": "1/rank of the first hit among the first {k}",
     "hitrate": "1 for any hit among the first {k}",
+    "rprecision": "Hits among the first min({k}, answers), divided by all answers",
+    "clicks": "Pages of 10 turned before the first hit; with none, 1 + the pages of {k} items",
     "auc": "The chance that a chosen row scores above one that is not, a tie counting half",
     "logloss": "The mean of -log(the chance given to what happened) over all shown rows.",
     "rmse": "The root of the mean squared error over the key's rows.",
@@ -74,6 +77,7 @@ class Metric:
         """Read text such as `map@12`; None takes a convention's default. Raises ValueError."""
         if (plain := text.strip().lower()) in RATING_METRICS:
             return cls(plain)
+        plain = re.sub("^r[-_ ]precision", "rprecision", plain)
         match = re.fullmatch(r"([a-z]+)(?:\s*@\s*([0-9]{1,9}))?", plain)
         if not match or match[1] not in (NAMES if match[2] else SCORE_METRICS + WHOLE_LIST_METRICS):
             known = ", ".join(f"{name}@k" for name in NAMES)
@@ -104,7 +108,7 @@ class Metric:
     @property
     def sign(self) -> int:
         """1 if higher is better, and -1 for an error."""
-        return -1 if self.is_rating or self.name == "logloss" else 1
+        return -1 if self.is_rating or self.name in ("logloss", "clicks") else 1
 
     @property
     def is_share(self) -> bool:
@@ -151,7 +155,7 @@ class Metric:
 
     def convention(self, graded: bool = False) -> str:
         """Return a sentence that says exactly what is computed."""
-        if self.sign < 0:
+        if self.sign < 0 and not self.k:
             return _MEANINGS[self.name]
         gain = "1" if not graded else "grade" if self.gain == "linear" else "(2^grade - 1)"
         answers = (
@@ -191,7 +195,15 @@ class Metric:
         self, user: np.ndarray, place: np.ndarray, n_answers: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Like `per_user`, from each hit's user and place, sorted by both."""
+        if self.name == "rprecision":
+            user, place = user[place < n_answers[user]], place[place < n_answers[user]]
         gain = np.bincount(user, self._gains(user, place), len(n_answers)).astype(float, copy=False)
+        if self.name == "clicks":
+            gain += (
+                (-(-self.k // _PAGE) + 1)
+                * (n_answers > 0)
+                * (np.bincount(user, minlength=len(gain)) == 0)
+            )
         return self.fraction(gain, self._divisor(n_answers), n_answers)
 
     def per_user_graded(
@@ -233,13 +245,15 @@ class Metric:
         return float(numerator.sum() / weight) if weight else 0.0
 
     def _gains(self, user: np.ndarray, place: np.ndarray) -> np.ndarray | None:
-        if self.name in ("hits", "recall", "precision"):
+        if self.name in ("hits", "recall", "precision", "rprecision"):
             return None
         if self.name == "ndcg":
             return _discounts(place)
         so_far = np.arange(1, len(user) + 1) - np.searchsorted(user, user)
         if self.name == "map":
             return so_far / (place + 1)
+        if self.name == "clicks":
+            return (so_far == 1) * (place // _PAGE)
         return (so_far == 1) / (place + 1 if self.name == "mrr" else 1.0)
 
     def _divisor(self, n_answers: np.ndarray) -> np.ndarray | int | None:
@@ -248,6 +262,8 @@ class Metric:
             return np.append(0, np.cumsum(_discounts(np.arange(capped.max(initial=0)))))[capped]
         if self.name in ("recall", "map"):
             return capped if self.denominator == "capped" else n_answers
+        if self.name == "rprecision":
+            return n_answers
         return self.k if self.name == "precision" else None
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from submissions.errors import FileError
 from submissions.evaluation.metrics import MAX_EXPONENTIAL_GRADE, Grades, Metric
 from submissions.formats.reading import Key, Lists
-from submissions.tables.arrow import folded, is_empty, matches, positions
+from submissions.tables.arrow import folded, is_empty, matches, positions, texts
 from submissions.tables.spelling import two_spellings
 from submissions.tables.table import Column, among, distinct, first_rows, pair_codes
 from submissions.tables.text import counted, shown
@@ -26,6 +26,7 @@ class Score:
     missing_users: int  # who count, but have no row in the submission
     other_users: int  # who have a row, but are not in the key
     by_usage: dict[str, float]
+    by_objective: dict[str, float]
     numerator: np.ndarray
     denominator: np.ndarray
     answered: np.ndarray  # whether the submission has a row for each
@@ -102,8 +103,16 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
         numerator, denominator = per_user(metric, user[hit], place[hit], n_answers)
 
     counts, parts = usage_parts(key.usage, (n_answers > 0) | (metric.empty_users != "skip"))
-    by_usage = {name: metric.total(numerator[at], denominator[at]) for name, at in parts.items()}
-    notes = key.notes + submission.notes
+    by_usage = {
+        name: metric.total(_weighted(numerator, denominator * at, key), denominator * at)
+        for name, at in parts.items()
+    }
+    notes, denominator = key.notes + submission.notes, denominator * counts
+    by_objective = {
+        name: metric.total(numerator[at & counts], denominator[at])
+        for name, at in _objectives(key).items()
+    }
+    numerator = _weighted(numerator, denominator, key)
     for noun, own, true in (
         ("user", submission.users, truth.users),
         ("item", submission.items.values, truth.items.values),
@@ -123,17 +132,35 @@ def score_lists(submission: Lists, key: Key, metric: Metric) -> Score:
         notes.append("No submitted item is anywhere in the key.")
     answered = positions(truth.users, submission.users) >= 0
     return Score(
-        score=metric.total(numerator * counts, denominator * counts),
+        score=metric.total(numerator, denominator),
         users=int(counts.sum()),
         missing_users=int((counts & ~answered).sum()),
         other_users=int((known < 0).sum()),
         by_usage=by_usage,
-        numerator=numerator * counts,
-        denominator=denominator * counts,
+        by_objective=by_objective,
+        numerator=numerator,
+        denominator=denominator,
         answered=answered,
         convention=metric.convention(is_graded(key, metric)),
         notes=notes,
     )
+
+
+def _objectives(key: Key) -> dict[str, np.ndarray]:
+    """Mark the rows of each objective."""
+    if key.objectives is None:
+        return {}
+    number = key.objectives.find(texts(key.weights))
+    return {name: number == at for at, name in enumerate(key.weights)}
+
+
+def _weighted(numerator: np.ndarray, denominator: np.ndarray, key: Key) -> np.ndarray:
+    """Scale the rows that count, so that their total is the weighted mean of the objectives'."""
+    numerator = numerator * (denominator > 0)
+    for name, rows in _objectives(key).items():
+        if own := denominator[rows].sum():
+            numerator[rows] *= key.weights[name] * denominator.sum() / own
+    return numerator
 
 
 def _refuse_other_case(submitted: pa.Array, answers: pa.Array) -> None:

@@ -51,4 +51,10 @@ def read_nested_key(shape: Shape, events: tuple[str, ...]) -> Key:
         again=(owner[:0], lines[:0]),
     )
     kinds = Column.of(texts(kind for _, kind, _ in rows.values()))
-    return Key(lists=lists, usage=None if events else kinds)
+    if events:
+        return Key(lists=lists)
+    note = (
+        f"{shape.path.name}: the total counts the rows of all event types together. For a "
+        "weighted mean of the types, as OTTO's score is, give a config with [[objectives]]."
+    )
+    return Key(lists=lists, usage=kinds, notes=[note])

@@ -1,5 +1,6 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from submissions.errors import FileError
 from submissions.formats.lists import skipped_note, split_items
 from submissions.formats.roles import are_places
 from submissions.formats.shape import Shape, as_lists
-from submissions.tables.arrow import as_numpy, folded, matches, positions, texts
+from submissions.tables.arrow import as_numpy, concat, folded, matches, positions, texts
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import (
     LIST_SEPARATOR,
@@ -58,7 +59,27 @@ class Key:
 
     lists: Lists
     usage: Column | None = None
+    objectives: Column | None = None  # names the objective of each user, which is then a row
+    weights: dict[str, float] = field(default_factory=dict)  # by objective
     notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def stack(cls, keys: Sequence[Key]) -> Key:
+        """Join keys that share no user."""
+        parts = [each.lists for each in keys]
+        offsets = np.cumsum([0, *(len(each.users) for each in parts)])
+        grades = [np.ones(len(p.user)) if p.grades is None else p.grades for p in parts]
+        lists = Lists(
+            users=concat(each.users for each in parts),
+            user_lines=np.concatenate([each.user_lines for each in parts]),
+            user=np.concatenate([p.user + at for p, at in zip(parts, offsets, strict=False)]),
+            items=Column.stack([each.items for each in parts]),
+            lines=np.concatenate([each.lines for each in parts]),
+            grades=np.concatenate(grades) if any(p.grades is not None for p in parts) else None,
+            again=parts[0].again,
+        )
+        usages = [each.usage for each in keys if each.usage is not None]
+        return cls(lists=lists, usage=Column.stack(usages) if usages else None)
 
 
 def read_submission(shape: Shape) -> Lists:

@@ -105,8 +105,8 @@ def test_lent_lists_suit_their_users_as_the_organisers_do(personal):
 def test_answers_are_new_as_often_as_the_lists_items_are():
     random, dataset = np.random.default_rng(1), two_markets()
     dataset = with_lists(dataset, [random.choice(400, 20, False) for _ in range(2000)], 400)
-    shares = []
-    for holdout in draw(dataset, kind="random", items=1, new_answers=True):
+    dataset, shares = replace(dataset, rules=replace(dataset.rules, asks_for_new=True)), []
+    for holdout in draw(dataset, kind="random", items=1):
         is_new = TrainingSet.of(dataset, holdout.visible).seen.sum(axis=0) == 0
         shares.append(
             [is_new[each.indices].mean() for each in (holdout.answers, holdout.queries.given)]

@@ -40,7 +40,8 @@ def source(request):
 
 
 def test_it_runs_on_data_with_every_column_and_finds_something(source):
-    assert SOURCES[source.name].missing(DATASET, True) is None
+    few = replace(DATASET, n_catalogue=100)
+    assert None in {SOURCES[source.name].missing(each, True) for each in (DATASET, few)}
     assert source.scorers(EVERYONE)[source.name].top(K).lengths.mean() > 1
 
 

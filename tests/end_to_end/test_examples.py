@@ -9,12 +9,9 @@ import json
 import random
 import re
 import shutil
-import subprocess
 from collections import Counter
 from datetime import date, timedelta
 from pathlib import Path
-
-import pytest
 
 from tests import ROOT
 
@@ -105,7 +102,6 @@ def test_hm(folder):
     assert "H&M" in found and 'metric = "map@12"' in found and "days = 7\n" in found
 
 
-@pytest.mark.skipif(not shutil.which("awk"), reason="the joining command needs awk")
 def test_otto(folder):
     kinds = ["clicks"] * 4 + ["carts", "clicks", "carts", "orders"]
     sessions = histories(360, 300, 8)
@@ -120,11 +116,7 @@ def test_otto(folder):
 
     tests = range(300, 360)
     folder.fill(train_jsonl="".join(lines(range(300), 8)), test_jsonl="".join(lines(tests, 3)))
-    for config in ("contest.toml", "carts.toml", "orders.toml"):
-        blend(folder, "otto", config)
-    join = re.search("awk .*", (ROOT / "docs" / "formats.md").read_text(encoding="utf-8"))[0]
-    subprocess.run(join, shell=True, cwd=folder.workspace.out, check=True)
-    header, *rows = (folder.workspace.out / "submission.csv").read_text().splitlines()
+    header, *rows = blend(folder, "otto").read_text().splitlines()
     assert header == "session_type,labels" and len(rows) == 3 * len(tests)
     assert all(re.fullmatch(r"\d+_(clicks|carts|orders),\d+( \d+){19}", row) for row in rows)
     labels = dict(row.split(",") for row in rows)
@@ -249,6 +241,8 @@ def test_santander(folder):
 
     def flags(month, n):
         owned = [item for item, start in zip(held[n], since[n], strict=False) if start <= month]
+        if n < 30 and month in (2, 7):  # given up, taken again, and given up once more
+            owned.remove(held[n][0])
         return [" 1" if item in owned else draw.choice(["0", " 0", "NA"]) for item in range(24)]
 
     rows = [customer(month, n) + flags(month, n) for month in range(8) for n in range(300)]
@@ -263,3 +257,5 @@ def test_santander(folder):
     lists = {n: list(map(products.index, names)) for n, names in added.items()}
     seen, answers = ({n: held[n][part] for n in lists} for part in (slice(3), slice(3, 4)))
     assert_beats_popularity(lists, seen, answers, [p for own in seen.values() for p in own], 3)
+    assert all(held[n][0] in lists[n] for n in range(30))
+    assert not any(set(lists[n]) & set(held[n][n < 30 : 3]) for n in lists)

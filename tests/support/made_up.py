@@ -54,7 +54,10 @@ def with_everything(seed=0, n_users=150, n_items=400):
         kind=random.integers(2, size=size).astype(np.int16),
         basket=(user * 100 + day).astype(np.int32),
         numbers={"price": floats(size, 1, 9)},
+        auxiliary=user % 7 == 6,
     )
+    content = np.random.default_rng([seed, 1]).standard_normal((n_items + n_users, 8), np.float32)
+    words = {"title": np.arange(30, dtype=np.uint64)}
     items = Facts(
         listed=np.ones(n_items, bool),
         tags={
@@ -62,6 +65,8 @@ def with_everything(seed=0, n_users=150, n_items=400):
             "language": csr_array(amounts.astype(np.float32)),
         },
         text={"title": csr_array((random.random((n_items, 30)) < 0.1).astype(np.float32))},
+        words=words,
+        vectors={"image": content[:n_items]},
         numbers={"language_total": floats(n_items, 100, 200)},
         totals={"language": "language_total"},
         public_ratings={"critics": floats(n_items, 1, 10)},
@@ -71,6 +76,9 @@ def with_everything(seed=0, n_users=150, n_items=400):
     )
     users = Facts(
         tags={"country": one_tag_each(np.arange(n_users) % 3)},
+        text={"title": one_tag_each(np.arange(n_users) % 30)},
+        words=words,
+        vectors={"face": content[n_items:]},
         numbers={"age": floats(n_users, 18, 80)},
     )
     return Dataset(

@@ -19,6 +19,9 @@ _TITLES = {
     "next": "what comes next",
     "again": "the user's own past",
     "liking": "predicted rating",
+    "content": "similar content",
+    "profile": "the user's own columns",
+    "market": "the targets' own market",
     "popular": "popularity",
     "segment": "popularity by {}",
     "tags": "all tag columns together",
@@ -36,6 +39,10 @@ _KINDS_OF_SOURCES = {
     **dict.fromkeys(("als", "graph_filter"), "taste"),
     **dict.fromkeys(("predicted_rating", "seed_associate_fit"), "liking"),
     **dict.fromkeys(("again", "repeat"), "again"),
+    **dict.fromkeys(("vector_knn", "content_map"), "content"),
+    **dict.fromkeys(("own_text", "classifier", "segment_tags"), "profile"),
+    "basket_knn": "users",
+    "own_market": "market",
     "linked": "links",
     "look_alike": "copies",
     "next_item": "next",
@@ -72,12 +79,20 @@ def topic_of(feature: Feature, columns: Sequence[str]) -> Topic:
         return Topic("fact", feature.column)
     if feature.column in columns and feature.subject != "audience":
         return Topic("tag", feature.column)
+    if source in ("vector_knn", "content_map") and feature.kind == "item":
+        return Topic("content")
     if feature.kind in ("item", "filter"):
         return _ITEM_FEATURES.get(feature.subject, Topic("usage"))
     if source == "same_tag" and (variant in columns or len(columns) == 1):
         return Topic("tag", variant if variant in columns else columns[0])
     if source == "popular" and variant.startswith("by_"):
         return Topic("segment", variant.removeprefix("by_"))
+    if (source, variant) == ("basket_knn", "own"):
+        return Topic("again")
+    if source == "basket_knn" and variant.endswith("_chart"):
+        return Topic("popular")
+    if (source, variant) == ("content_map", "of_user"):
+        return Topic("profile")
     return Topic(_KINDS_OF_SOURCES[source or feature.kind])
 
 

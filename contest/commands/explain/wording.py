@@ -35,6 +35,9 @@ _IF_SCORED = {
     "copies": "goes with look-alikes of the history's items",
     "next": "others took it around such a history",
     "liking": "this user is predicted to like it",
+    "content": "its content suits this user",
+    "profile": "suits what is known about this user",
+    "market": "favoured in the targets' own market",
     "segment": "popular among users with the same {}",
     "own": "scored highly by {}",
 }
@@ -42,6 +45,7 @@ _IF_SCORED = {
 _THROUGH_AN_ITEM = {
     "together": ("goes with {} in other histories", ("item_knn", "rp3beta", "slim", "ease")),
     "copies": ("looks like {} in its mix of tags", ("look_alike",)),
+    "content": ("its content is like that of {}", ("vector_knn",)),
     "next": ("others took it with or after {}", ("next_item",)),
 }
 _RELATIONS = {

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.survey import Survey, share_found
+from contest.commands.init.vectors import vector_columns
 from submissions.errors import FileError
 from submissions.formats.lists import split_items
 from submissions.formats.roles import find_role
@@ -132,9 +134,12 @@ def describe_facts(
     section: DraftSection,
     are_items: bool,
     without: Sequence[str] = (),
+    vector_files: Sequence[str] = (),
 ) -> bool:
     """Give each column of an item or user table a role. Return whether any has one."""
     roles: dict[str, list[str]] = {}
+    vectors = {} if without else vector_columns(file)
+    without = [*without, *chain.from_iterable(vectors.values())]
     numbers = measures(file, [id_column])
     for name in file.names:
         if name not in (id_column, *without) and (
@@ -156,7 +161,8 @@ def describe_facts(
     section.guess("links", roles.get("links"), "by name; it should hold another item's id")
     section.guess("created", roles.get("created", [""])[0], "holds dates")
     section.guess("true_count", roles.get("true_count", [""])[0], "each item's full count")
-    return bool(roles)
+    section.guess("vectors", [*vectors, *vector_files], "as many numbers for every row")
+    return bool(roles or vectors or vector_files)
 
 
 def _fact_role(file: Survey, name: str, is_measure: bool, are_items: bool) -> str | None:

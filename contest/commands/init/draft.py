@@ -8,7 +8,7 @@ from typing import Any
 from contest.escapes import printable
 
 _ORDER = ["", "requests", "interactions", "targets", "items", "users", "candidates", "holdout"]
-_ORDER += ["submission"]
+_ORDER += ["objectives", "submission"]
 
 
 @dataclass

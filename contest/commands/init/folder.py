@@ -4,11 +4,12 @@ from itertools import product
 
 import numpy as np
 
-from contest.commands.init import columns, queries, submission, task
+from contest.commands.init import columns, queries, shapes, submission, task
 from contest.commands.init.draft import DraftSection
 from contest.commands.init.files import Files
 from contest.commands.init.listing import PROSE, within
 from contest.commands.init.survey import Survey, is_called, overlap, share_found, word_in
+from contest.commands.init.vectors import vector_files
 from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
 from contest.errors import ContestError
 from submissions.errors import FileError
@@ -34,6 +35,8 @@ class Folder:
         self.free = [file for file in self.free if file.path != self.log.path]
         self.users, self.items = (self.log.table[name] for name in self.pair)
         self.roles: dict[str, str] = {}
+        self.asked: Survey | None = None  # the targets' file
+        self.described: list[Column] = []  # the ids of each item table
         if self.log.format == "table":
             self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
 
@@ -53,6 +56,10 @@ class Folder:
         if following or (kind == "sessions" and "time" not in roles):
             for section in draft.all("interactions"):
                 section.guess("ordered", True, "sessions are usually listed oldest first")
+        elif kind == "users" and self.asked:
+            name, home = self.log.path.name, self.asked.path.parent
+            used = shapes.set_markets_apart(self.files, main, name, home)
+            self.free = [file for file in self.free if file.path not in used]
         if kind == "pairs":
             draft.only("").guess("metric", "rmse", "the targets are pairs with no rating")
             draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
@@ -70,13 +77,28 @@ class Folder:
         self._submission(kind, targets)
         if self.log.unpivoted:
             self._traits_beside_items()
-        for file in sorted(self.free, key=lambda file: file.format != "github-repos"):
-            if why := "it may hold the answers" if file in self.tests else self._facts(file):
-                draft.unused.append(f"{file.name}: {why}.")
+        unused = {
+            file: "it may hold the answers" if file in self.tests else self._facts(file)
+            for file in sorted(self.free, key=lambda file: file.format != "github-repos")
+        }
+        if kind != "pairs":
+            if new := self._new_items([file for file in unused if unused[file]]):
+                del unused[new]
+            shapes.suggest_embeddings(draft)
+        draft.unused += [f"{file.name}: {why}." for file, why in unused.items() if why]
         unread = UNREAD_BY_RATING_MODELS if kind == "pairs" else UNREAD_BY_SOURCES
         for name, keys in unread.items():
             for section, key in product(draft.all(name), keys):
                 section.settings.pop(key, None)
+
+    def _new_items(self, files: list[Survey]) -> Survey | None:
+        """Take a list of items that have no interaction as the candidates, and return it."""
+        for file in files if self.log.whole and not self.draft.all("candidates") else ():
+            if file.names and shapes.lists_new_items(file, self.items, self.described):
+                self._candidates(file, file.names[0], None)
+                shapes.hold_out_new_items(self.draft)
+                return file
+        return None
 
     def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
         """Prefer a file whose users the test asks about, then by name and size."""
@@ -147,6 +169,7 @@ class Folder:
         for file in self.tests:
             if found := self._take_targets(file):
                 self.free.remove(file)
+                self.asked = file
                 return found
         sample, rating = self.sample, self.roles.get("rating")
         if sample and rating and set(self.pair) <= set(sample.names) and len(sample.names) == 3:
@@ -220,7 +243,9 @@ class Folder:
                 "encoding", None if self.files.encoding == "utf-8" else self.files.encoding
             )
             if not any("id" in table.settings for table in draft.all("targets")):
-                submission.guess_row_id(draft, sample, None if kind == "pairs" else targets)
+                event = self.roles.get("event")
+                kinds = self.log.table[event].values.to_pylist() if event else []
+                submission.guess_row_id(draft, sample, None if kind == "pairs" else targets, kinds)
         elif kind == "pairs":
             name = "predictions.csv"
         else:
@@ -273,8 +298,10 @@ class Folder:
             DraftSection("items" if item else "users"), file, "shares their ids"
         )
         section.guess("id", name, "its values are in the interactions")
-        if not columns.describe_facts(file, name, section, bool(item)):
+        beside = vector_files(self.files, file, bool(item))
+        if not columns.describe_facts(file, name, section, bool(item), vector_files=beside):
             return "no column tells its rows apart"
+        self.described += [file.table[name]] * bool(item)
         self.draft.sections.append(section)
         return None
 

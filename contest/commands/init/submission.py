@@ -3,6 +3,7 @@
 import re
 
 from contest.commands.init.draft import Draft
+from contest.commands.init.shapes import guess_objectives
 from contest.commands.init.survey import Survey, overlap
 from submissions.formats.layout import Layout
 from submissions.formats.roles import are_places, find_role
@@ -41,18 +42,23 @@ def row_id_of_users(sample: Survey, users: Column) -> str | None:
     return None
 
 
-def guess_row_id(draft: Draft, sample: Survey, users: Column | None) -> None:
-    """Say how the sample's ids are made: from these users, or from pairs if there are none."""
+def guess_row_id(draft: Draft, sample: Survey, users: Column | None, kinds: list[str]) -> None:
+    """Say how the sample's ids are made: from these users, or from pairs if there are none.
+
+    `kinds` are the event types of the interactions.
+    """
     section = draft.only("submission")
     if users is None:
         if len(sample.names) == 2:
             mark = re.search(r"[\W_]", sample.table[sample.names[0]][0])
             section.guess("row_id", f"{{user}}{mark[0] if mark else '_'}{{item}}", "its ids")
     elif template := row_id_of_users(sample, users):
+        if guess_objectives(draft, template, sample.table[user_column(sample)], kinds):
+            return
         section.guess("row_id", template, "as in the sample's first row")
         draft.unknown.append(
             "Whether the sample has several rows for a user, such as one for each event type. "
-            "Each kind takes a run with its own `row_id` and [holdout] `answers`."
+            "If so, give each kind its [[objectives]]."
         )
 
 

@@ -91,7 +91,8 @@ def metric_from_notes(draft: Draft, notes: dict[str, str]) -> bool:
     for file, prose in notes.items():
         for spelt_out, name in _SPELT_OUT.items():
             prose = re.sub(spelt_out, name, prose)
-        found = re.search(rf"\b({'|'.join(NAMES)})\)? ?(?:@|at) ?([1-9]\d{{0,2}})\b", prose)
+        names = "|".join(name for name in NAMES if name != "clicks")
+        found = re.search(rf"\b({names})\)? ?(?:@|at) ?([1-9]\d{{0,2}})\b", prose)
         if found:
             draft.only("").guess("metric", f"{found[1]}@{found[2]}", f"{file} mentions it")
             return True
@@ -147,7 +148,9 @@ def guess_holdout(
     elif isinstance(times, np.ndarray) and (not log.whole or _has_busy_weeks(times[real], user)):
         holdout.guess("kind", "window", "the answers come after the last day")
         holdout.guess("days", *_test_period(notes))
-    elif time and "basket" in roles:
+    elif "basket" in roles and (time or draft.only("").settings["repeats"][0]):
+        for section in () if time else draft.all("interactions"):
+            section.guess("ordered", True, "baskets are usually listed oldest first")
         holdout.guess("kind", "last", "each user's next basket is the answer")
         holdout.guess("baskets", 1, "or `items = 1`, if only one item was hidden")
     elif time:

@@ -15,6 +15,12 @@ _SLOT = "features/origin"
 
 def current_retrieval(job: RankingJob) -> tuple[Retrieval, Blend | None]:
     """Return how the stored blend makes candidates, or else how a new one would."""
+    if job.contest.config.objectives:
+        raise job.contest.config.error(
+            "a ranker of your own takes one objective at a time. Give it a config with `answers` "
+            "in [holdout] and `row_id` in [submission], instead of [[objectives]].",
+            "objectives",
+        )
     blend = job.load()
     return blend.retrieval if blend else job.learner(None).fit_sources(), blend
 

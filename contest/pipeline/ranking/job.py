@@ -1,13 +1,15 @@
 """The commands of a top-N contest, as a library."""
 
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from algos.data.arrays import Arrays
+from algos.data.arrays import Arrays, digest
 from blending.blend import Blend
 from blending.rankers.group_ranker import editable
 from blending.train import Learner
@@ -17,7 +19,7 @@ from contest.loading.ids import scramble
 from contest.pipeline.job import Job
 from contest.pipeline.previous_run import Outcomes, id_hashes
 from contest.pipeline.ranking.leaks import refuse_leaky_sources
-from contest.pipeline.ranking.listing import target_lists
+from contest.pipeline.ranking.listing import query_lists
 from contest.pipeline.ranking.running import run_all, run_one
 from contest.pipeline.ranking.setup import set_up
 from contest.pipeline.ranking.stored import from_stored_form, stored_form
@@ -40,8 +42,24 @@ class RankingJob(Job[Blend]):
         self.experiment, self.executor = set_up(contest, Cache(workspace.cache), progress, options)
         self.key = self.executor.key
 
+    def for_objective(self, number: int) -> RankingJob:
+        """Return the job of one objective, which has its own rows and its own stored blend."""
+        contest, whole, part = self.contest, self.experiment, copy(self)
+        name, rows = contest.config.objectives[number].name, contest.targets.objectives == number
+        part.contest = replace(contest, targets=contest.targets.of_objective(number))
+        part.experiment = replace(
+            whole, query_of_row=whole.query_of_row[rows], part_of=(whole, number)
+        )
+        part.store = replace(self.store, workspace=replace(self.workspace, objective=name))
+        part.key = digest(self.key, number)
+        return part
+
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         self.refuse_leaks()
+        if self.contest.config.objectives:
+            self.progress.note(
+                "Sources serve all objectives, so any objective's answer counts here."
+            )
         return run_all(self, all_users)
 
     def run(self, name: str, then: Sequence[str] = (), *, all_users: bool = False) -> SourcesResult:
@@ -107,7 +125,7 @@ class RankingJob(Job[Blend]):
     def answers(self, blend: Blend) -> np.ndarray:
         if self.contest.config.gives_rows:
             return candidate_chances(self.experiment, blend)
-        return target_lists(self.experiment, self.executor, blend)
+        return query_lists(self.experiment, self.executor, [blend])[self.experiment.query_of_row, 0]
 
     def stored_form(self, blend: Blend) -> tuple[dict[str, Any], Arrays]:
         return stored_form(blend, self.key)

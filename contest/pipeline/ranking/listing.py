@@ -1,5 +1,7 @@
 """Turn a blend into the targets' final lists."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from algos.data.arrays import digest
@@ -12,20 +14,27 @@ from contest.pipeline.executor import CachingExecutor
 from submissions.tables.text import counted
 
 
-def target_lists(experiment: Experiment, executor: CachingExecutor, blend: Blend) -> np.ndarray:
-    """Return a list for each row of the submission. Only groups that changed are redone."""
-    fold, cache, retrieval = experiment.targets, executor.cache, blend.retrieval
-    members, groups, rankers = experiment.by_group(fold), experiment.groups, blend.rankers
+def query_lists(
+    experiment: Experiment, executor: CachingExecutor, blends: Sequence[Blend]
+) -> np.ndarray:
+    """Return targets x blends x k items, describing each candidate once for all the blends.
+
+    They must retrieve alike. Only groups that changed are redone.
+    """
+    fold, cache, retrieval = experiment.targets, executor.cache, blends[0].retrieval
+    members, groups = experiment.by_group(fold), experiment.groups
+    rankers = {group: [blend.rankers[group] for blend in blends] for group in GROUPS}
     shared = (executor.key, list(retrieval.sources), retrieval.retrievers or None)
-    keys = {group: digest(shared, rankers[group].key) for group in GROUPS}
+    keys = {group: digest(shared, [each.key for each in rankers[group]]) for group in GROUPS}
     done = {group: cache.load(f"lists/{group}", keys[group]) for group in GROUPS}
-    lists = np.full((len(fold.queries), retrieval.k), NO_ITEM, np.int32)
+    lists = np.full((len(fold.queries), len(blends), retrieval.k), NO_ITEM, np.int32)
     filled = dict.fromkeys(GROUPS, 0)
 
     def work(block: Block) -> tuple[str, np.ndarray, np.ndarray, int]:
-        group = groups.shared_by(block.histories.lengths)
-        ranked = rankers[group].ranked(block, block.table())
-        return group, block.queries.ids, block.filled(ranked), len(ranked.items)
+        group, table = groups.shared_by(block.histories.lengths), block.table()
+        ranked = [each.ranked(block, table) for each in rankers[group]]
+        own = np.stack([block.filled(each) for each in ranked], axis=1)
+        return group, block.queries.ids, own, sum(len(each.items) for each in ranked)
 
     batches = [members[group] for group in GROUPS if done[group] is None]
     blocks = executor.map(work, fold, retrieval, batches, "Listing the targets", portable=True)
@@ -43,9 +52,9 @@ def target_lists(experiment: Experiment, executor: CachingExecutor, blend: Blend
         executor.progress.note(
             f"Popular items fill {counted(n_filled, 'place')} that had no candidate."
         )
-    if n_short := np.count_nonzero(lists[:, -1] == NO_ITEM):
+    if n_short := np.count_nonzero(lists[..., -1] == NO_ITEM):
         executor.progress.note(
             f"Fewer than {retrieval.k} items are eligible for {counted(n_short, 'list')}, which "
             "come out shorter."
         )
-    return lists[experiment.query_of_row]
+    return lists

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from algos.data.arrays import array_digest, digest
+from algos.data.dataset import Dataset
 from algos.data.histories import Histories
 from algos.data.matrices import kept, row_lengths
 from algos.data.queries import Queries
@@ -14,7 +15,8 @@ from algos.sources import SOURCES, ConfiguredSource, Sources
 from algos.splits.baskets import cuts_between_steps
 from algos.splits.folds import Fold
 from algos.splits.holdouts import as_asked
-from algos.splits.splitters import HoldoutDesign
+from algos.splits.new_items import MOST_MADE_NEW
+from algos.splits.splitters import HoldoutDesign, Objective
 from blending.experiment import Experiment
 from blending.groups import Groups
 from blending.rankers.settings import RankerSettings
@@ -31,6 +33,7 @@ _QUICK = {"queries": 10_000, "epochs": 6, "trees": 10, "anneal_steps": 300}
 _QUICK_CANDIDATES = 50
 _MANY_NEW_CANDIDATES = 0.1
 _ENOUGH_BY_CHANCE = 10
+_LEAST_MADE_NEW = 0.05
 
 
 def set_up(
@@ -57,6 +60,9 @@ def set_up(
         now=now,
         active_days=config.candidates.active_days if config.candidates else None,
         drifts=design.traits.is_window,
+        incomplete=np.isin(np.arange(dataset.n_users), users)
+        if design.traits.is_random and not design.others
+        else None,
         seed=options.seed,
     )
     data_key = array_digest(to_arrays({"dataset": dataset}))
@@ -126,11 +132,11 @@ def _hides_whole_steps(contest: Contest) -> bool:
     return cuts_between_steps(everyone, contest.targets.users, items)
 
 
-def _has_new_answers(contest: Contest) -> bool:
+def _refuse_unclear_new_items(contest: Contest) -> None:
     """The data can seldom tell whether new items are answers or padding, so the config must."""
     candidates, lists = contest.config.candidates, contest.dataset.rules.only
-    if candidates is None or lists is None or not lists.nnz:
-        return False
+    if candidates is None or lists is None or not lists.nnz or contest.dataset.rules.asks_for_new:
+        return
     events = contest.dataset.events
     is_new = np.isin(lists.indices, events.item[events.learnable], invert=True)
     new, sizes = is_new.mean(), row_lengths(lists)
@@ -144,25 +150,51 @@ def _has_new_answers(contest: Contest) -> bool:
             "pad the lists: the lists and the estimate depend on it.",
             "candidates",
         )
-    return bool(candidates.new_answers or new == 1)
+
+
+def _answer_kinds(contest: Contest) -> tuple[int, ...] | None:
+    """Return the event types that can be answers; None for all."""
+    config, dataset = contest.config, contest.dataset
+    named = [
+        *config.holdout.answers,
+        *(name for each in config.objectives for name in each.answers),
+    ]
+    if named or not dataset.removals:
+        return tuple(map(dataset.kinds.index, named)) or None
+    return tuple(kind for kind in range(len(dataset.kinds)) if kind not in dataset.removals)
+
+
+def _new_share(dataset: Dataset) -> float:
+    """Hide as many items as the contest has new ones, within reason."""
+    n_seen = len(np.unique(dataset.events.item[dataset.events.learnable]))
+    return float(np.clip(dataset.n_catalogue / n_seen - 1, _LEAST_MADE_NEW, MOST_MADE_NEW))
 
 
 def _design(contest: Contest, settings: RankerSettings, options: RunOptions) -> HoldoutDesign:
     config, holdout, dataset = contest.config, contest.config.holdout, contest.dataset
-    repeats, n_rows = config.repeats, int(dataset.events.learnable.sum())
+    _refuse_unclear_new_items(contest)
+    n_rows = int(dataset.events.learnable.sum())
+    objectives = tuple(
+        Objective(tuple(map(dataset.kinds.index, each.answers)), each.items)
+        for each in config.objectives
+    )
     design = HoldoutDesign(
-        **holdout.model_dump(include={"kind", "items", "baskets", "share", "days"}),
+        **holdout.model_dump(include={"kind", "items", "baskets", "share", "days", "shown"}),
         whole_steps=_hides_whole_steps(contest),
-        new_answers=_has_new_answers(contest),
         given=contest.given,
         others=holdout.users == "others",
-        repeats=repeats if isinstance(repeats, bool) else tuple(map(dataset.kinds.index, repeats)),
-        answer_kinds=tuple(map(dataset.kinds.index, holdout.answers)) or None,
+        repeats=contest.repeats,
+        answer_kinds=_answer_kinds(contest),
+        objectives=objectives,
         liked=config.liked,
         queries=settings.queries or min(max(n_rows // 7, 60_000), 120_000),
         quick=options.quick,
         seed=options.seed,
     )
+    if holdout.kind == "new_items":
+        return replace(design, share=None, new_share=holdout.share or _new_share(dataset))
+    if objectives and holdout.kind == "cut" and not holdout.sized:
+        return replace(design, items=None)
     is_next_basket = design.traits.takes_the_newest and dataset.events.basket is not None
     if design.whole_steps and is_next_basket and not holdout.sized:
         return replace(design, items=None, baskets=1, whole_steps=False)

@@ -4,6 +4,7 @@ Each test ranks by plain rank fusion of the built-in sources. Nothing in that wa
 hold-out's answers, so every query can take part, and the result holds for any blend.
 """
 
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from math import prod
 
@@ -93,23 +94,29 @@ def _influence(outcome: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndar
 
 
 def _more_items(experiment: Experiment, retrieval: Retrieval) -> Correction:
-    """The targets choose among more items than a hold-out, or fewer. See what halving them costs.
+    """The targets choose among more items than a hold-out, or fewer. See what that costs.
 
-    Each doubling is taken to cost the same.
+    With more, the real new items join in, which nothing has learned to tell from the others.
+    Their answers are unknown, so what more answers are worth is carried over from half as many.
     """
-    holdout, design = experiment.holdouts[0], experiment.design
-    random, allowed = np.random.default_rng([design.seed, 14]), holdout.allowed()
-    ratio = experiment.targets.allowed().sum() / allowed.sum()
-    ids = holdout.sample(_QUICK_QUERIES if design.quick else _QUERIES)
-    fewer = allowed & (random.random(len(allowed)) < min(ratio, 0.5))
-    answers, outcomes = holdout.answers[ids], []
-    for listed in (allowed, fewer):
-        lists = _fused(experiment, replace(holdout, listed=listed), retrieval, ids)
-        outcomes.append(_outcome(lists, kept(answers, listed[answers.indices]), experiment.metric))
+    holdout, real = experiment.holdouts[0], experiment.targets.allowed()
+    random, own = np.random.default_rng([experiment.design.seed, 14]), holdout.allowed()
+    ratio, lots = real.sum() / own.sum(), random.random(len(own))
+    ids = holdout.sample(_QUICK_QUERIES if experiment.design.quick else _QUERIES)
+    answers, spare = holdout.answers[ids], real & ~own
+    listed = own & (lots < ratio) | spare & (lots * spare.sum() < real.sum() - own.sum())
+    before, after = (
+        _fused(experiment, replace(holdout, listed=each), retrieval, ids) for each in (own, listed)
+    )
+    outcomes = [
+        _outcome(lists, kept(answers, among[answers.indices]), experiment.metric)
+        for lists, among in ((after, listed), (before, own), (before, lots < 0.5))
+    ]
     if min(np.count_nonzero(each[0]) for each in outcomes) < _FEWEST_QUERIES:
         return Correction(variance=float(_UNMEASURED_ERROR * np.log(ratio)) ** 2)
+    doublings = max(np.log2(ratio), 0)
     sides = [_influence(each, np.ones(len(ids))) for each in outcomes]
-    return _carried_over(sides, np.log(ratio) / np.log(allowed.sum() / fewer.sum()))
+    return _carried_over(sides, [1, doublings - 1, -doublings])
 
 
 def _more_rows(experiment: Experiment, retrieval: Retrieval) -> Correction:
@@ -133,13 +140,13 @@ def _more_rows(experiment: Experiment, retrieval: Retrieval) -> Correction:
             return Correction()
         weights = matching_weights(fold.queries.lengths[ids], experiment.target_lengths)
         sides.append(_influence(outcome, weights))
-    return _carried_over(sides)
+    return _carried_over(sides, [1, -1])
 
 
-def _carried_over(sides: list[tuple[float, np.ndarray]], steps: float = 1) -> Correction:
-    """Take the real contest to be so many steps beyond the first side as that is from the other."""
-    cost, noise = (steps * (one - other) for one, other in zip(*sides, strict=True))
-    return Correction(float(np.exp(cost)), float(np.sum(noise**2) + (_NESTED_ERROR * cost) ** 2))
+def _carried_over(sides: Sequence[tuple[float, np.ndarray]], signs: Sequence[float]) -> Correction:
+    """Add up the logs of some scores of the same queries, each with its sign."""
+    cost, noise = (np.array(signs) @ each for each in zip(*sides, strict=True))
+    return Correction(float(np.exp(cost)), float(noise @ noise + (_NESTED_ERROR * cost) ** 2))
 
 
 def _nested(experiment: Experiment, retrieval: Retrieval) -> Correction:

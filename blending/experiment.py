@@ -13,7 +13,7 @@ from algos.data.histories import Histories
 from algos.sources import Sources
 from algos.splits.folds import Fold, Holdout
 from algos.splits.holdouts import draw_holdouts
-from algos.splits.matching import answer_chances
+from algos.splits.matching import answer_chances, length_buckets
 from algos.splits.splitters import HoldoutDesign
 from blending.groups import GROUPS, Groups
 from blending.rankers.settings import RankerSettings
@@ -118,6 +118,8 @@ class Experiment:
 
     @cached_property
     def _answer_chances(self) -> np.ndarray | None:
+        if rates := [each.answer_rates for each in self.holdouts if each.answer_rates is not None]:
+            return np.mean(rates, axis=0)[length_buckets(self.target_lengths)]
         if not self.design.share or self.design.others or self.metric.is_count:
             return None
         everyone = Histories.of_everyone(self.targets.dataset)

@@ -10,6 +10,7 @@ from algos.data.dataset import SECONDS_PER_DAY, Dataset
 from algos.data.matrices import row_lengths
 from algos.data.queries import Queries
 from algos.data.training_set import TrainingSet
+from algos.splits.matching import rates_by_length
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +75,8 @@ class Holdout(Fold):
     thinned: np.ndarray  # whether the organiser has hidden some of that user's rows at random too
     fitness: np.ndarray  # how well it stands for the targets, beside others of that length
     unreachable: np.ndarray  # the chance that its real answer is an item with no row left
+    # By length of history, the chance of any answer, where only some event types are answers.
+    answer_rates: np.ndarray | None = None
     objectives: tuple[csr_array, ...] = ()  # each one's answers, where the contest has several
 
     @property
@@ -86,6 +89,7 @@ class Holdout(Fold):
         answers = self.objectives[number]
         rows = np.flatnonzero(row_lengths(answers))
         own = self.queries.take(rows)
+        rates = rates_by_length(self.queries.lengths, row_lengths(answers) > 0)
         by_query = ("is_validation", "as_targets", "thinned", "fitness", "unreachable")
         return replace(
             self,
@@ -93,5 +97,6 @@ class Holdout(Fold):
             queries=Queries.of(own.histories, own.given, answers[rows]),
             drawn=answers[rows],
             active_share=self.active_share * len(rows) / len(self.queries),
+            answer_rates=rates if self.answer_rates is None else rates * self.answer_rates,
             objectives=(),
         )

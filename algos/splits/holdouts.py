@@ -16,10 +16,10 @@ from algos.errors import SettingError
 from algos.splits.candidate_lists import CandidateLists
 from algos.splits.folds import Fold, Holdout
 from algos.splits.hideable import Hidden, Hideable
-from algos.splits.matching import matching_weights, weighted_sample
+from algos.splits.matching import matching_weights, rates_by_length, weighted_sample
 from algos.splits.new_items import with_stand_ins
 from algos.splits.similar_users import chances_of_being_kept
-from algos.splits.splitters import HoldoutDesign, Splitter
+from algos.splits.splitters import CutSplitter, HoldoutDesign, Splitter
 
 # Where only the drawn users lose rows, a hold-out takes about this share of all rows at most.
 # The sources then see nearly what they will see for the targets.
@@ -144,6 +144,20 @@ class _Sampler:
             lawful &= ~entries.among(rules.forbidden)
         return kept(answers, lawful)
 
+    def left(self, hidden: Hidden) -> np.ndarray:
+        """Return the length of each user's visible history."""
+        return row_lengths(self.rows.everyone.matrix(1, self.rows.usable & ~hidden.rows))
+
+    @cached_property
+    def answer_rates(self) -> np.ndarray | None:
+        """A purchase follows long sessions more often, and only targets with one are scored."""
+        if self.design.answer_kinds is None or not isinstance(self.splitter, CutSplitter):
+            return None
+        hidden = self.hide(0)
+        could = self.rows.per_user(hidden.rows) > 0
+        answered = row_lengths(self.splitter.answers(hidden)) > 0
+        return rates_by_length(self.left(hidden)[could], answered[could])
+
     def chances(self, hidden: Hidden) -> tuple[np.ndarray, float]:
         """Return each user's weight for being drawn, and the share of users with an answer."""
         answered = row_lengths(self.splitter.answers(hidden)) > 0
@@ -151,8 +165,7 @@ class _Sampler:
             among_targets = answered[self.targets.users].mean()
             known = self.splitter.is_window and among_targets and not self.design.others
             return 1.0 * (answered & self.alike), float(among_targets) if known else 1.0
-        left = row_lengths(self.rows.everyone.matrix(1, self.rows.usable & ~hidden.rows))
-        could = self.rows.per_user(hidden.rows) > 0
+        left, could = self.left(hidden), self.rows.per_user(hidden.rows) > 0
         drawn = answered & ((left > 0) | (0 in self.design.shown)) & self.alike
         weights = 1.0 * drawn
         if not (self.apart or self.design.shown):
@@ -262,6 +275,7 @@ class _Sampler:
             thinned=thinned,
             fitness=self.fitness[users],
             unreachable=self.unreachable[users],
+            answer_rates=self.answer_rates,
             objectives=tuple(
                 self.within_the_rules(each, listed)[users]
                 for each in self.splitter.objectives(hidden)

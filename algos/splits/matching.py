@@ -4,11 +4,21 @@ import numpy as np
 
 # Exact for short histories, then ever wider.
 _EDGES = np.unique([5, *np.round(1.35 ** np.arange(30))])
+_PRIOR_USERS = 20
 
 
 def length_buckets(lengths: np.ndarray) -> np.ndarray:
     """Number lengths so that similar ones share a number."""
     return np.searchsorted(_EDGES, lengths, side="right")
+
+
+def rates_by_length(lengths: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    """Return the share that is marked for each of `length_buckets`, shrunk to the share of all."""
+    bucket, size = length_buckets(lengths), len(_EDGES) + 1
+    usual = (marked.sum() + 1) / (len(marked) + 1)
+    return (np.bincount(bucket, marked, size) + _PRIOR_USERS * usual) / (
+        np.bincount(bucket, minlength=size) + _PRIOR_USERS
+    )
 
 
 def matching_weights(

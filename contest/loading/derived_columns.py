@@ -16,9 +16,10 @@ from scipy.optimize import isotonic_regression
 from scipy.sparse import csr_array
 
 from algos.data.dataset import SECONDS_PER_DAY, Dataset, Events, Facts
-from algos.data.matrices import row_lengths, row_numbers, summed
+from algos.data.matrices import binary, row_lengths, row_numbers, summed, transposed
 from algos.data.ranks import ranked
 from contest.config import Config
+from contest.loading.derived_vectors import are_derived
 from contest.progress import Progress
 
 _SAMPLE = 5000  # items or users
@@ -58,7 +59,7 @@ def without_derived_columns(dataset: Dataset, config: Config, progress: Progress
 
 def _columns(facts: Facts, tables: tuple) -> Iterator[tuple[str, str, np.ndarray]]:
     """Yield each column's role, name and values. A sole tag comes as its number."""
-    for role in ("numbers", "public_ratings"):
+    for role in ("numbers", "public_ratings", "vectors"):
         yield from ((role, name, values) for name, values in getattr(facts, role).items())
     for role in ("created", "true_count"):
         name = next(filter(None, (getattr(table, role) for table in tables)), None)
@@ -131,8 +132,17 @@ class _Rows:
         pairs = zip(*map(self._statistics, self._weights), strict=True)
         return [(name, exact, resampled) for (name, exact), (_, resampled) in pairs]
 
+    @cached_property
+    def _seen(self) -> csr_array:
+        """Items x users, or users x items."""
+        dataset, events = self.dataset, self.dataset.events.take(self.dataset.events.learnable)
+        seen = binary(summed(events.user, events.item, 1, (dataset.n_users, dataset.n_items)))
+        return seen if self.of_users else transposed(seen)
+
     def origin_of(self, role: str, column: np.ndarray) -> str | None:
         """Name the statistic that a column was computed from, if there is one."""
+        if role == "vectors":
+            return "which users have which items" if are_derived(column, self._seen) else None
         known = np.isfinite(column[self.chosen])
         values = column[self.chosen][known]
         counts = np.unique(values, return_counts=True)[1]

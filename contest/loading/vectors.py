@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 
 from contest.errors import ContestError
-from submissions.tables.arrow import flatten, list_lengths
+from submissions.tables.arrow import flatten, list_lengths, matches
 from submissions.tables.numbers import parse_numbers
-from submissions.tables.table import Table
+from submissions.tables.table import LIST_SEPARATOR, Column, Table
+
+_WRITTEN_LIST = r"^\s*[\[({]|\d[\s;|]+[-+.\d]|\d,\s|,.*,"
 
 
 def read_vectors(table: Table, names: Sequence[str], decimal: str | None) -> np.ndarray:
     """Return float32 rows x dimensions. A row with an empty list is NaN."""
+    if len(names) == 1:
+        table = with_lists_in_text(table, names[0])
     if len(names) > 1 or (lists := table.lists(names[0])) is None:
         return np.column_stack([parse_numbers(table, n, decimal, dtype=np.float32) for n in names])
     lengths = list_lengths(lists)
@@ -26,6 +31,15 @@ def read_vectors(table: Table, names: Sequence[str], decimal: str | None) -> np.
     vectors = np.full((len(table), width), np.nan, np.float32)
     vectors[lengths > 0] = values[(lengths > 0)[flatten(lists)[0]]].reshape(-1, width)
     return vectors
+
+
+def with_lists_in_text(table: Table, name: str) -> Table:
+    """Read cells such as `[0.5, 1]`, `[0.5 1.]` and `0.5 1` as lists."""
+    if table.typed(name) is not None or not matches(table[name].values, _WRITTEN_LIST).any():
+        return table
+    bare = pc.replace_substring_regex(table[name].values, r"^[\s\[({]+|[\s\])}]+$", "")
+    lists = pc.replace_substring_regex(bare, r"\s*[,;|]\s*|\s+", LIST_SEPARATOR)
+    return Table({name: Column(table[name].codes, lists)}, table.lines, table.origins)
 
 
 def read_vector_files(paths: Sequence[Path], n_rows: int, table: str) -> np.ndarray:

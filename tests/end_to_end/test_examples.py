@@ -242,7 +242,7 @@ def test_santander(folder):
     def flags(month, n):
         owned = [item for item, start in zip(held[n], since[n], strict=False) if start <= month]
         if n < 30 and month in (2, 7):  # given up, taken again, and given up once more
-            owned.remove(held[n][0])
+            return ["1" if item in owned[1:] else "0" for item in range(24)]
         return [" 1" if item in owned else draw.choice(["0", " 0", "NA"]) for item in range(24)]
 
     rows = [customer(month, n) + flags(month, n) for month in range(8) for n in range(300)]

@@ -8,6 +8,7 @@ import numpy as np
 
 from contest.commands.init.files import Files
 from contest.commands.init.survey import Survey, is_called
+from contest.loading.vectors import with_lists_in_text
 from submissions.tables.arrow import list_lengths
 
 _FEWEST_DIMENSIONS = 8
@@ -20,7 +21,7 @@ def vector_columns(file: Survey) -> dict[str, list[str]]:
     for name in file.names:
         if file.share(name, _FRACTION) < 0.5:
             continue
-        if (lists := file.table.lists(name)) is not None:
+        if (lists := with_lists_in_text(file.table, name).lists(name)) is not None:
             lengths = list_lengths(lists)
             if np.mean(lengths == lengths.max()) > 0.5 and lengths.max() >= _FEWEST_DIMENSIONS:
                 found[name] = [name]

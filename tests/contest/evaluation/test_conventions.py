@@ -75,3 +75,13 @@ def test_a_column_that_only_a_plug_in_can_read_is_kept_for_it(folder):
 
 def test_control_characters_are_spelt_out():
     assert printable("zoë\x1b[2J\n\u202e", keep="\n") == "zoë\\x1b[2J\n\\u202e"
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [("R-precision@500", (1 / 3 + 0 + 0) / 3), ("clicks@500", (0 + 2 + 51) / 3)],
+)
+def test_spotifys_metrics(folder, metric, expected):
+    misses = ",".join(f"x{n}" for n in range(20))
+    entry, key = f"1:x,a,y,b,z\n2:{misses},a\n3:x\n", "1:a,b,c\n2:a\n3:a\n"
+    assert folder.score(entry, key, "--metric", metric)["score"] == pytest.approx(expected)

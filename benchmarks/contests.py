@@ -47,9 +47,12 @@ CASES = {
     "top10": Case("movielens/top10.toml", {"ndcg@10": 0.31}, key="top10-key.txt"),
     "polimi": Case("polimi/contest.toml", {"map@10": 0.091}),
     "pooled": Case("xmrec/pooled.toml", {"ndcg@10": 0.705}),
-    "tafeng": Case("tafeng/contest.toml", {"recall@10": 0.16}),
+    "tafeng": Case("tafeng/contest.toml", {"recall@10": 0.172}),
     "ml-1m": Case("ml-1m/contest.toml", {"ndcg@10": 0.175}),
-    "zimnat": Case("zimnat/contest.toml", {"mrr@5": 0.91}),
+    "zimnat": Case("zimnat/contest.toml", {"mrr@5": 0.93}),
+    "xmrec": Case("xmrec/contest.toml", {"ndcg@10": 0.72}),
+    "citeulike": Case("citeulike/contest.toml", {"recall@100": 0.66}),
+    "words-only": Case("citeulike/words-only.toml", {"recall@100": 0.52}),
 }
 
 

@@ -46,6 +46,8 @@ def measure_bias(experiment: Experiment, retrieval: Retrieval) -> Correction:
     """Return the factor for the estimate. It is 1 for hold-outs that need none."""
     design, holdouts = experiment.design, experiment.holdouts
     sources = {name: each for name, each in retrieval.sources.items() if name in SOURCES}
+    # A pretrained source has seen the rows that these tests hide.
+    sources = {name: each for name, each in sources.items() if not each.source.pretrain}
     retrievers = {n: w for n, w in (retrieval.retrievers or {}).items() if source_of(n) in sources}
     if not (sources and holdouts):
         return Correction()

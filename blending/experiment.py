@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.sparse import csr_array, vstack
 
 from algos.data.histories import Histories
 from algos.sources import Sources
@@ -110,11 +110,16 @@ class Experiment:
         dataset = self.targets.dataset
         if not self.design.share or dataset.rules.only is not None:
             return None
-        codes = [h.number * dataset.n_users + h.queries.users.astype(int) for h in self.holdouts]
-        wanted = queries.holdouts * dataset.n_users + queries.users
-        drawn = vstack([each.drawn for each in self.holdouts], "csr")
-        rows = np.searchsorted(np.concatenate(codes), wanted)
-        return UnobservedPositives(self.design.share, drawn[rows])
+        return UnobservedPositives(self.design.share, self.of_queries(queries, "drawn"))
+
+    def of_queries(
+        self, queries: ValidationQueries, matrix: Literal["answers", "drawn"]
+    ) -> csr_array:
+        """Return these queries' rows of one of the hold-outs' matrices."""
+        n_users = self.targets.dataset.n_users
+        codes = [h.number * n_users + h.queries.users.astype(int) for h in self.holdouts]
+        rows = np.searchsorted(np.concatenate(codes), queries.holdouts * n_users + queries.users)
+        return vstack([getattr(each, matrix) for each in self.holdouts], "csr")[rows]
 
     @cached_property
     def _answer_chances(self) -> np.ndarray | None:

@@ -18,7 +18,13 @@ from blending.rankers.group_ranker import GroupRanker
 from blending.rankers.sampling import TrainingRows
 from blending.retrieval.block import Block, Retrieval
 from blending.validation.result import ValidationQueries
-from blending.validation.scoring import Shortlists, baselines, numerators, validation_queries
+from blending.validation.scoring import (
+    Shortlists,
+    baselines,
+    best_items,
+    numerators,
+    validation_queries,
+)
 
 _WEIGHT_PER_STEP_BACK = 0.85
 
@@ -114,7 +120,10 @@ def _run(
                 table = rows.table
             rows, own = replace(rows, sample_weight=weight), []
             fused = numerators(lists, block.answers, metric)
-            plain = baselines(block, table.candidates, queries, metric) if validates else None
+            plain = None
+            if validates:
+                plain = baselines(block, table.candidates, queries, metric)
+                plain = replace(plain, lists=best_items(lists, metric.k))
             for group, run in runs_by_group(groups.of(queries.lengths)):
                 short = None
                 if ranker := rankers[group]:

@@ -138,7 +138,9 @@ class Learner:
     def _training(self, *passes: Pass) -> Training:
         executor, seed = self.experiment.executor, self.experiment.design.seed
         rows, trees = [each for own in passes for each in own.rows()], self.experiment.settings
-        return Training(rows, seed, executor.threads, executor.track, trees.lightgbm.chosen)
+        return Training(
+            rows, seed, executor.threads, executor.track, trees.lightgbm.chosen, trees.networks
+        )
 
     def _effort(self, first: Pass) -> tuple[int, int]:
         """Return how many epochs to train for, and how many trees to grow."""

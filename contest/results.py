@@ -85,6 +85,8 @@ class BlendResult(Estimate):
     holdouts: list[float] = field(default_factory=list)  # each one's own estimate, newest first
     objectives: dict[str, BlendResult] = field(default_factory=dict)  # where there are several
     quick: bool = False
+    best: bool = False  # whether the blend of --best was kept
+    over_default: Change | None = None  # with --best: its blend against the default one
     previous: Change | None = None
     shifted: Shifted | None = None
     feedback: list[Share] = field(default_factory=list)

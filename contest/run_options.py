@@ -8,17 +8,25 @@ from contest.errors import ContestError
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """Only `seed` and `quick` can change a result."""
+    """Only `seed`, `quick` and `best` can change a result."""
 
     seed: int = 0
     quick: bool = False
+    best: bool = False
     threads: int = os.cpu_count() or 1
     memory: float | None = None  # in GB
     scheduler: str | None = None  # a Dask scheduler's address
 
     def __post_init__(self) -> None:
+        if self.quick and self.best:
+            raise ContestError("--quick saves time and --best spends it. Give one of them.")
         if self.memory is not None and not self.memory > 0:
             raise ContestError(f"memory must be a number of GB above 0, got {self.memory}.")
+
+    @property
+    def effort(self) -> str:
+        """The option that sets it, or nothing for the default."""
+        return "quick" if self.quick else "best" if self.best else ""
 
     def at_once(self, held: float, each: float) -> int:
         """Return how many tasks of `each` bytes may run beside `held` bytes; at least one."""

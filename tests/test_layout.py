@@ -12,7 +12,7 @@ from tests import ROOT
 LAYERS = """
 algos.errors algos.parallel
 algos.data algos.kernels
-algos.diversity algos.filters algos.ratings
+algos.diversity algos.filters algos.neural algos.ratings
 algos.sources
 algos.eligibility
 algos.splits

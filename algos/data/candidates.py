@@ -53,6 +53,13 @@ class Candidates:
         )
 
     @classmethod
+    def from_padded(cls, table: np.ndarray) -> Candidates:
+        """Read queries x k items that NO_ITEM pads. The scores are 0."""
+        listed = table != NO_ITEM
+        items = table[listed].astype(np.int32, copy=False)
+        return cls(starts_of(listed.sum(axis=1)), items, np.zeros(len(items), np.float32))
+
+    @classmethod
     def stack(cls, parts: Sequence[Candidates]) -> Candidates:
         """Join one or more blocks of queries."""
         return cls(

@@ -1,5 +1,6 @@
 """The events that sources may learn from, with the statistics that many of them share."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,6 +20,21 @@ from algos.data.matrices import (
 )
 
 
+class Journal:
+    """Where a long fit keeps its state and shows its progress. This one does neither."""
+
+    def load(self) -> Arrays | None:
+        """Return what a killed run saved last."""
+        return None
+
+    def save(self, state: Arrays) -> None:
+        """Keep all that is needed to go on."""
+
+    def track[Step](self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+        """Yield the steps."""
+        yield from steps
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     """`dataset.events` holds exactly the rows to learn from: no hidden or ask-only ones."""
@@ -29,6 +45,7 @@ class TrainingSet:
     threads: int = 1
     fitted: dict[str, Arrays] = field(default_factory=dict)  # the sources fitted on it so far
     fold: str = "targets"  # or a hold-out's name
+    pretrained: dict[str, Arrays] = field(default_factory=dict)  # by source; see `Source.pretrain`
     incomplete: np.ndarray | None = None  # marks the users who lost rows to a random split
 
     @classmethod

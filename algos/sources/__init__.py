@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from algos.data.arrays import Arrays
 from algos.data.histories import Histories
-from algos.data.training_set import TrainingSet
+from algos.data.training_set import Journal, TrainingSet
 from algos.sources import (
     again,
     als,
@@ -30,6 +30,7 @@ from algos.sources import (
     segment_tags,
     slim,
     tag_knn,
+    transformer,
     user_knn,
     user_knn_all,
     vector_knn,
@@ -64,6 +65,7 @@ SOURCES: dict[str, Source] = {
         content_map,
         slim,
         ease,
+        transformer,
         predicted_rating,
         seed_associate_fit,
     )
@@ -84,8 +86,17 @@ class ConfiguredSource:
 
     def fit(self, train: TrainingSet) -> Arrays:
         """Fit it. The sources that it builds on must be in `train.fitted`."""
-        days = self.settings.days
-        return self.source.fit(train.last_days(days) if days else train, self.settings)
+        if self.source.pretrain and self.source.name not in train.pretrained:
+            train = replace(train, pretrained={self.source.name: self.pretrain(train, Journal())})
+        return self.source.fit(self._recent(train), self.settings)
+
+    def pretrain(self, train: TrainingSet, journal: Journal) -> Arrays:
+        """Make its first fit, if it has one."""
+        pretrain = self.source.pretrain
+        return pretrain(self._recent(train), self.settings, journal) if pretrain else {}
+
+    def _recent(self, train: TrainingSet) -> TrainingSet:
+        return train.last_days(self.settings.days) if self.settings.days else train
 
     def ask(self, question: Question) -> dict[str, Signal]:
         """Return its signals by their full names."""

@@ -12,7 +12,7 @@ from algos.data.arrays import Arrays
 from algos.data.candidates import Candidates, PairScores
 from algos.data.dataset import Dataset
 from algos.data.histories import Histories
-from algos.data.training_set import TrainingSet
+from algos.data.training_set import Journal, TrainingSet
 from algos.kernels.sparse import SparseProduct
 
 
@@ -82,6 +82,8 @@ class Source:
     name: str
     settings: type[Settings] = Settings
     fit: Callable[[TrainingSet, Any], Arrays] = _no_arrays
+    # A slow first fit, made once on the rows that every hold-out sees. `fit` goes on from it.
+    pretrain: Callable[[TrainingSet, Any, Journal], Arrays] | None = None
     ask: Callable[[Arrays, Question, Any], dict[str, Signal]]
     # Given the dataset, and whether seen items can be answers: what it needs and lacks, if any.
     missing: Callable[[Dataset, bool], str | None] = _nothing

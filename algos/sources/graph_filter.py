@@ -14,8 +14,7 @@ from algos.data.training_set import TrainingSet
 from algos.data.vectors import lengths_of, unit_vectors
 from algos.kernels.dense import DenseProduct, multiply
 from algos.kernels.nearness import Nearness
-from algos.kernels.product import gram, tall_product
-from algos.parallel import blocks, ordered_map
+from algos.kernels.spectrum import leading_eigenvectors
 from algos.sources.base import Question, Settings, Signal, Source
 
 _PADDING = 3
@@ -28,31 +27,6 @@ class GraphFilterSettings(Settings):
     sharpness: NonNegativeFloat = 0.5
 
 
-def _eigenvectors(
-    graph: csr_array, settings: GraphFilterSettings, train: TrainingSet
-) -> tuple[np.ndarray, np.ndarray]:
-    """Approximate the leading eigenpairs of graph.T @ graph by subspace iteration."""
-    back, rank, threads = transposed(graph), min(settings.rank, *graph.shape), train.threads
-
-    def smooth(basis: np.ndarray, times: int) -> np.ndarray:
-        def smooth_columns(block: slice) -> np.ndarray:
-            part = basis[:, block]
-            for _ in range(times):
-                part = multiply(back, multiply(graph, part))
-            return part
-
-        return np.hstack(list(ordered_map(smooth_columns, blocks(rank, 64), threads)))
-
-    basis = np.random.default_rng(train.seed).standard_normal((graph.shape[1], rank), np.float32)
-    for _ in range(settings.iterations):
-        basis = smooth(basis, 2)
-        energies, axes = np.linalg.eigh(gram(basis, basis, threads).astype(np.float64))
-        alive = energies > 1e-6 * energies.max(initial=0)
-        basis = tall_product(basis, axes * inverse_power(energies * alive, 0.5), threads)
-    values, axes = np.linalg.eigh(gram(basis, smooth(basis, 1), threads))
-    return np.maximum(values, 0), tall_product(basis, axes, threads)
-
-
 def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     """Embed the items that more than one user has."""
     items = np.flatnonzero(train.item_counts > 1).astype(np.int32)
@@ -61,7 +35,9 @@ def fit(train: TrainingSet, settings: GraphFilterSettings) -> Arrays:
     # Added to each degree, so that tiny islands of the graph do not take the leading places.
     users = inverse_power(train.user_counts[active] + _PADDING, 0.5)
     graph = scaled(seen[active], users, inverse_power(counts + _PADDING, 0.5))
-    values, vectors = _eigenvectors(graph, settings, train)
+    values, vectors = leading_eigenvectors(
+        graph, settings.rank, settings.iterations, train.seed, train.threads
+    )
     vectors *= values ** (settings.sharpness / 2)
     directions, lengths = unit_vectors(vectors), lengths_of(vectors)
     audiences = multiply(row_shares(transposed(graph)), unit_vectors(multiply(graph, directions)))

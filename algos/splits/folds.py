@@ -1,5 +1,6 @@
 """A fold: the rows that sources may learn from, and the queries that they are then asked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,3 +101,14 @@ class Holdout(Fold):
             answer_rates=rates if self.answer_rates is None else rates * self.answer_rates,
             objectives=(),
         )
+
+
+def common_fold(folds: Sequence[Fold]) -> Fold:
+    """Return a fold of the rows that all of these see, so that a model of it suits each."""
+    masks = [each.visible for each in folds if each.visible is not None]
+    return replace(
+        folds[-1],
+        name="common",
+        visible=np.logical_and.reduce(masks) if masks else None,
+        incomplete=None,
+    )

@@ -287,6 +287,7 @@ def draw_holdouts(real: Fold, design: HoldoutDesign) -> list[Holdout]:
     """Return the hold-outs, newest first. There are none if nobody has a row to hide."""
     sampler = _Sampler(design.splitter(real.dataset), real)
     count, size = sampler.schedule()
+    count *= 1 if sampler.hides_for_all or design.quick else design.rounds
     drawn = filter(lambda each: len(each.queries), (sampler.holdout(n, size) for n in range(count)))
     holdouts = [
         replace(each, number=number, name=f"{'quick-' * design.quick}holdout-{number + 1}")

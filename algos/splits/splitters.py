@@ -43,6 +43,7 @@ class HoldoutDesign:
     objectives: tuple[Objective, ...] = ()
     liked: float | None = None
     queries: int = 60_000  # over all hold-outs, for one answer each; fewer where there are more
+    rounds: int = 1  # where users are drawn, this many times as many hold-outs
     quick: bool = False  # as few hold-outs as can be trained and validated on
     seed: int = 0
 

@@ -61,6 +61,7 @@ class Training:
     threads: int
     track: Callable[[Iterable[Any], str, int], Iterable[Any]]
     lightgbm: Mapping[str, Any] = field(default_factory=dict)  # the user's own settings
+    networks: int | None = None
 
     @property
     def n_rows(self) -> int:
@@ -75,7 +76,7 @@ class Training:
     @property
     def n_networks(self) -> int:
         """A network's luck matters on few rows, where it is also cheap to average several."""
-        return min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
+        return self.networks or min(max(_PLENTY_OF_ROWS // self.n_rows, 1), _MOST_NETWORKS)
 
     @property
     def usual_epochs(self) -> int:

@@ -59,9 +59,11 @@ class RankerSettings(BlendSettings):
     """For a top-N contest. None leaves a size to the data or the metric."""
 
     queries: int | None = Field(None, ge=100)
+    rounds: int = Field(1, ge=1, le=10)  # multiplies the number of random hold-outs
     proposals: int | None = Field(None, ge=1, le=10_000)
     candidates: int | None = Field(None, ge=1, le=10_000)
     epochs: PositiveInt | None = None
+    networks: int | None = Field(None, ge=1, le=16)
     trees: PositiveInt = 20
     anneal_steps: PositiveInt = 1500
     rows: PositiveInt = 5_000_000
@@ -81,4 +83,5 @@ class RequestSettings(BlendSettings):
     rows: PositiveInt = 1_000_000  # logged rows to learn from; all count towards the features
     trees: PositiveInt | None = None
     epochs: PositiveInt | None = None
+    networks: int | None = Field(None, ge=1, le=16)
     anneal_steps: PositiveInt = 1500

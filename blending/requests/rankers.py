@@ -112,7 +112,13 @@ class RankerFitter:
         own, few = self.experiment, len(rows) < FEW_REQUESTS
         trees = own.settings.trees or (int(np.clip(len(rows), 100, 600)) if few else 300)
         sample = rows.training_rows(self._gains(rows))
-        training = Training([sample], own.seed, own.executor.threads, own.executor.track)
+        training = Training(
+            [sample],
+            own.seed,
+            own.executor.threads,
+            own.executor.track,
+            networks=own.settings.networks,
+        )
         network = training.new_network(own.settings.epochs or training.usual_epochs)
         # What never varied has kept its random first weights, and may well vary in the targets.
         varies = np.array(

@@ -29,6 +29,7 @@ class Validation:
     ceilings: np.ndarray  # under a perfect ranking of the candidates
     fused: np.ndarray  # under plain rank fusion
     singles: dict[str, np.ndarray]  # under each listed signal alone
+    lists: np.ndarray  # queries x k items under the ranker, padded with -1
     ranker_key: str = ""  # of the ranker that it speaks for; another key shows an edit by hand
 
 

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.data.candidates import Candidates
+from algos.data.candidates import NO_ITEM, Candidates
 from algos.data.matrices import row_lengths
 from algos.sources.base import Signal
 from algos.splits.folds import Holdout
@@ -32,6 +32,12 @@ def fractions(
 def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.ndarray:
     """Return each query's part of the score, for lists that are best first."""
     return fractions(ranked, answers, metric)[0]
+
+
+def best_items(lists: Candidates, k: int) -> np.ndarray:
+    """Return queries x k items, best first."""
+    best = lists.best(k)
+    return best.padded(best.items, k, NO_ITEM)
 
 
 def validation_queries(holdout: Holdout, ids: np.ndarray, metric: Metric) -> ValidationQueries:
@@ -70,6 +76,7 @@ def baselines(
         corrected=fused,
         ceilings=score(lists.take(lists.among(block.answers)).best(metric.k)),
         fused=fused,
+        lists=best_items(lists, metric.k),
         singles={name: score(alone(signal)) for name, signal in block.listed_signals.items()},
     )
 
@@ -107,16 +114,24 @@ class Shortlists:
         def gains(strengths: Mapping[str, float]) -> np.ndarray:
             return cached_gains(tuple(strengths.get(name, 1.0) for name in names))
 
-        strengths, scores = dict(start), gains(start)
+        def items(strengths: Mapping[str, float]) -> np.ndarray:
+            return best_items(reranked(self.table, strengths, tags, metric.k), metric.k)
+
+        strengths, scores, lists = dict(start), gains(start), items(start)
         if learn:
             odd = np.unique(queries.users, return_inverse=True)[1] % 2 == 1
             from_odd, from_even, strengths = (
                 learn_strengths(gains, names, start, half) for half in (odd, ~odd, odd | ~odd)
             )
             scores = np.where(odd, gains(from_even), gains(from_odd))
+            lists = np.where(odd[:, None], items(from_even), items(from_odd))
+        # A query with no answer among its candidates was never ranked, so fusion's list stands in.
+        lists = np.where(lists[:, :1] == NO_ITEM, self.baselines.lists, lists)
         corrected, longest = scores, int(self.table.candidates.lengths.max(initial=0))
         if longest and (unobserved or queries.unreachable.any()):
             ranked = reranked(self.table, strengths, tags, longest)
             tested = as_in_the_test(ranked, self.answers, metric, unobserved, queries.unreachable)
             corrected = scores - numerators(ranked, self.answers, metric) + tested
-        return strengths, replace(self.baselines, numerators=scores, corrected=corrected)
+        return strengths, replace(
+            self.baselines, numerators=scores, corrected=corrected, lists=lists
+        )

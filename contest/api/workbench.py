@@ -14,6 +14,7 @@ import pandas as pd
 from algos.errors import AlgorithmError
 from contest.api.columns import Ids, columns_of, id_text, write_frame
 from contest.api.frames import FrameWriter, Table
+from contest.commands.entries import as_files, compare_entries
 from contest.commands.explain import ListExplanation, RatingExplanation, explain
 from contest.commands.fuse.fuse import fuse
 from contest.commands.fuse.result import FuseResult
@@ -163,6 +164,7 @@ class Workbench:
         group: str | None = None,
         method: str | None = None,
         quick: bool | None = None,
+        best: bool = False,
         estimate_only: bool = False,
         scores: AnyPath | Frame | None = None,
         use_feedback: bool = False,
@@ -171,7 +173,7 @@ class Workbench:
         """Do `contest blend`. The result's `frame()` is the estimate by group."""
         with self._files(scores) as (path,):
             request = BlendRequest(group, method, estimate_only, path, use_feedback, public_share)
-            return blend(self.config, self.out, self._options(quick), self.progress, request)
+            return blend(self.config, self.out, self._options(quick, best), self.progress, request)
 
     def submission(self, entry: int | None = None) -> pd.DataFrame:
         """Return the submission in place, or a past one: `user`, `item`, and `rank` or `rating`.
@@ -217,26 +219,45 @@ class Workbench:
         self,
         first: Submission,
         second: Submission,
-        key: Lists,
+        key: Lists | None = None,
         *,
         metric: str | None = None,
     ) -> Comparison:
         """Test whether the second submission differs from the first by more than chance."""
-        with self._files(first, second, key) as (one, other, key_path):
-            scoring = self._scoring(metric)
-            return compare_files(one, other, key_path, *scoring, self.progress, self.options.seed)
+        with self._files(*map(_as_named, (first, second)), key) as (*names, key_path):
+            seed = self.options.seed
+            if key_path is None:
+                if metric:
+                    raise ContestError(
+                        "Hold-outs are scored by the blend's own metric. Give a key."
+                    )
+                return compare_entries(names[0], names[1], self._workspace, seed)
+            with as_files(names, self._workspace) as (one, other):
+                return compare_files(
+                    one, other, key_path, *self._scoring(metric), self.progress, seed
+                )
 
     def fuse(
         self,
         submissions: Sequence[Submission],
         output: AnyPath,
         key: Lists | None = None,
+        *,
+        weights: Sequence[float] | None = None,
     ) -> FuseResult:
         """Blend finished submissions into `output`, learning on the key's users if there is one."""
-        with self._files(key, *submissions) as (key_path, *paths):
+        with self._files(key, *map(_as_named, submissions)) as (key_path, *paths):
             config, workspace = load_config(self.config), self._workspace
             return fuse(
-                paths, Path(output), key_path, None, config, workspace, self.options, self.progress
+                paths,
+                Path(output),
+                key_path,
+                None,
+                config,
+                workspace,
+                self.options,
+                self.progress,
+                weights=weights,
             )
 
     def features(self, output: AnyPath | None = None, *, negatives: float = 1.0) -> pd.DataFrame:
@@ -294,8 +315,9 @@ class Workbench:
     def _history(self) -> History:
         return History(self._workspace)
 
-    def _options(self, quick: bool | None) -> RunOptions:
-        return self.options if quick is None else replace(self.options, quick=quick)
+    def _options(self, quick: bool | None, best: bool) -> RunOptions:
+        usual = self.options.quick and not best
+        return replace(self.options, quick=usual if quick is None else quick, best=best)
 
     def _scoring(self, metric: str | None) -> tuple[Metric, ListInputs]:
         config = load_config(self.config)
@@ -311,7 +333,7 @@ class Workbench:
         """Open the stored blend that the submission in place came from, if that is known."""
         with _own_errors():
             made = self._history.last_made(load_config(self.config))
-            options = self._options(made.quick if made else None)
+            options = self._options(made.quick if made else None, bool(made and made.best))
             with open_blend(self.config, self.out, options, self.progress, objective) as job:
                 yield job
 
@@ -341,3 +363,8 @@ class Workbench:
     def _with_own_ids(self, frame: pd.DataFrame) -> pd.DataFrame:
         own = {name: ids.restored(frame[name]) for name, ids in self._ids.items() if name in frame}
         return frame.assign(**own)
+
+
+def _as_named(submission: Submission) -> Submission:
+    """Spell an id of the history as the command line does."""
+    return str(submission) if isinstance(submission, int | np.integer) else submission

@@ -44,6 +44,11 @@ lazy from contest.pipeline.flow import blend
     "[default: 0.1]",
 )
 @options.quick
+@click.option(
+    "--best",
+    is_flag=True,
+    help="Spend much more time for the highest score. Needs the extra `neural`.",
+)
 @options.for_whole_jobs
 def command(
     group: str | None,

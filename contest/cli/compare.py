@@ -9,14 +9,15 @@ from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
 from contest.storage.workspace import Workspace
+lazy from contest.commands.entries import as_files, compare_entries
 lazy from contest.evaluation.compare import Comparison, compare_files
 lazy from contest.evaluation.inputs import ListInputs, choose_metric
 
 
 @click.command("compare")
-@click.argument("first", metavar="A", type=judging.FILE)
-@click.argument("second", metavar="B", type=judging.FILE)
-@judging.key
+@click.argument("first", metavar="A", type=judging.ENTRY)
+@click.argument("second", metavar="B", type=judging.ENTRY)
+@click.option("--key", type=judging.FILE, help="The right answers. Past submissions need none.")
 @judging.metric
 @judging.false_positives
 @judging.lists
@@ -27,7 +28,7 @@ lazy from contest.evaluation.inputs import ListInputs, choose_metric
 def command(
     first: Path,
     second: Path,
-    key: Path,
+    key: Path | None,
     metric: str | None,
     threshold: float | None,
     cost: float,
@@ -40,12 +41,19 @@ def command(
 ) -> None:
     """Say whether submission B differs from A by more than chance.
 
-    With --metric no config is needed. If there is one, each user group is compared too.
+    With --metric no config is needed. If there is one, each user group is compared too. A and B
+    may be ids of the history or --out folders, which with no --key are tested on their hold-outs.
     """
     config, progress = judging.optional_config(config_path), TerminalProgress()
-    measure = choose_metric(metric, config, key, **conventions)
-    inputs = ListInputs(config, Workspace(out), lists)
-    found = compare_files(first, second, key, measure, inputs, progress, seed, threshold, cost)
+    if key is None:
+        if metric or any(conventions.values()):
+            raise click.UsageError("Hold-outs are scored by the blend's own metric. Give --key.")
+        found = compare_entries(first, second, Workspace(out), seed)
+    else:
+        measure = choose_metric(metric, config, key, **conventions)
+        inputs = ListInputs(config, Workspace(out), lists)
+        with as_files([first, second], Workspace(out)) as (one, other):
+            found = compare_files(one, other, key, measure, inputs, progress, seed, threshold, cost)
     if as_json:
         print_json(asdict(found) | {"notes": progress.notes})
     else:

@@ -16,10 +16,15 @@ lazy from contest.evaluation.inputs import choose_metric
 lazy from submissions.tables.text import counted
 
 
+def _numbers(text: str) -> list[float]:
+    return [float(each) for each in text.split(",")]
+
+
 @click.command("fuse")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=judging.FILE)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=judging.ENTRY)
 @click.option("--output", required=True, type=judging.FILE, help="The file to write.")
 @click.option("--key", type=judging.FILE, help="Some users' right answers, to learn from.")
+@click.option("--weights", type=_numbers, metavar="W,W", help="Each file's weight, such as 2,1,1.")
 @judging.metric
 @judging.lists
 @options.config
@@ -31,6 +36,7 @@ def command(
     files: tuple[Path, ...],
     output: Path,
     key: Path | None,
+    weights: list[float] | None,
     metric: str | None,
     lists: bool,
     config_path: Path,
@@ -42,14 +48,26 @@ def command(
 ) -> None:
     """Blend finished submissions, scored lists or predicted ratings into one submission.
 
-    No config is needed. If there is one, its format, rules and features are used.
+    No config is needed. If there is one, its format, rules and features are used. A FILE may
+    be an id of the history or a teammate's --out folder; those need no key to be weighed.
     """
     config, progress = judging.optional_config(config_path), TerminalProgress()
     measure = None
     if metric or config or any(conventions.values()):
         measure = choose_metric(metric, config, key, **conventions)
     how = RunOptions(seed=seed, threads=threads)
-    result = fuse(files, output, key, measure, config, Workspace(out), how, progress, lists=lists)
+    result = fuse(
+        files,
+        output,
+        key,
+        measure,
+        config,
+        Workspace(out),
+        how,
+        progress,
+        lists=lists,
+        weights=weights,
+    )
     if as_json:
         figures = asdict(result)
         judged = figures.pop("validation") or {"estimate": None, "interval": None}
@@ -73,11 +91,12 @@ def _show(result: FuseResult) -> None:
         ],
     )
     if found:
-        how = "cross-validated" if result.method == "learned" else f"plain {result.method}"
+        how = f"plain {result.method}" if result.method in ("vote", "mean") else "cross-validated"
+        whose = "hold-outs'" if result.method == "hold-outs" else "key's"
         best = found.best_entry_score
         share = f", or {found.gain / best:+.1%}" if best else ""
         echo(
-            f"{result.metric} on the key's {found.judged:,} users, with 95% intervals:\n"
+            f"{result.metric} on the {whose} {found.judged:,} users, with 95% intervals:\n"
             f"  fused, {how}: {figure(found.estimate)} ({span(found.interval)})\n"
             f"  best entry, {found.best_entry.name}: {figure(best)} "
             f"({span(found.best_entry_interval)})\n"

@@ -61,7 +61,7 @@ def _print_entries(entries: list[Entry], current: Entry | None) -> None:
     columns = {
         "id": [f"{each.id}{' *' * (each == current)}" for each in entries],
         "made": [f"{each.created.astimezone():%Y-%m-%d %H:%M}" for each in entries],
-        "how": [each.origin + ", quick" * each.quick for each in entries],
+        "how": [each.origin + ", quick" * each.quick + ", best" * each.best for each in entries],
         "seed": [str(each.seed or 0) for each in entries],
         "file": [each.file for each in entries],
         "metric": [each.metric for each in entries],

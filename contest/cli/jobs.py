@@ -147,8 +147,12 @@ def _print_blend(result: BlendResult) -> None:
         echo(f"{name}: {each.method}{strengths}")
     if any(each.weight for each in result.feedback[1:]):
         _print_mix(result)
-    if result.previous:
-        echo(_against_previous(result.previous, result.metric))
+    if result.over_default:
+        echo(_against("the default blend", result.over_default, result.metric))
+        if not result.best:
+            echo("--best did not help on the hold-outs, so the default blend stands.")
+    if previous := result.previous:
+        echo(_against(f"the previous {'quick ' * previous.quick}run", previous, result.metric))
     if result.quick:
         echo("This was a quick run. Leave --quick out for the strongest submission.")
     if result.submission:
@@ -174,8 +178,7 @@ def _print_mix(result: BlendResult) -> None:
     echo("The estimate for all is the mix's, from hold-outs alone. The rest is about the blend.")
 
 
-def _against_previous(change: Change, metric: str) -> str:
-    previous = f"the previous {'quick ' * change.quick}run"
+def _against(previous: str, change: Change, metric: str) -> str:
     if change.verdict == "other metric":
         return f"Cannot compare with {previous}: it was scored by another metric."
     if change.verdict == "same":

@@ -12,6 +12,7 @@ lazy from contest.config import Config, load_config
 Command = Callable[..., None]
 
 FILE = click.Path(dir_okay=False, path_type=Path)
+ENTRY = click.Path(path_type=Path)  # a file, an id of the history, or an --out folder
 key = click.option("--key", required=True, type=FILE, help="The right answers.")
 lists = click.option(
     "--lists", is_flag=True, help="Read a file with no header as lists, even if it looks otherwise."

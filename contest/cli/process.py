@@ -17,8 +17,14 @@ def prepare_process() -> None:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # Importing the libraries leaves much to sweep, then and at the exit, but nothing to free.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_sweep)
     # Each block frees its arrays, and the next would have the system clear the same pages again.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         for option, value in _MALLOC_OPTIONS.items():
             mallopt(option, value)
+
+
+def _skip_last_sweep() -> None:
+    # Triton, which PyTorch may load, would report what is frozen as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()

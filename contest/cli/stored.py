@@ -67,6 +67,7 @@ def open_stored(
     chosen = RunOptions(
         seed=usual.seed if seed is None else seed,
         quick=usual.quick if quick is None else quick,
+        best=bool(made and made.best and quick is None),
         threads=threads,
     )
     with open_blend(config_path, out, chosen, progress, objective) as job:

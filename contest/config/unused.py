@@ -49,6 +49,8 @@ def _in_lists(config: Config) -> Iterator[Unused]:
         reason = "each of [[objectives]] has its own"
         yield from _changed(config.holdout, ("holdout",), reason, "answers")
         yield from _changed(config.submission, ("submission",), reason, "row_id")
+    if "rounds" in config.blend and config.holdout.kind not in ("random", "cut"):
+        yield ("blend", "rounds"), 'applies only to [holdout] kind = "random" or "cut"'
     if "rows" in config.blend and config.holdout.kind != "window":
         yield ("blend", "rows"), 'applies to lists only with [holdout] kind = "window"'
 

@@ -14,13 +14,26 @@ from algos.data.arrays import array_digest, digest
 from algos.parallel import blocks
 from contest.config import Config
 from contest.extras import require_extra
+from contest.loading.cached import load_contest
 from contest.loading.contest import Contest
 from contest.progress import Progress
 from contest.storage.cache import file_digest, read_arrays, write_arrays
+from contest.storage.workspace import Workspace
 from submissions.tables.arrow import is_empty, positions, take
 
 EMBEDDED = "text"  # the name of the vectors
 _TEXTS_PER_STEP, _STEPS_PER_FILE = 256, 40
+
+
+def load_with_embeddings(
+    config: Config, workspace: Workspace, progress: Progress, threads: int
+) -> Contest:
+    """Like `load_contest`, for the commands that run sources."""
+    if not config.embeddings:
+        return load_contest(config, workspace, progress, threads)
+    embedder = Embedder(config, workspace.cache, progress)
+    embedder.check()
+    return embedder.added_to(load_contest(config, workspace, progress, threads))
 
 
 @dataclass(frozen=True)

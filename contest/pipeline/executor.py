@@ -16,9 +16,10 @@ from algos.data.arrays import Arrays, array_digest, digest, size_of
 from algos.data.dataset import Dataset
 from algos.data.matrices import row_lengths
 from algos.data.queries import Queries
+from algos.data.training_set import Journal
 from algos.parallel import ordered_map
 from algos.sources import Sources, with_dependencies
-from algos.splits.folds import Fold
+from algos.splits.folds import Fold, common_fold
 from blending.features.items import CATALOGUE, describe
 from blending.retrieval.block import Block, Retrieval
 from contest.pipeline.cluster import cluster_map
@@ -50,6 +51,23 @@ def cut_into_blocks(queries: Queries, ids: np.ndarray, depth: int) -> Sequence[n
 
 
 @dataclass(frozen=True)
+class _Journal(Journal):
+    cache: Cache
+    slot: str
+    key: str
+    progress: Progress
+
+    def load(self) -> Arrays | None:
+        return self.cache.load(self.slot, self.key)
+
+    def save(self, state: Arrays) -> None:
+        self.cache.store(self.slot, self.key, state)
+
+    def track[Step](self, steps: Iterable[Step], label: str, total: int) -> Iterator[Step]:
+        return self.progress.track(steps, label, total)
+
+
+@dataclass(frozen=True)
 class CachingExecutor:
     """The `Executor` of one contest."""
 
@@ -58,6 +76,7 @@ class CachingExecutor:
     cache: Cache
     progress: Progress
     options: RunOptions
+    holdouts: Callable[[], Sequence[Fold]] = list
     # By fold and source: how long the last fit, or its loading, took.
     seconds: dict[tuple[str, str], float] = field(default_factory=dict)
     _ahead: dict[str, Arrays] = field(default_factory=dict)  # by key, until it is asked for
@@ -86,8 +105,27 @@ class CachingExecutor:
         keys = {CATALOGUE: digest(key, *rules)}
         for name in sources:
             reads = [each.reads for each in with_dependencies(sources, [name]).values()]
-            keys[name] = digest(key, name, reads)
+            start = sources[name].source.pretrain and self.fold_key(self._common(fold))
+            keys[name] = digest(key, name, reads, start)
         return keys
+
+    def _common(self, fold: Fold) -> Fold:
+        return common_fold(self.holdouts() or [fold])
+
+    def _pretrained(self, fold: Fold, sources: Sources) -> dict[str, Arrays]:
+        """Return the first fits, making any that the cache lacks."""
+
+        def fetch(name: str) -> Arrays:
+            common = self._common(fold)
+            key = digest(self.fold_key(common), sources[name].reads)
+            journal = _Journal(self.cache, f"{common.name}/{name}-unfinished", key, self.progress)
+            return self.cache.fetch(
+                f"{common.name}/{name}",
+                key,
+                lambda: sources[name].pretrain(common.training_set(self.threads), journal),
+            )
+
+        return {name: fetch(name) for name, each in sources.items() if each.source.pretrain}
 
     def _at_once(self, fold: Fold, held: float, each: float) -> int:
         held += _BASE_BYTES + _ROW_BYTES * len(fold.dataset.events)
@@ -101,6 +139,7 @@ class CachingExecutor:
         if self.threads == 1 or not small or self.options.memory is not None:
             yield
             return
+        self._pretrained(folds[0], sources)  # here, so that no two threads start it
         with ThreadPoolExecutor(1) as pool:
             fitting = pool.submit(dict, self.fit_each(folds[0], sources))
             yield
@@ -112,7 +151,10 @@ class CachingExecutor:
         fitted: dict[str, Arrays] = {}
         fits: dict[str, Future[None]] = {}
         keys, gathering = self._fit_keys(fold, sources), Lock()
-        shared = cache(lambda: replace(fold.training_set(self.threads), fitted=fitted))
+        starts = self._pretrained(fold, sources)
+        shared = cache(
+            lambda: replace(fold.training_set(self.threads), fitted=fitted, pretrained=starts)
+        )
 
         def build(name: str) -> Arrays:
             with gathering:
@@ -156,6 +198,7 @@ class CachingExecutor:
         cuts = [ids for own in batches for ids in cut_into_blocks(queries, own, retrieval.depth)]
         if not cuts:
             return
+        self._pretrained(fold, retrieval.sources)  # under a progress bar of its own
 
         def steps() -> Iterator[tuple[Result] | None]:
             fitted = {}

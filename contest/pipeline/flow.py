@@ -1,20 +1,27 @@
 """`contest blend`, from the config to the submission."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
 from threadpoolctl import threadpool_limits
 
 from algos.errors import SettingError
-from contest.config import Config, load_config
-from contest.loading import Contest, load_contest
+from contest.config import load_config
+from contest.errors import ContestError
+from contest.extras import require_extra
+from contest.loading import Contest
+from contest.loading.embeddings import load_with_embeddings
+from contest.pipeline.best import expected_minutes, with_best_settings
 from contest.pipeline.blend_request import BlendRequest
 from contest.pipeline.cluster import check_cluster
 from contest.pipeline.job import Job
 from contest.pipeline.kept_blend import KeptBlend
+from contest.pipeline.previous_run import Outcomes, paired
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ranking.objectives import Objectives, one_objective
 from contest.pipeline.submitting import check_output, compared, submit
@@ -23,7 +30,7 @@ from contest.results import BlendResult
 from contest.run_options import RunOptions
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
-lazy from contest.loading.embeddings import Embedder
+from submissions.tables.text import counted
 lazy from contest.pipeline.ratings.job import RatingJob
 lazy from contest.pipeline.requests.job import RequestJob
 
@@ -32,25 +39,59 @@ def blend(
     config: Path, out: Path, options: RunOptions, progress: Progress, request: BlendRequest
 ) -> BlendResult:
     """Learn what is missing or stale, estimate its score, and write the submission."""
-    with open_job(config, out, options, progress) as job:  # load
+    if options.best:
+        if request.scores:
+            raise ContestError("--scores learns nothing, so leave --best out.")
+        require_extra("--best", "torch")
+    with open_job(config, out, replace(options, best=False), progress) as job:  # load
         check_output(job, request)
         job.refuse_leaks()
-        whole: Any = job
-        answers = None
-        if request.scores:
-            learned, answers = job.from_scores(request.scores)
-        elif isinstance(job, RankingJob) and job.contest.config.objectives:
-            whole = Objectives(job)
-            learned = [_learned(each, request) for each in whole.jobs]
-        else:
-            learned = _learned(job, request)
-        result = whole.result(learned)
-        outcomes = None if result.estimate is None else whole.outcomes(learned)
-        estimate = result.estimate
+        made = _best_of(job, request) if options.best else _made(job, request)
+        result = made.result
         if not request.estimate_only:
-            answers = whole.answers(learned) if answers is None else answers  # list
-            result = submit(job, answers, result, outcomes, request)  # write
-        return compared(job, result, estimate, outcomes)
+            result = submit(made.job, made.answers(), result, made.outcomes, request)  # list, write
+        return compared(made.job, result, made.result.estimate, made.outcomes)
+
+
+class _Made(NamedTuple):
+    job: Job
+    result: BlendResult
+    outcomes: Outcomes | None
+    answers: Callable[[], np.ndarray]
+
+
+def _made(job: Job, request: BlendRequest) -> _Made:
+    whole: Any = job
+    answers = None
+    if request.scores:
+        learned, answers = job.from_scores(request.scores)
+    elif isinstance(job, RankingJob) and job.contest.config.objectives:
+        whole = Objectives(job)
+        learned = [_learned(each, request) for each in whole.jobs]
+    else:
+        learned = _learned(job, request)
+    result = whole.result(learned)
+    outcomes = None if result.estimate is None else whole.outcomes(learned)
+    return _Made(
+        job, result, outcomes, lambda: whole.answers(learned) if answers is None else answers
+    )
+
+
+def _best_of(job: Job, request: BlendRequest) -> _Made:
+    """Learn the default blend and the recipe's, and keep the one that does better on hold-outs."""
+    minutes = counted(expected_minutes(job.contest, job.options.threads), "minute")
+    job.progress.note(
+        f"--best takes very roughly {minutes} with no GPU. If stopped, it goes on where it was."
+    )
+    usual = _made(job, replace(request, group=None))
+    best = _made(
+        _job(job.contest, job.workspace, job.progress, replace(job.options, best=True)), request
+    )
+    if usual.outcomes is None or best.outcomes is None:
+        return usual
+    gain = paired(usual.outcomes, usual.result.estimate or 0, best.outcomes)
+    kept = best if usual.outcomes.metric.sign * (gain.difference or 0) > 0 else usual
+    return kept._replace(result=replace(kept.result, over_default=gain))
 
 
 def _learned(job: Job, request: BlendRequest) -> Any:
@@ -75,20 +116,17 @@ def open_job(
     with workspace.locked(), threadpool_limits(1, "blas"):
         workspace = workspace.for_config(config.path, config.metric)
         config = with_tuned_settings(config, workspace, progress)
-        contest = _loaded(config, workspace, progress, options.threads)
-        kind = RequestJob if config.requests else RatingJob if config.is_rating else RankingJob
+        contest = load_with_embeddings(config, workspace, progress, options.threads)
         try:
-            yield kind(contest, workspace, progress, options)
+            yield _job(contest, workspace, progress, options)
         except SettingError as error:
             raise config.error(str(error), *error.keys) from None
 
 
-def _loaded(config: Config, workspace: Workspace, progress: Progress, threads: int) -> Contest:
-    if not config.embeddings:
-        return load_contest(config, workspace, progress, threads)
-    embedder = Embedder(config, workspace.cache, progress)
-    embedder.check()
-    return embedder.added_to(load_contest(config, workspace, progress, threads))
+def _job(contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions) -> Job:
+    config = with_best_settings(contest) if options.best else contest.config
+    kind = RequestJob if config.requests else RatingJob if config.is_rating else RankingJob
+    return kind(replace(contest, config=config), workspace, progress, options)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Job[Blend: Learned](ABC):
         self, contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions
     ) -> None:
         self.contest, self.workspace, self.progress = contest, workspace, progress
-        self.options, self.store = options, BlendStore(workspace, options.quick)
+        self.options, self.store = options, BlendStore(workspace, options.effort)
         self.history = History(workspace)
 
     def load(self) -> Blend | None:
@@ -52,7 +52,7 @@ class Job[Blend: Learned](ABC):
         if (blend := self.load()) is None:
             raise ContestError(
                 f"{self.workspace.out}: holds no blend for these inputs, settings and seed. "
-                f"Run `contest blend{' --quick' * self.options.quick}` first."
+                f"Run `contest blend{f' --{self.options.effort}'.rstrip(' -')}` first."
             )
         return blend
 
@@ -76,6 +76,7 @@ class Job[Blend: Learned](ABC):
             groups=groups,
             holdouts=holdouts,
             quick=self.options.quick,
+            best=self.options.best,
         )
 
     def with_edits_validated(self, blend: Blend) -> Blend:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,15 +13,15 @@ from algos.data.arrays import array_digest, digest
 from contest.loading.ids import fixed_hash
 from contest.progress import Progress
 from contest.results import Change
+from contest.storage.holdout_records import HoldoutRecord, shared_queries
 from contest.storage.workspace import Workspace, replacing
 from submissions.evaluation.metrics import Metric
 from submissions.evaluation.significance import paired_bootstrap
 from submissions.tables.arrow import take
 
 FORMAT_VERSION = 1
-# Two draws share some queries by chance, mostly those of users with little to hide.
-_SAME_HOLDOUT = 0.9
 _LEVEL = 0.05
+_KEPT_AS_THEY_ARE = ("numerators", "denominators", "weights", "users", "scale")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,8 @@ class Outcomes:
     scored: float  # how many targets the organiser is expected to score
     # A hash of what each asks, which no source, setting or numbering of ids changes. It is slow.
     questions: Callable[[], np.ndarray]
+    # In a top-N contest: see `HoldoutRecord`.
+    lists: Callable[[], dict[str, Any]] = dict
 
     @property
     def convention(self) -> str:
@@ -54,6 +57,15 @@ class Outcomes:
     def holdout(self) -> str:
         """A hash of the validation users."""
         return array_digest({"users": np.sort(self.users)})
+
+    def record(self) -> HoldoutRecord:
+        """Return what the history keeps."""
+        return HoldoutRecord(
+            convention=self.convention,
+            questions=self.questions(),
+            **{name: getattr(self, name) for name in _KEPT_AS_THEY_ARE},
+            **self.lists(),
+        )
 
     @property
     def key(self) -> str:
@@ -120,16 +132,19 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
         return None
 
 
-def _compare(
-    before: dict[str, np.ndarray], now: Outcomes, questions: np.ndarray, quick: bool
-) -> Change:
+def paired(before: Outcomes, estimate: float, now: Outcomes) -> Change:
+    """Test one blend against another of the same run, which has this estimate."""
+    record = {"metric": before.convention, "estimate": estimate, "numerators": before.numerators}
+    return _compare(record | {"questions": before.questions()}, now, now.questions(), quick=False)
+
+
+def _compare(before: dict[str, Any], now: Outcomes, questions: np.ndarray, quick: bool) -> Change:
     if before["metric"] != now.convention:
         return Change(verdict="other metric", quick=quick)
     estimate = float(before["estimate"])
-    sides = (before["questions"], questions)
-    _, then, own = np.intersect1d(*sides, return_indices=True)
-    if len(own) < _SAME_HOLDOUT * min(len(np.unique(side)) for side in sides):
+    if (shared := shared_queries([before["questions"], questions])) is None:
         return Change(verdict="other hold-out", quick=quick, estimate=estimate)
+    then, own = shared
     first, second = before["numerators"][then], now.numerators[own]
     if np.array_equal(first, second):
         return Change(

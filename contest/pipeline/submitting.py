@@ -64,9 +64,12 @@ def submit(
         holdout=outcomes and outcomes.holdout,
         seed=job.options.seed,
         quick=job.options.quick,
+        best=job.options.best,
         settings={name: value for name, value in settings.items() if value},
         config=config.text,
     )
+    if outcomes and origin != "feedback" and not (path := job.history.holdout_path(entry)).exists():
+        outcomes.record().save(path)
     return replace(result, entry=entry.id, submission=job.workspace.out / entry.file)
 
 

@@ -14,7 +14,7 @@ from contest.storage.versioned import VersionedFile
 
 MANIFEST = "_split.json"
 TRAIN, USERS, PAIRS = "train.parquet", "users.parquet", "pairs.parquet"
-HISTORY, CANDIDATES = "history.parquet", "candidates.parquet"
+HISTORY, CANDIDATES, COMMON = "history.parquet", "candidates.parquet", "common.parquet"
 _ROWS_PER_BLOCK = 1_000_000
 
 

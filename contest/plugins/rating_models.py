@@ -39,9 +39,9 @@ class OwnModel(RatingModel):
 
 def own_model(contest: Contest, name: str, settings: OwnSourceSettings) -> RatingModel:
     """Return the model that a table with `plugin` or `lists` describes."""
-    if settings.days:
-        message = "a rating model does not use `days`. Remove it, or give it another name."
-        raise contest.config.error(message, "sources", name, "days")
+    for key in filter(partial(getattr, settings), ("days", "once")):
+        message = f"a rating model does not use `{key}`. Remove it, or give it another name."
+        raise contest.config.error(message, "sources", name, key)
     reader: Imported | Plugin
     if settings.lists:
         reader = Imported.of(contest, name, settings.lists)

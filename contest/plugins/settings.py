@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, StrictBool, model_validator
 
 from algos.sources.base import Settings
 from contest.config import Config
@@ -16,6 +16,7 @@ from contest.config.tables import Names, Text
 _RESERVED = (
     *("catalogue", "fusion", "filter", "item", "user", "tags", "repeat", "intercept"),
     *("against_history", "against_last", "train", "users", "history", "candidates", "pairs"),
+    "common",
 )
 
 
@@ -26,6 +27,7 @@ class OwnSourceSettings(Settings):
 
     plugin: Text | None = None
     reads: Names = ()  # files that the plug-in opens
+    once: StrictBool = False  # fit only on the rows that every hold-out sees
     lists: Text | None = None  # the folder that `contest split` wrote
 
     @model_validator(mode="after")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -36,11 +37,12 @@ def own_source(contest: Contest, name: str, settings: OwnSourceSettings) -> Conf
     else:
         reader = Plugin.of(contest, name, settings)
         has_list = reader.one_of(("score", "feature"), "a top-N contest") == "score"
-        fit, ask = partial(_fit_plugin, reader), partial(_ask_plugin, reader, has_list)
+        fit, ask = partial(_fit_plugin, reader, has_list), partial(_ask_plugin, reader, has_list)
     source = Source(
         name=name,
         settings=OwnSourceSettings,
-        fit=fit,
+        pretrain=(lambda train, own, _: fit(train, own)) if settings.once else None,
+        fit=(lambda train, _: train.pretrained[name]) if settings.once else fit,
         ask=ask,
         has_list=has_list,
         fingerprint=reader.fingerprint,
@@ -66,7 +68,18 @@ def _ask_lists(
     return {"": Signal(_looking_up(fitted["lists"][users]), detailed=True)}
 
 
-def _fit_plugin(plugin: Plugin, train: TrainingSet, _: OwnSourceSettings) -> Arrays:
+def _fit_plugin(plugin: Plugin, has_list: bool, train: TrainingSet, _: OwnSourceSettings) -> Arrays:
+    fitted = _model(plugin, train)
+    if not has_list:  # One pair shows which columns the feature has.
+        user = np.argmax(train.user_counts, keepdims=True)
+        pair = Candidates.from_padded(np.argmax(train.item_counts, keepdims=True)[None])
+        fitted["columns"] = np.array(
+            list(_Columns(plugin, fitted, train.histories.take(user)).of(pair))
+        )
+    return fitted
+
+
+def _model(plugin: Plugin, train: TrainingSet) -> Arrays:
     fitted: Arrays = {"seed": np.array(train.seed)}
     if not plugin.defines("fit"):
         return fitted
@@ -91,8 +104,13 @@ def _fit_plugin(plugin: Plugin, train: TrainingSet, _: OwnSourceSettings) -> Arr
 def _ask_plugin(
     plugin: Plugin, has_list: bool, fitted: Arrays, question: Question, _: OwnSourceSettings
 ) -> dict[str, Signal]:
-    scorer = (_Scores if has_list else _Feature)(plugin, fitted, question.histories)
-    return {"": Signal(scorer, retrieves=has_list, detailed=True)}
+    if has_list:
+        return {"": Signal(_Scores(plugin, fitted, question.histories), detailed=True)}
+    columns = _Columns(plugin, fitted, question.histories)
+    return {
+        name if place else "": Signal(_Feature(columns, name), retrieves=False, detailed=True)
+        for place, name in enumerate(fitted["columns"].tolist())
+    }
 
 
 @dataclass(frozen=True)
@@ -108,18 +126,48 @@ class _Asked:
         return batch, section(self.fitted, "model")
 
 
-class _Feature(_Asked):
+@dataclass(frozen=True)
+class _Columns(_Asked):
+    last: list[Any] = field(default_factory=list)  # the pairs last asked about, and their columns
+
+    def of(self, wanted: Candidates) -> dict[str, np.ndarray]:
+        """Call `feature` once for all of its columns. A sole array has no name."""
+        if not self.last or self.last[0] is not wanted:
+            pairs = frame({"user": wanted.queries, "item": wanted.items})
+            result = self.plugin.call("feature", *self.arguments(slice(None)), pairs)
+            named = (
+                dict(result)
+                if isinstance(result, Mapping) or hasattr(result, "columns")
+                else {"": result}
+            )
+            if not named or not all(isinstance(name, str) for name in named):
+                raise self.plugin.error("feature", "must return columns whose names are text")
+            check = partial(
+                self.plugin.numbers,
+                "feature",
+                shape=wanted.items.shape,
+                meaning="one per pair",
+                gaps=True,
+            )
+            self.last[:] = wanted, {name: check(values) for name, values in named.items()}
+        return self.last[1]
+
+
+@dataclass(frozen=True)
+class _Feature:
+    columns: _Columns
+    name: str
+
     def top(
         self, k: int, skip: csr_array | None = None, prior: np.ndarray | None = None
     ) -> Candidates:
-        return Candidates.from_sparse(csr_array((len(self.histories), 1)))
+        return Candidates.from_sparse(csr_array((len(self.columns.histories), 1)))
 
     def pairs(self, wanted: Candidates) -> PairScores:
         if not len(wanted.items):
             return PairScores(np.empty(0, np.float32))
-        pairs = frame({"user": wanted.queries, "item": wanted.items})
-        result = self.plugin.call("feature", *self.arguments(slice(None)), pairs)
-        values = self.plugin.numbers("feature", result, wanted.items.shape, "one per pair", True)
+        if (values := self.columns.of(wanted).get(self.name)) is None:
+            raise self.columns.plugin.error("feature", "must return the same columns every time")
         return PairScores(np.fmax(values, UNKNOWN).astype(np.float32))
 
 

@@ -52,12 +52,12 @@ class BlendStore:
     """Holds one config's blend. It is users' data, so one that cannot be read is never replaced."""
 
     workspace: Workspace
-    quick: bool = False  # a quick blend is kept apart, so that trying an idea loses nothing
+    effort: str = ""  # "quick" and "best" are kept apart, so that trying one loses nothing
 
     @property
     def path(self) -> Path:
         """The file with the weights and strengths."""
-        return self.workspace.config_state / ("quick.json" if self.quick else "blend.json")
+        return self.workspace.config_state / f"{self.effort or 'blend'}.json"
 
     @property
     def file(self) -> VersionedFile:
@@ -77,7 +77,11 @@ class BlendStore:
             _Document.model_validate(document)
             if version == 1:
                 entries = History(self.workspace).entries()
-                own = [e for e in entries if e.origin == "blend" and e.quick == self.quick]
+                own = [
+                    e
+                    for e in entries
+                    if e.origin == "blend" and e.quick == (self.effort == "quick")
+                ]
                 learned = learned_in_format_1(document["groups"], own)
             else:
                 learned = json.loads(str(arrays.pop("learned")))

@@ -88,7 +88,8 @@ class Cache:
         """Keep `arrays` as the slot's only entry."""
         path = self._path(slot, key)
         for stale in path.parent.glob("[0-9a-f]" * len(path.stem) + ".*"):
-            stale.unlink()
+            if stale != path:  # which is replaced whole, or not at all
+                stale.unlink()
         write_arrays(path, arrays)
 
     def fetch(self, slot: str, key: str, build: Callable[[], Arrays]) -> Arrays:

@@ -42,13 +42,14 @@ class Entry:
     leaderboard: float | None = None
     seed: int | None = None
     quick: bool = False
+    best: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     config: str | None = None  # the text of contest.toml
 
 
 _ENTRY = TypeAdapter(Entry)
 # Entries that agree in these are one submission, whatever else changed in the config.
-_IDENTITY = ("file", "content", "metric", "origin", "estimate", "seed", "quick")
+_IDENTITY = ("file", "content", "metric", "origin", "estimate", "seed", "quick", "best")
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,10 @@ class History:
 
     def _path(self, number: int) -> Path:
         return self.folder / f"{number}.json"
+
+    def holdout_path(self, entry: Entry) -> Path:
+        """Return where an entry's `HoldoutRecord` is, if it has one."""
+        return self.folder / f"{entry.id}-{entry.content}.npz"
 
     def _copy_path(self, entry: Entry) -> Path:
         return self.folder / f"{entry.content}.zst"

@@ -14,7 +14,7 @@ lazy from filelock import FileLock, Timeout
 
 from contest.errors import ContestError
 
-_CONFIG_FILES = ("blend.json", "quick.json", "trials.json", "objectives")
+_CONFIG_FILES = ("blend.json", "quick.json", "best.json", "trials.json", "objectives")
 _ANY_PARTIAL = ".partial-[0-9]*-*"
 
 

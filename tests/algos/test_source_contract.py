@@ -1,4 +1,7 @@
-"""What every registered source promises. A new source is tested by being registered."""
+"""What every registered source promises. A new source is tested by being registered.
+
+The transformer needs PyTorch, and its last digits depend on the threads: see test_transformer.py.
+"""
 
 from dataclasses import replace
 
@@ -34,7 +37,7 @@ class Fitted:
         return {n: as_lists(s.top(K, seen).best()) for n, s in self.scorers(users).items()}
 
 
-@pytest.fixture(scope="module", params=list(SOURCES))
+@pytest.fixture(scope="module", params=[name for name in SOURCES if name != "transformer"])
 def source(request):
     return Fitted(request.param)
 

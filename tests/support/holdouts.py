@@ -45,6 +45,6 @@ def estimate(metric, numerators, target_lengths, active=1.0):
     )
     estimator = Estimator(metric, judged, target_lengths, matched=True, drifts=False)
     everyone = np.ones(size, bool)
-    scores = dict.fromkeys(("numerators", "corrected", "fused"), numerators)
+    scores = dict.fromkeys(("numerators", "corrected", "fused", "lists"), numerators)
     own = Validation(queries=judged, ceilings=1.0 * everyone, singles={"a": numerators}, **scores)
     return estimator.estimate(own, everyone, len(target_lengths))

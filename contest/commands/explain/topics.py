@@ -45,7 +45,7 @@ _KINDS_OF_SOURCES = {
     "own_market": "market",
     "linked": "links",
     "look_alike": "copies",
-    "next_item": "next",
+    **dict.fromkeys(("next_item", "transformer"), "next"),
     "popular": "popular",
     "same_tag": "tags",
     "fusion": "agreement",

@@ -11,7 +11,7 @@ import pyarrow as pa
 from algos.data.candidates import Candidates
 from algos.data.dataset import Events
 from algos.parallel import blocks
-from algos.splits.folds import Fold
+from algos.splits.folds import Fold, common_fold
 from contest.commands.export.folder import Export, Exported
 from contest.errors import ContestError
 from contest.loading import Contest
@@ -21,6 +21,7 @@ from contest.pipeline.ratings.job import RatingJob
 from contest.plugins.columns import event_columns
 from contest.plugins.manifest import (
     CANDIDATES,
+    COMMON,
     HISTORY,
     MANIFEST,
     PAIRS,
@@ -32,7 +33,7 @@ from contest.plugins.manifest import (
 from submissions.tables.arrow import concat, take, texts
 
 _ROWS_PER_BLOCK = 500_000
-_OUR_FILES = (MANIFEST, TRAIN, USERS, PAIRS, HISTORY, CANDIDATES)
+_OUR_FILES = (MANIFEST, TRAIN, USERS, PAIRS, HISTORY, CANDIDATES, COMMON)
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ def export_split(job: Job, folder: Path) -> Exported:
 
 def _parts(job: Job) -> Iterator[_Part]:
     if isinstance(job, RankingJob):
-        yield from map(_top_n_part, [*job.experiment.holdouts, job.experiment.targets])
+        holdouts, targets = job.experiment.holdouts, _top_n_part(job.experiment.targets)
+        yield from map(_top_n_part, holdouts)
+        common = common_fold(holdouts or [job.experiment.targets]).training_set().events
+        yield replace(targets, asked=targets.asked | {COMMON: common})
         return
     if not isinstance(job, RatingJob):
         raise ContestError(

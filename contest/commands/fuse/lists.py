@@ -8,7 +8,7 @@ from statistics import median_low
 import numpy as np
 from scipy.sparse import csr_array
 
-from algos.data.candidates import NO_ITEM, Candidates, starts_of
+from algos.data.candidates import NO_ITEM, Candidates
 from algos.data.matrices import row_lengths
 from algos.kernels.sparse import values_at
 from blending.ensemble.ranker import Ranker
@@ -128,8 +128,7 @@ def _sums(
     metric: Metric, entries: list[Member], lists: np.ndarray, answers: csr_array, graded: bool
 ) -> np.ndarray:
     """Return each row's numerator for every entry and for the fused lists, and its denominator."""
-    listed = lists != NO_ITEM
-    fused = Candidates(starts_of(listed.sum(axis=1)), lists[listed], np.empty(0, np.float32))
+    fused = Candidates.from_padded(lists)
     numerators, grades = [], Grades(row_lengths(answers), answers.data)
     for own, places in [*((each.lists, each.places) for each in entries), (fused, fused.places)]:
         hit = own.among(answers) & (places < metric.k)

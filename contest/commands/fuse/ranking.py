@@ -53,7 +53,7 @@ class Fusion:
     def standing(self) -> MemberWeights:
         """The entries' weights without a key."""
         size = 1 + _VOTES_COMPARED // (self._items_per_row * len(self.entries))
-        return standing(Pool.of(self.entries, self.rows[:size], self.k))
+        return self.request.weighed(standing(Pool.of(self.entries, self.rows[:size], self.k)))
 
     @cached_property
     def _describer(self) -> Describer:

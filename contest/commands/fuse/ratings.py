@@ -50,7 +50,7 @@ def fuse_ratings(request: Request, metric: Metric, contest: Contest | None) -> F
 
     values = np.array([np.append(each.values, np.nan)[rows_in(each)] for each in files])
     _check_gaps(request, values, spellings[-1])
-    standing = rating_standing(values)
+    standing = request.weighed(rating_standing(values))
     fused = weighted_mean(values, standing.weights)
     values = np.where(np.isnan(values), fused, values)
     method, validation, scores = "mean", None, None

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from blending.ensemble.votes import MemberWeights
 from contest.errors import ContestError
 from contest.progress import Progress
 from contest.run_options import RunOptions
@@ -30,11 +31,20 @@ class Request:
     options: RunOptions
     progress: Progress
     lists: bool
+    weights: tuple[float, ...] | None = None  # None leaves them to the files' agreement
 
     def check(self, contest_paths: Iterable[Path]) -> None:
         """Refuse too many files, and an output that would replace something that is read."""
         if not 1 <= len(self.paths) <= _MOST_FILES:
             raise ContestError(f"Give 1 to {_MOST_FILES} files to fuse, not {len(self.paths):,}.")
+        weights = np.array([1] * len(self.paths) if self.weights is None else self.weights, float)
+        if len(weights) != len(self.paths) or not (
+            0 < weights.sum() < np.inf and weights.min() >= 0
+        ):
+            raise ContestError(
+                f"Give --weights one number for each of the {len(self.paths)} files: none "
+                "negative, and not all 0."
+            )
         output, problem = self.output, None
         inputs = [*self.paths, *filter(None, [self.key]), *contest_paths]
         if is_among(output, inputs):
@@ -45,6 +55,12 @@ class Request:
             problem = "is not a name for a submission"
         if problem:
             raise ContestError(f"{output}: {problem}. Give another --output.")
+
+    def weighed(self, standing: MemberWeights) -> MemberWeights:
+        """Put the weights that were asked for in place of those that were found."""
+        if self.weights is None:
+            return standing
+        return replace(standing, weights=np.divide(self.weights, sum(self.weights)))
 
     def writing(self) -> AbstractContextManager[None]:
         """Wrap the writing of the output, so that what it replaces is not lost."""

@@ -1,7 +1,7 @@
 """What `fuse` reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class EntryResult:
 
 @dataclass(frozen=True, kw_only=True)
 class KeyValidation:
-    """Scores on the key's users, none of whom was answered by a model that saw their answers."""
+    """Scores on the key's or the hold-outs' users, by models that never saw their answers."""
 
     judged: int
     estimate: float
@@ -42,7 +42,7 @@ class KeyValidation:
 
 @dataclass(frozen=True, kw_only=True)
 class FuseResult:
-    """`method` is "vote" or "mean" where nothing was learned, and else "learned"."""
+    """`method` is "vote" or "mean" where nothing was learned, and else "learned" or "hold-outs"."""
 
     output: Path
     metric: str
@@ -50,6 +50,16 @@ class FuseResult:
     rows: int
     entries: list[EntryResult]
     validation: KeyValidation | None
+
+    def relabelled(self, names: Mapping[Path, Path]) -> FuseResult:
+        """Call each file what the user called it."""
+        entries = [
+            replace(each, file=names[each.file], near_copies=[names[p] for p in each.near_copies])
+            for each in self.entries
+        ]
+        judged = self.validation
+        judged = judged and replace(judged, best_entry=names[judged.best_entry])
+        return replace(self, entries=entries, validation=judged)
 
 
 def validate(

@@ -25,7 +25,8 @@ def fuse_rows(request: Request, inputs: RowInputs) -> FuseResult:
         values = logit(np.clip(files, 1e-7, 1 - 1e-7))
     else:
         values = np.array([_normal_scores(lists, own) for own in files])
-    standing, method, validation, scores = rating_standing(values), "mean", None, None
+    standing = request.weighed(rating_standing(values))
+    method, validation, scores = "mean", None, None
     fused = weighted_sum(standing.weights, values)
     key = request.key and inputs.key(request.key)
     if key and key.counts.sum() >= FEWEST_USERS:

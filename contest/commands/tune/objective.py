@@ -94,6 +94,12 @@ class Objective(ABC):
         (changed,) = self._columns(name, {**now.settings, name: settings}, [SEARCH])
         return 1 - self._learn(now.columns[SEARCH] | changed, now.weights)[1] / now.search_loss
 
+    def importance(self, name: str) -> float:
+        """Return the share by which the search's loss rises without a source."""
+        now = self.baseline
+        rest = {other: own for other, own in now.columns[SEARCH].items() if other != name}
+        return self._learn(rest, None)[1] / now.search_loss - 1 if rest else 1.0
+
     def validate(self, name: str, settings: BaseModel) -> tuple[Baseline, float, float]:
         """Return the baseline under these settings, its gain on the other side, and its margin."""
         now = self.baseline

@@ -27,6 +27,7 @@ class Study:
     name: str
     space: Space
     trials: list[Trial]
+    importance: float = 1.0  # of its source to the blend
 
     @property
     def current(self) -> Trial:
@@ -78,13 +79,15 @@ class Search:
             yield study.trials[-1]
 
     def _priority(self, study: Study) -> tuple[bool, float]:
-        """Promise for the time spent, with a share of the best promise so that none starves."""
-        is_timed = self.budget.minutes is not None
-        spent = sum(trial.seconds if is_timed else 1 for trial in study.trials) + 1e-3
+        """Promise times importance, for the effort spent. Both have a floor, so none starves."""
+        spent: float = len(study.trials)
+        if self.budget.minutes is not None:  # by time alone, cheap sources would get most trials
+            spent = (spent * sum(trial.seconds for trial in study.trials)) ** 0.5 + 1e-3
         if len(study.trials) <= _FIRST_TRIALS:
             return True, -spent
         hope = max(each.promise for each in self.studies.values()) / 10 + SMALLEST_GAIN
-        return False, (study.promise + hope) / spent
+        floor = max(each.importance for each in self.studies.values()) / 20 + SMALLEST_GAIN
+        return False, (study.promise + hope) * (max(study.importance, 0) + floor) / spent
 
     def _has_time(self, study: Study, values: Values) -> bool:
         seconds = [trial.seconds for trial in study.trials]

@@ -119,7 +119,7 @@ def _studies(
             if not has_start or any(t.values.keys() != space.start.keys() for t in trials):
                 trials = [Trial(values=space.start, gain=0, seconds=objective.seconds[name])]
             stored.sources[name] = trials
-            studies[name] = Study(name, space, trials)
+            studies[name] = Study(name, space, trials, objective.importance(name))
     return studies
 
 

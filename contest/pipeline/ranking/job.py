@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from algos.data.arrays import Arrays, digest
+from algos.data.candidates import NO_ITEM, Candidates
+from algos.data.matrices import row_lengths
 from blending.blend import Blend
 from blending.rankers.group_ranker import editable
 from blending.train import Learner
-from blending.validation.result import Estimate, ValidationQueries
+from blending.validation.result import Estimate, Validation, ValidationQueries
 from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.pipeline.job import Job
@@ -101,8 +103,22 @@ class RankingJob(Job[Blend]):
             users=queries.users,
             scale=lift * (estimator.score(queries.denominators) or 0.0),
             scored=len(self.contest.targets) * float(queries.active_shares.mean()),
-            questions=partial(self._questions, queries),
+            questions=cache(partial(self._questions, queries)),
+            lists=partial(self._lists, own),
         )
+
+    def _lists(self, validation: Validation) -> dict[str, np.ndarray]:
+        lists, answers = validation.lists, self.experiment.of_queries(validation.queries, "answers")
+        listed, places = lists != NO_ITEM, np.full(lists.shape, NO_ITEM, np.int32)
+        items, places[listed] = np.unique(lists[listed], return_inverse=True)
+        hits = np.zeros(lists.shape, bool)
+        hits[listed] = Candidates.from_padded(lists).among(answers)
+        return {
+            "items": id_hashes(self.contest.item_ids, items),
+            "lists": places,
+            "hits": hits,
+            "n_answers": row_lengths(answers),
+        }
 
     def _questions(self, queries: ValidationQueries) -> np.ndarray:
         """Hash each query's user, hold-out, length of history and answers."""

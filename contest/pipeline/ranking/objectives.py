@@ -63,6 +63,7 @@ class Objectives:
             metric=parts[0].metric,
             groups=groups,
             quick=parts[0].quick,
+            best=parts[0].best,
             objectives=dict(zip(self._weights, parts, strict=True)),
         )
 
@@ -76,10 +77,9 @@ class Objectives:
             numerators=np.concatenate(
                 [each.numerators * factor for each, factor in zip(parts, factors, strict=True)]
             ),
-            **{
-                name: np.concatenate([getattr(each, name) for each in parts])
-                for name in ("denominators", "weights", "users")
-            },
+            denominators=np.concatenate([each.denominators for each in parts]),
+            weights=np.concatenate([each.weights for each in parts]),
+            users=np.concatenate([each.users for each in parts]),
             scale=float(np.average([each.scale for each in parts], weights=factors * sizes)),
             scored=sum(each.scored for each in parts),
             questions=lambda: np.concatenate(

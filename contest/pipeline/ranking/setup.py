@@ -20,6 +20,7 @@ from algos.splits.splitters import HoldoutDesign, Objective
 from blending.experiment import Experiment
 from blending.groups import Groups
 from blending.rankers.settings import RankerSettings
+from contest.extras import require_extra
 from contest.loading import Contest
 from contest.pipeline.executor import CachingExecutor
 from contest.pipeline.planning import choose
@@ -72,8 +73,8 @@ def set_up(
         [targets.active_days, config.measure.ungraded, config.groups, config.blend, config.sources],
         [each.source.fingerprint for each in sources.values()],
     )
-    executor = CachingExecutor(data_key, key, cache, progress, options)
-    experiment = Experiment(
+    executor = CachingExecutor(data_key, key, cache, progress, options, lambda: experiment.holdouts)
+    experiment: Experiment = Experiment(
         targets=targets,
         query_of_row=query_of_row,
         design=design,
@@ -96,6 +97,8 @@ def usable_sources(contest: Contest, repeats: bool) -> tuple[Sources, dict[str, 
         if configured.settings.days and dataset.events.time is None:
             message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
             raise config.error(message, "sources", source.name, "days")
+        if source.name == "transformer":
+            require_extra(f"{config.path}: [sources.transformer]", "torch")
         if needed := source.missing(dataset, repeats):
             return f"it needs {needed}"
         absent = [base for base in source.depends_on if base not in earlier]
@@ -188,6 +191,7 @@ def _design(contest: Contest, settings: RankerSettings, options: RunOptions) -> 
         objectives=objectives,
         liked=config.liked,
         queries=settings.queries or min(max(n_rows // 7, 60_000), 120_000),
+        rounds=settings.rounds,
         quick=options.quick,
         seed=options.seed,
     )

@@ -1,0 +1,1 @@
+"""The transformer. PyTorch is imported only when it is fitted or asked."""

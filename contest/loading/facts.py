@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from algos.data.dataset import Facts
 from contest.config.tables import FactTable
 from contest.errors import ContestError
-from contest.loading.files import Place, Reader, paths_of
+from contest.loading.files import Place, Reader, natural_key, paths_of
 from contest.loading.ids import fixed_hash, numbered
 from contest.loading.vectors import read_vector_files, read_vectors
 from contest.progress import Progress
@@ -79,7 +79,9 @@ def read_facts(reader: Reader, source: FactTable, place: Place) -> Statements:
     columns = [source.id, *(name for group in source.tags for name in group), source.tag_weight]
     columns += [*source.text, *source.numbers, source.created, *source.links, source.true_count]
     in_table = [name for name in source.vectors if name not in source.vector_files]
-    vector_columns = {name: reader.matching(source, place, [name]) for name in in_table}
+    vector_columns = {
+        name: sorted(reader.matching(source, place, [name]), key=natural_key) for name in in_table
+    }
     columns += [*source.public_ratings, *chain.from_iterable(vector_columns.values())]
     table = reader.read(source, place, columns)
     reader.check_ids(table, **{str(place[0]).removesuffix("s"): source.id})

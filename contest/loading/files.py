@@ -29,6 +29,11 @@ lazy from contest.storage.foreign_files import without_outputs
 Place = tuple[Key, ...]
 
 
+def natural_key(name: str) -> tuple[str, str]:
+    """Sort `part2` before `part10`."""
+    return re.sub(r"\d+", lambda run: run[0].zfill(20), name), name
+
+
 def expand(folder: Path, pattern: str) -> list[Path]:
     """Return the file of this name, a folder's files, or a pattern's, in natural order.
 
@@ -40,7 +45,7 @@ def expand(folder: Path, pattern: str) -> list[Path]:
     if path.is_dir():  # of partitions, beside which writers leave files such as `_SUCCESS`
         pattern = f"{glob.escape(pattern)}/**/[!_.]*"
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
-    names.sort(key=lambda name: (re.sub(r"\d+", lambda run: run[0].zfill(20), name), name))
+    names.sort(key=natural_key)
     return without_outputs([folder / name for name in names if (folder / name).is_file()])
 
 

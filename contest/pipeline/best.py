@@ -26,7 +26,7 @@ _RATINGS: dict[str, Any] = {
 }
 _CANDIDATES, _CANDIDATES_PER_PLACE = 250, 4
 # On two cores: for a row in an epoch of the transformer, and for a row in all the rest.
-_EPOCH_SECONDS, _ROW_SECONDS, _LEAST_SECONDS = 3e-5, 3e-4, 60
+_EPOCH_SECONDS, _ROW_SECONDS, _LEAST_SECONDS = 2e-5, 3.5e-4, 60
 
 
 def _recipe(contest: Contest) -> dict[str, Any]:

@@ -99,7 +99,7 @@ VECTORS = {"a": [1.0, 2.5], "b": [-3.0, 0.5], "c": [0.25, 4.0]}
     ("name", "content", "vectors"),
     [
         ("items.csv", 'item,v\na,"[1, 2.5]"\nb,"[-3, 0.5]"\nc,"[0.25, 4]"\n', "v"),
-        ("items.csv", "item;V0;V1\r\nc;0,25;4\r\na;1;2,5\r\nb;-3;0,5\r\n", "v*"),
+        ("items.csv", "item;V10;V9\r\nc;4;0,25\r\na;2,5;1\r\nb;0,5;-3\r\n", "v*"),
         ("items.parquet", parquet(item=list(VECTORS), v=list(VECTORS.values())), "v"),
         ("items.csv", "item,x\na,1\nb,1\nc,1\n", "v.npy"),
     ],

@@ -54,10 +54,15 @@ class PretendBench:
             raise AlgorithmError("it diverged")
         return worth * np.log(settings.first * settings.second * settings.third)
 
-    def search(self, minutes=None, trials=None):
+    def search(self, minutes=None, trials=None, **importance):
         space = Space.of(Knobs(), [])
         studies = {
-            name: Study(name, space, [Trial(values=space.start, gain=0, seconds=seconds)])
+            name: Study(
+                name,
+                space,
+                [Trial(values=space.start, gain=0, seconds=seconds)],
+                importance.get(name, 1),
+            )
             for name, (seconds, _) in self.sources.items()
         }
         budget = Budget(minutes, trials, clock=lambda: self.now)
@@ -79,3 +84,8 @@ def test_a_number_of_trials_gives_the_same_search_at_any_speed():
     assert sum(len(study.trials) - 1 for study in quick.values()) == 12
     for name in quick:
         assert [t.values for t in quick[name].trials] == [t.values for t in slow[name].trials]
+
+
+def test_a_cheap_source_that_the_blend_would_not_miss_gets_few_trials():
+    studies = PretendBench(cheap=(0.2, 0.01), needed=(2, 0.01)).search(minutes=1, cheap=0.02)
+    assert len(studies["needed"].trials) > 2 * len(studies["cheap"].trials)

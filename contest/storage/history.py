@@ -13,10 +13,10 @@ from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
 from contest.errors import ContestError
 from contest.progress import Progress
-from contest.storage.cache import file_digest
 from contest.storage.versioned import VersionedFile
 from contest.storage.workspace import Workspace, is_among, replacing
 lazy from contest.config import Config
+lazy from contest.storage.cache import file_digest
 lazy from submissions.evaluation.metrics import Metric
 
 # Goes up when estimates change in kind, since old gaps to the leaderboard then no longer hold.

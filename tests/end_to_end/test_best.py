@@ -30,12 +30,12 @@ def only(*names):
 
 @pytest.fixture
 def run(folder):
-    """Each item follows from the one four steps back, which only a sequence model can see."""
+    """Each item follows from the one seven steps back, which co-visitation does not reach."""
     random = np.random.default_rng(0)
-    items = random.integers(60, size=(2500, 13))
-    for step in range(4, 13):
+    items = random.integers(60, size=(2500, 15))
+    for step in range(7, 15):
         follows = random.random(len(items)) < 0.7
-        items[follows, step] = (7 * items[follows, step - 4] + 1) % 60
+        items[follows, step] = (7 * items[follows, step - 7] + 1) % 60
     folder.fill(
         "repeats = true\n" + ORDERED,
         log_txt="".join(f"u{u}:{','.join(map(str, own[:-1]))}\n" for u, own in enumerate(items)),
@@ -128,7 +128,7 @@ def fit(data):
     return {"ids": data.items.id.astype(int).to_numpy()}
 
 def feature(batch, model, pairs):
-    back = batch.events.groupby("user").nth(-4).set_index("user").item.reindex(pairs.user)
+    back = batch.events.groupby("user").nth(-7).set_index("user").item.reindex(pairs.user)
     follows = (7 * model["ids"][back.fillna(0).astype(int)] + 1) % 60 == model["ids"][pairs.item]
     return {"noise": np.zeros(len(pairs)), "follows": follows}
 """
@@ -139,5 +139,5 @@ def test_a_plug_in_gives_several_columns_and_may_be_fitted_once(folder, run):
     table = f"[sources.mine]\nplugin = 'mine.py'\nonce = true\nlog = '{log}'\n"
     folder.fill("repeats = true\n" + ORDERED + table, mine_py=PLUGIN)
     assert run("blend")["estimate"] > 0.65
-    assert log.read_text().split() == [str(2500 * (12 - 3))]
-    assert run("split")["rows"]["targets/common.parquet"] == 2500 * (12 - 3)
+    assert log.read_text().split() == [str(2500 * (14 - 3))]
+    assert run("split")["rows"]["targets/common.parquet"] == 2500 * (14 - 3)

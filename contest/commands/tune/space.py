@@ -78,6 +78,7 @@ class Space:
         if span_days:
             # The part of the range beyond the span is how "all days" gets its turns.
             ranges["days"] = FloatDistribution(_SHORTEST_SHARE * span_days, 2 * span_days, log=True)
+        ranges.pop("once", None)  # it is about time, and not about the score
         free = {name: each for name, each in ranges.items() if each and name not in written}
         return cls(current, free, cost)
 

@@ -159,7 +159,10 @@ def test_kept_columns_and_files_that_it_reads_are_watched(shop):
         (SCORE + "return batch.matrix[:2]\n", "not the shape (2, "),
         (SCORE + "return batch.matrix * float('nan')\n", "line 1: `score` of [sources.mine] ret"),
         (SCORE + "return batch.matrix.toarray() - float('inf')\n", "is infinite"),
-        (FEATURE + "return pairs\n", "line 1: `feature` of [sources.mine] must return numbers"),
+        (
+            FEATURE + "return pairs.values\n",
+            "line 1: `feature` of [sources.mine] must return numbers",
+        ),
     ],
 )
 def test_a_broken_plug_in_is_named_with_its_line(shop, code, words):

@@ -7,6 +7,7 @@ It runs in the peer's own environment. Only the training is timed.
 
 import gzip
 import json
+import re
 import sys
 import time
 
@@ -24,7 +25,7 @@ def trainer(**_):
 
 
 def lists(lines):
-    return {user: items.split(",") for user, items in (line.strip().split(":") for line in lines)}
+    return {user: items for user, *items in (re.findall(r"\w+", line) for line in lines)}
 
 
 def main():

@@ -27,6 +27,7 @@ _RATINGS: dict[str, Any] = {
 _CANDIDATES, _CANDIDATES_PER_PLACE = 250, 4
 # On two cores: for a row in an epoch of the transformer, and for a row in all the rest.
 _EPOCH_SECONDS, _ROW_SECONDS, _LEAST_SECONDS = 2e-5, 3.5e-4, 60
+_RATING_SECONDS = 3e-3
 
 
 def _recipe(contest: Contest) -> dict[str, Any]:
@@ -53,7 +54,9 @@ def expected_minutes(contest: Contest, threads: int) -> int:
     """Return roughly how long a first run takes with no GPU, from the sizes alone."""
     dataset = contest.dataset
     rows = len(contest.requests.items) if contest.requests else len(dataset.events)
-    seconds = _LEAST_SECONDS + _ROW_SECONDS * rows
+    seconds = (
+        _LEAST_SECONDS + (_RATING_SECONDS if contest.config.is_rating else _ROW_SECONDS) * rows
+    )
     if "transformer" in _recipe(contest)["sources"]:
         epochs = TrainingSettings().sized(rows, dataset.n_users).epochs or 0
         seconds += _EPOCH_SECONDS * rows * epochs

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests import ROOT
-from tests.support.folder import LISTS
+from tests.support.folder import LISTS, TABLE
 
 ORDERED = LISTS.replace("map@3", "mrr@5") + 'ordered = true\n[holdout]\nkind = "last"\n'
 
@@ -141,3 +141,21 @@ def test_a_plug_in_gives_several_columns_and_may_be_fitted_once(folder, run):
     assert run("blend")["estimate"] > 0.65
     assert log.read_text().split() == [str(2500 * (14 - 3))]
     assert run("split")["rows"]["targets/common.parquet"] == 2500 * (14 - 3)
+
+
+def test_best_serves_ratings_and_never_writes_the_worse_blend(folder, log):
+    pytest.importorskip("torch")
+    config = (
+        TABLE.replace("map@3", "rmse")
+        + 'rating = "r"\n[targets]\npath = "pairs.csv"\nuser = "user"\nitem = "item"\n'
+    )
+    rows = log.drop_duplicates(["user", "item"])
+    folder.fill(
+        config, log_csv=rows[100:1500].to_csv(index=False), pairs_csv=rows[:100].to_csv(index=False)
+    )
+    result = json.loads(folder.cli("blend", "--best", *folder.options, "--json").stdout)
+    gain = result["over_default"]
+    assert gain["paired"] > 1000 and result["best"] == (gain["difference"] < 0)
+    assert result["estimate"] == pytest.approx(
+        gain["estimate"] + min(gain["difference"], 0), abs=1e-4
+    )

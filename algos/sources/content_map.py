@@ -5,6 +5,7 @@ user's vectors, words and tags, so it is known before their first interaction.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -64,12 +65,16 @@ class _Content:
         dense = np.hstack([np.zeros((size, 1), np.float32), *vectors])
         return cls(sparse[:, column_lengths(sparse[learned]) > 1], dense, threads)
 
+    @cached_property
+    def _by_tag(self) -> csr_array:
+        return transposed(self.sparse)
+
     def times(self, weights: np.ndarray) -> np.ndarray:
         of_tags, of_vectors = np.split(weights, [self.sparse.shape[1]])
         return multiply(self.sparse, of_tags) + tall_product(self.dense, of_vectors, self.threads)
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
-        of_tags = multiply(transposed(self.sparse), values)
+        of_tags = multiply(self._by_tag, values)
         return np.vstack([of_tags, gram(self.dense, values, self.threads)])
 
 

@@ -117,7 +117,6 @@ class Shortlists:
         def items(strengths: Mapping[str, float]) -> np.ndarray:
             return best_items(reranked(self.table, strengths, tags, metric.k), metric.k)
 
-        strengths, scores, lists = dict(start), gains(start), items(start)
         if learn:
             odd = np.unique(queries.users, return_inverse=True)[1] % 2 == 1
             from_odd, from_even, strengths = (
@@ -125,6 +124,8 @@ class Shortlists:
             )
             scores = np.where(odd, gains(from_even), gains(from_odd))
             lists = np.where(odd[:, None], items(from_even), items(from_odd))
+        else:
+            strengths, scores, lists = dict(start), gains(start), items(start)
         # A query with no answer among its candidates was never ranked, so fusion's list stands in.
         lists = np.where(lists[:, :1] == NO_ITEM, self.baselines.lists, lists)
         corrected, longest = scores, int(self.table.candidates.lengths.max(initial=0))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +40,7 @@ class PastEntry:
             return cls(name, History(workspace), History(workspace).entry(int(str(name))))
         return None
 
+    @cached_property
     def record(self) -> HoldoutRecord:
         """Return how it did on the hold-outs."""
         if not (path := self.history.holdout_path(self.entry)).exists():
@@ -73,7 +75,7 @@ def all_entries(names: Sequence[Path], workspace: Workspace) -> list[PastEntry] 
 def on_shared_queries(entries: Sequence[PastEntry]) -> tuple[list[HoldoutRecord], list[np.ndarray]]:
     """Return the entries' records, and where each has the queries that all were judged on."""
     records, labels = (
-        [each.record() for each in entries],
+        [each.record for each in entries],
         " and ".join(str(e.label) for e in entries),
     )
     if len({each.convention for each in records}) > 1:

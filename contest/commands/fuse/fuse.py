@@ -54,7 +54,7 @@ def fuse(
         None if key or weights is not None else all_entries(paths, workspace),
         None,
     )
-    if entries and any(each.record().lists is None for each in entries):
+    if entries and any(each.record.lists is None for each in entries):
         progress.note(
             "Hold-outs give weights only to lists with one objective. --weights sets them."
         )

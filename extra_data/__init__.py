@@ -1,1 +1,3 @@
 """Facts from outside the contest's own files."""
+
+FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")

@@ -13,7 +13,8 @@ from extra_data.limits import errors_of
 from extra_data.rest import MALFORMED
 
 BATCH_SIZE = 50
-SMOOTH_BATCHES_BEFORE_GROWING = 4
+FIRST_PATIENCE, MOST_PATIENCE = 2, 64  # smooth batches before they grow
+MOST_LONE_FAILURES = 3  # batches of one in a row, after which GraphQL counts as down
 
 Errors = list[dict[str, Any]]
 
@@ -80,22 +81,25 @@ def ask_in_batches(
     """Yield each batch's answers by key, in the order of `names` (key to `owner/name`).
 
     Every key is yielded once; an empty list means that GraphQL did not settle it. A batch that
-    is too much for the server is halved, and batches grow again once they go smoothly.
+    is too much for the server is halved. Batches grow again once they go smoothly, and each
+    halving doubles that wait, since GitHub charges extra for a time-out.
     """
     waiting = deque(names)
-    size, smooth = BATCH_SIZE, 0
-    while waiting:
+    size, smooth, patience, lone_failures = BATCH_SIZE, 0, FIRST_PATIENCE, 0
+    while waiting and lone_failures < MOST_LONE_FAILURES:
         keys = [waiting.popleft() for _ in range(min(size, len(waiting)))]
         found, overloaded = _ask(client, question, [names[key] for key in keys])
         answers = dict(zip(keys, found, strict=True))
         smooth = 0 if overloaded else smooth + 1
+        lone_failures = lone_failures + 1 if overloaded and len(keys) == 1 else 0
         if overloaded and len(keys) > 1:
-            size = len(keys) // 2
+            size, patience = len(keys) // 2, min(2 * patience, MOST_PATIENCE)
             waiting.extendleft(key for key in reversed(keys) if not answers[key])
             answers = {key: answer for key, answer in answers.items() if answer}
-        elif smooth == SMOOTH_BATCHES_BEFORE_GROWING:
+        elif smooth == patience:
             size, smooth = min(2 * size, BATCH_SIZE), 0
         yield answers
+    yield {key: [] for key in waiting}
 
 
 def _query(fields: str, names: list[str]) -> dict[str, Any]:
@@ -114,7 +118,8 @@ def _query(fields: str, names: list[str]) -> dict[str, Any]:
 def _ask(client: Client, question: Lookup, names: list[str]) -> tuple[list[list[BaseModel]], bool]:
     """Return each name's answers, and whether the batch was too much for the server."""
     try:
-        body = client.send(client.server.graphql_path, query=_query(question.fields, names)).body
+        query = _query(question.fields, names)
+        body = client.send(client.server.graphql_path, query=query, can_shrink=len(names) > 1).body
     except Unanswered as failure:
         return [[] for _ in names], isinstance(failure, Overloaded)
     errors = errors_of(body)

@@ -10,11 +10,11 @@ from extra_data import limits
 from extra_data.errors import FetchError
 from extra_data.server import Server
 
-API_VERSION = "2022-11-28"
+# No version is named, since each one is retired in time and Enterprise Server lacks the newest.
+# GitHub then serves its oldest, and an answer of another shape is refused, never misread.
 HEADERS = {
     "User-Agent": "topn-contest",
     "Accept": "application/vnd.github+json",
-    "X-GitHub-Api-Version": API_VERSION,
 }
 TIMEOUT = 20.0  # GitHub itself gives up after 10 seconds
 RETRY_WAITS = (1, 2, 4)
@@ -22,6 +22,7 @@ MAX_REFUSALS = 6
 MAX_REDIRECTS = 5
 LONGEST_WAIT = 86_400
 FAILURES_BEFORE_PROBE = 3
+REFUSALS = (400, 403, 410)  # of one repo, or of everything
 
 
 class Unanswered(Exception):
@@ -67,14 +68,19 @@ class Client:
         self._session.close()
 
     def send(
-        self, path: str, *, query: dict[str, Any] | None = None, etag: str | None = None
+        self,
+        path: str,
+        *,
+        query: dict[str, Any] | None = None,
+        etag: str | None = None,
+        can_shrink: bool = False,
     ) -> Reply:
         """GET `path`, or POST a GraphQL `query`, following redirects within the origin.
 
-        A query that times out raises Overloaded at once, since a smaller one is the remedy.
+        A request that `can_shrink` raises Overloaded at its first time-out.
         """
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._with_retries(path, query, etag)
+            reply = self._with_retries(path, query, etag, can_shrink)
             if not reply.response.is_redirect:
                 return reply
             path = self.follow(reply.response.headers["location"], reply)
@@ -86,20 +92,25 @@ class Client:
             raise Unanswered("a link to another server, which was not followed")
         return path
 
-    def _with_retries(self, path: str, query: dict[str, Any] | None, etag: str | None) -> Reply:
+    def _with_retries(
+        self, path: str, query: dict[str, Any] | None, etag: str | None, can_shrink: bool
+    ) -> Reply:
         waits = iter(RETRY_WAITS)
         while True:
             try:
                 reply = self._within_limits(path, query, etag)
             except Unanswered as failure:
-                if query and isinstance(failure, Overloaded):
+                if can_shrink and isinstance(failure, Overloaded):
                     raise
                 if (seconds := next(waits, None)) is None:
                     self._stop_if_down(failure)
                     raise
                 self._wait(seconds, str(failure))
             else:
-                self._failures = 0
+                if (code := reply.response.status_code) in REFUSALS:
+                    self._stop_if_down(Unanswered(f"HTTP {code}"))
+                else:
+                    self._failures = 0
                 return reply
 
     def _within_limits(self, path: str, query: dict[str, Any] | None, etag: str | None) -> Reply:
@@ -144,7 +155,7 @@ class Client:
             raise Unanswered(
                 "a TLS failure; REQUESTS_CA_BUNDLE can name a private certificate authority"
             ) from None
-        except requests.RequestException, ValueError:
+        except (requests.RequestException, ValueError):
             raise Unanswered("a failed connection") from None
         try:
             return Reply(response, response.json(), path)
@@ -171,11 +182,15 @@ class Client:
         if self._failures < FAILURES_BEFORE_PROBE:
             return
         try:
-            _require_answer(self._exchange("GET", f"{self.server.url.path}/rate_limit", None, None))
+            probe = self._exchange("GET", f"{self.server.url.path}/rate_limit", None, None)
+            _require_answer(probe)
+            if probe.response.status_code in REFUSALS:
+                raise failure
         except Unanswered:
             raise FetchError(
                 f"{self.server.url.geturl()} is not answering as GitHub's API does ({failure}). "
-                "Check the network and --api-url, then run again: what was fetched is kept."
+                "Check the network, the token and --api-url, then run again: what was fetched "
+                "is kept."
             ) from None
         self._failures = 0
 
@@ -190,17 +205,14 @@ def _stop_if_hopeless(reply: Reply, has_token: bool) -> None:
             if has_token
             else f"The server wants a token (HTTP {code}). Set GITHUB_TOKEN."
         )
-    if code in (400, 410):
-        raise FetchError(
-            f"The server does not accept API version {API_VERSION} (HTTP {code}). "
-            "Check --api-url, or upgrade topn-contest."
-        )
 
 
 def _require_answer(reply: Reply) -> None:
     code = reply.response.status_code
     if code >= 500:
-        raise (Overloaded if code in (502, 504) else Unanswered)(f"HTTP {code}")
+        raise (Overloaded if code in (500, 502, 504) else Unanswered)(f"HTTP {code}")
+    if limits.is_timed_out(reply.body):
+        raise Overloaded("a time-out")
     # A proxy's or a web site's 404 page must not pass for GitHub's word that a repo is gone.
     if reply.body is None and code not in (204, 304) and not reply.response.is_redirect:
         raise Unanswered(f"HTTP {code} without JSON")

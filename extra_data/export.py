@@ -62,7 +62,7 @@ def _rows(repos: Sequence[Repo], store: Store) -> Iterator[dict[str, str]]:
             people, languages = store.get(People, repo.key), store.get(Languages, repo.key)
             row |= {
                 "watchers": "" if basics.watchers is None else str(basics.watchers),
-                "collaborators": list_cell(people.answer.logins) if people else "",
+                "collaborators": list_cell(people.answer.humans) if people else "",
                 "parent": guard(ids.get(basics.parent.lower(), "")),
                 "created": basics.created.date().isoformat() if basics.created else "",
                 "languages": _languages_cell(languages.answer) if languages else "",

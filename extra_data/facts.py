@@ -55,6 +55,11 @@ class People(BaseModel):
     kind: Literal["collaborators", "contributors", "unavailable"]
     logins: list[str] = []
 
+    @property
+    def humans(self) -> list[str]:
+        """Without apps such as dependabot[bot], which would tie unrelated repos together."""
+        return [login for login in self.logins if not login.endswith("[bot]")]
+
 
 class NoAccess(BaseModel):
     """The token may not list this repo's collaborators."""

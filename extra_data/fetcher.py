@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from pydantic import BaseModel
 
@@ -134,7 +135,8 @@ class Fetcher:
     def _publish_if_older(self, seconds: float) -> None:
         since = self._unpublished_since
         if since is not None and self._clock.now() - since >= seconds:
-            self._publish()
+            with suppress(PermissionError):  # Windows replaces no open file; try again later.
+                self._publish()
             self._unpublished_since = None
 
 

@@ -43,7 +43,15 @@ def is_throttled(response: Response, body: Any) -> bool:
             or _is_spent(response)
             or "rate limit" in message_of(body)
         )
+    if _is_spent(response) and _has_only_errors(body):
+        return True
     return response.status_code == 429 or _is_graphql_limit(body) or _is_secondary(body)
+
+
+def is_timed_out(body: Any) -> bool:
+    """Whether GraphQL gave up on the whole query, which it may say under status 200."""
+    said = "something went wrong while executing your query"
+    return _has_only_errors(body) and any(said in message_of(each) for each in errors_of(body))
 
 
 def throttle_wait(response: Response, body: Any, refusals: int, now: float) -> float:
@@ -79,6 +87,10 @@ def errors_of(body: Any) -> list[dict[str, Any]]:
     return [each for each in errors if isinstance(each, dict)] if isinstance(errors, list) else []
 
 
+def _has_only_errors(body: Any) -> bool:
+    return bool(errors_of(body)) and not body.get("data")
+
+
 def _is_graphql_limit(body: Any) -> bool:
     return any(error.get("type") in RATE_LIMIT_ERRORS for error in errors_of(body))
 
@@ -97,7 +109,7 @@ def _until_reset(response: Response, now: float) -> float | None:
     try:
         # The reset is by the server's clock, and ours may be wrong.
         server_now = parsedate_to_datetime(response.headers["date"]).timestamp()
-    except KeyError, ValueError:
+    except (KeyError, ValueError):
         server_now = now
     return reset + 1 - server_now
 

@@ -1,7 +1,9 @@
 """How a fetch tells a front end what it is doing. Importing this loads no library."""
 
-lazy from extra_data.limits import Quota
-lazy from extra_data.plan import RequestBudget
+__lazy_modules__ = ["extra_data.limits", "extra_data.plan"]
+
+from extra_data.limits import Quota
+from extra_data.plan import RequestBudget
 
 
 class Observer:

@@ -23,6 +23,12 @@ class Page(BaseModel):
     etag: str | None
     next_path: str | None
 
+    @property
+    def may_hide_more(self) -> bool:
+        """A full last page stays the same when another is added after it."""
+        is_full = isinstance(self.content, list) and len(self.content) >= PAGE_SIZE
+        return is_full and self.next_path is None
+
 
 class Refused(Unanswered):
     """An answer other than success. Where it is final, the caller turns it into a fact."""
@@ -100,7 +106,8 @@ class Rest:
         stored = self._store.get(Page, path)
         if stored and self._is_current(stored):
             return stored.answer
-        reply = self._client.send(path, etag=stored.answer.etag if stored else None)
+        etag = stored.answer.etag if stored and not stored.answer.may_hide_more else None
+        reply = self._client.send(path, etag=etag)
         response = reply.response
         link = response.links.get("next")
         next_path = self._client.follow(link["url"], reply) if link else None

@@ -61,6 +61,11 @@ def server_at(api_url: str, token: str | None) -> Server:
             "--api-url must look like https://HOST/api/v3, with no user name, password or query. "
             "A token belongs in GITHUB_TOKEN."
         )
+    if url.path.lower().endswith("/graphql"):
+        raise FetchError(
+            "--api-url is the GraphQL address. Give the REST one, such as https://HOST/api/v3 or "
+            "https://api.github.com."
+        )
     server = Server(url, (token or "").strip())
     if not re.fullmatch(r"[!-~]*", server.token):
         raise FetchError(

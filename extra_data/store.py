@@ -58,7 +58,7 @@ class Store:
             return None
         try:
             return Record(kind.model_validate_json(row[0]), float(row[1]), int(row[2]))
-        except ValidationError, ValueError:
+        except (ValidationError, ValueError):
             raise sqlite3.DatabaseError("a record cannot be read") from None
 
     def put(self, answers: Iterable[tuple[str, BaseModel]], now: float) -> None:

@@ -41,7 +41,7 @@ def test_without_a_token_cheap_facts_come_first_and_collaborators_are_not_asked(
     hub.add("a/two")
     fetch()
     assert all("authorization" not in request.headers for request in hub.log)
-    assert hub.log[0].headers["x-github-api-version"] == "2022-11-28"
+    assert "x-github-api-version" not in hub.log[0].headers
     assert hub.log[0].headers["user-agent"] == "topn-contest"
     assert hub.paths() == [
         f"/repos/a/{name}{listing}"

@@ -20,6 +20,9 @@ def errors(kind, **more):
     return {"errors": [{"type": kind, **more}]}
 
 
+TIMED_OUT = Answer(200, errors(None, message="Something went wrong while executing your query."))
+
+
 def add_many(hub, count):
     for n in range(count):
         hub.add(f"a/r{n}", stars=n)
@@ -39,6 +42,7 @@ def counts(rows):
         (None, Answer(429, b"slow down"), [60, 120]),
         (None, Answer(503, headers={"retry-after": 30}), [1, 29, 2, 28]),
         (TOKEN, Answer(200, errors("RATE_LIMITED"), SPENT), [501, 120]),
+        (TOKEN, Answer(200, errors(None), SPENT), [501, 120]),
         (TOKEN, Answer(200, errors("RATE_LIMIT"), UNSPENT), [501, 120]),
         (TOKEN, Answer(200, errors("RATE_LIMITED", **SECONDARY), UNSPENT), [60, 120]),
         (TOKEN, Answer(200, errors(None, **SECONDARY)), [60, 120]),
@@ -128,6 +132,8 @@ def test_a_time_out_is_asked_again(hub, fetch, rows, monkeypatch, token, batches
         Answer(502),
         HANG_UP,
         Answer(403, {"message": "Resource protected by organization SAML enforcement."}),
+        Answer(400),
+        Answer(410),
         Answer(404, b"<html>a proxy's page</html>"),
         Answer(200, b'{"cut": '),
         Answer(200, {"id": 1}),
@@ -165,7 +171,14 @@ def test_a_server_that_goes_down_stops_the_run_and_loses_nothing(hub, fetch, row
 
 
 @pytest.mark.parametrize(
-    "overload", [Answer(502), Answer(504), Answer(200, errors("RESOURCE_LIMITS_EXCEEDED"))]
+    "overload",
+    [
+        Answer(500),
+        Answer(502),
+        Answer(504),
+        TIMED_OUT,
+        Answer(200, errors("RESOURCE_LIMITS_EXCEEDED")),
+    ],
 )
 def test_a_batch_that_is_too_much_is_halved_and_grows_back(hub, fetch, rows, overload):
     add_many(hub, 160)
@@ -173,6 +186,41 @@ def test_a_batch_that_is_too_much_is_halved_and_grows_back(hub, fetch, rows, ove
     fetch(token=TOKEN, **COUNTS)
     assert hub.batches() == [50, 25, 25, 25, 25, 50, 10]
     assert counts(rows) == list(range(160))
+
+
+def test_a_size_that_keeps_failing_is_tried_ever_more_seldom(hub, fetch, rows):
+    add_many(hub, 750)
+    hub.script("graphql", lambda asked: TIMED_OUT if len(asked.names) > 25 else None, times=99)
+    fetch(token=TOKEN, **COUNTS)
+    assert hub.batches() == [50, *[25] * 4, 50, *[25] * 8, 50, *[25] * 16, 50, 25, 25]
+    assert counts(rows) == list(range(750))
+
+
+def test_graphql_is_given_up_while_it_alone_is_down(hub, fetch, rows, clock):
+    add_many(hub, 100)
+    hub.script("graphql", Answer(502), times=500)
+    fetch(token=TOKEN, **COUNTS)
+    assert hub.batches() == [50, 25, 12, 6, 3, *[1] * 12]
+    assert (clock.sleeps, counts(rows)) == ([1, 2, 4] * 3, list(range(100)))
+
+
+@pytest.mark.parametrize("token", [None, TOKEN])
+@pytest.mark.parametrize("code", [400, 403, 410])
+def test_a_server_that_refuses_everything_stops_the_run(hub, fetch, token, code):
+    add_many(hub, 200)
+    hub.script("", Answer(code), times=500)
+    with pytest.raises(FetchError, match=f"HTTP {code}.*the token"):
+        fetch(token=token)
+    assert len(hub.log) == 2
+
+
+def test_a_refresh_finds_the_page_after_a_full_one_and_no_bot(hub, fetch, rows):
+    people = [f"p{n}" for n in range(99)]
+    repo = hub.add("a/one", contributors=[*people, "dependabot[bot]"])
+    fetch()
+    repo.contributors = [*repo.contributors, "newcomer"]
+    fetch(refresh=True)
+    assert rows()["a/one"]["collaborators"].split("|") == [*people, "newcomer"]
 
 
 def test_a_partial_batch_keeps_what_it_has(hub, fetch, rows):
@@ -216,8 +264,6 @@ def test_a_graphql_answer_that_says_nothing_goes_to_rest(hub, fetch, rows, body)
         ("wrong-token", None, "rejected the token in GITHUB_TOKEN"),
         (TOKEN, Answer(403, {"message": "Maximum number of login attempts exceeded"}), "rejected"),
         (None, Answer(401), "wants a token"),
-        (None, Answer(400), "API version"),
-        (TOKEN, Answer(410), "API version"),
     ],
 )
 def test_a_hopeless_answer_stops_at_once(hub, fetch, out, token, answer, message):
@@ -285,6 +331,7 @@ def test_the_token_is_written_nowhere(hub, fetch, out):
 @pytest.mark.parametrize(
     ("url", "token", "message"),
     [
+        ("https://hub.invalid/api/graphql/", None, "Give the REST one"),
         ("hub.invalid", None, "must look like"),
         ("https://me:secret@hub.invalid", None, "no user name"),
         ("https://hub.invalid?token=secret", None, "must look like"),

@@ -1,5 +1,7 @@
 """Which items may stand in a query's list, and the fallback that fills every list with them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -13,6 +13,7 @@ from blending.retrieval.block import Block
 Predict = Callable[[np.ndarray], np.ndarray]
 
 _ORDERS = 2
+_MOST_WEIGHED = 300  # features, since each costs a pass over all of them
 
 
 def typical(table: FeatureTable, entries: np.ndarray) -> np.ndarray:
@@ -61,19 +62,37 @@ def parts(
 ) -> np.ndarray:
     """Return families x entries: what each family of the table's rows adds to an entry's score.
 
-    A model's parts are log-odds above the query's typical candidate. The parts of weights and of
-    rank fusion add up to the score itself.
+    A model's parts are log-odds above the query's typical candidate. What it gains from rank fusion
+    goes to the families whose signals retrieved the entry. The parts of weights and of rank fusion
+    add up to the score itself.
     """
+    if ranker.model is None:
+        return _terms(block, table, ranker, entries, families)
     actual = table.values.take(entries, axis=1)
-    if ranker.model is not None:
-        return shapley(_predictor(ranker, table), actual, typical(table, entries), families)
-    terms, fusing = np.zeros(actual.shape), ranker.method == "fusion"
+    values = shapley(_predictor(ranker, table), actual, typical(table, entries), families)
+    votes = _terms(block, table, GroupRanker(method="fusion"), entries, families)
+    totals = votes.sum(axis=0)
+    fusion = np.array([table.features[family[0]].kind == "fusion" for family in families])
+    passed = values * (fusion[:, None] & (totals > 0))
+    return values - passed + votes * passed.sum(axis=0) / np.where(totals > 0, totals, 1)
+
+
+def _terms(
+    block: Block,
+    table: FeatureTable,
+    ranker: GroupRanker,
+    entries: np.ndarray,
+    families: Sequence[np.ndarray],
+) -> np.ndarray:
+    terms, fusing = np.zeros((len(table.features), len(entries))), ranker.method == "fusion"
     weights = block.retrievers if fusing else ranker.weights
     rows = map(table.rows_by_subject("share").__getitem__, weights)
     wanted, n_items = table.candidates.take(entries), block.histories.dataset.n_items
     for row, (name, weight) in zip(rows, weights.items(), strict=True):
-        own = values_at(block.retrieved(name).as_sparse(n_items), wanted) if fusing else actual[row]
-        terms[row] = weight * own
+        if fusing:
+            terms[row] = weight * values_at(block.retrieved(name).as_sparse(n_items), wanted)
+        else:
+            terms[row] = weight * table.values[row, entries]
     return np.array([terms[family].sum(axis=0) for family in families])
 
 
@@ -82,8 +101,11 @@ def importances(table: FeatureTable, ranker: GroupRanker, entries: np.ndarray) -
     predict, usual = _predictor(ranker, table), typical(table, entries)
     mixed = table.values.take(entries, axis=1)
     whole, moves = predict(mixed), np.zeros(mixed.shape, np.float32)
-    for row, own in enumerate(mixed.copy()):
-        mixed[row] = usual[row]
+    assert ranker.model is not None
+    for row in table.rows_of(ranker.features)[
+        ranker.model.network.strongest_features(_MOST_WEIGHED)
+    ]:
+        own, mixed[row] = mixed[row].copy(), usual[row]
         moves[row] = np.abs(predict(mixed) - whole)
         mixed[row] = own
     return moves

@@ -1,5 +1,7 @@
 """A top-N contest as the blend sees it: its folds, its settings, and whoever runs the work."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass

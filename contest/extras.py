@@ -1,12 +1,18 @@
-"""What everything in the extra `neural` shares."""
+"""Stop early, with the remedy, where an optional package is missing."""
 
 from importlib.util import find_spec
 
 from contest.errors import ContestError
 
 
+def require_optuna() -> None:
+    """Stop if the extra `tune` is not installed."""
+    if not find_spec("optuna"):
+        raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
+
+
 def require_extra(needed_by: str, *modules: str) -> None:
-    """Stop, without importing anything slow, if the extra is not installed."""
+    """Stop, without importing anything slow, if the extra `neural` is not installed."""
     if not all(map(find_spec, modules)):
         raise ContestError(
             f"{needed_by} needs the extra `neural`. In the project's folder, run "

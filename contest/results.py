@@ -1,12 +1,17 @@
 """What the commands' library functions return, for any kind of contest."""
 
-from dataclasses import asdict, dataclass, field, fields
+from __future__ import annotations
+
+__lazy_modules__ = ["pandas"]
+
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Literal
 
-lazy import pandas as pd
+import pandas as pd
 
 from blending.validation.result import Estimate
+from contest.tabular import Tabular, frame_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,13 +21,13 @@ class SourceResult:
     name: str
     score: float | None  # in the metric's unit over all targets, as an estimate is
     recall: float | None = None  # the share of the answers in its candidate lists
-    added_recall: float | None = None  # the share that no other source's lists hold
+    added_recall: float | None = None  # the share that no other row's lists hold
     seconds: float
     file: Path | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class SourcesResult:
+class SourcesResult(Tabular):
     """The outcome of `run-all` or `run`."""
 
     metric: str
@@ -31,7 +36,7 @@ class SourcesResult:
 
     def frame(self) -> pd.DataFrame:
         """Return a row for each source, by name."""
-        frame = pd.DataFrame(map(asdict, self.sources)).set_index("name")
+        frame = frame_of(self.sources, "name")
         return frame.astype(dict.fromkeys(("score", "recall", "added_recall"), float))
 
 
@@ -77,7 +82,7 @@ class Shifted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BlendResult(Estimate):
+class BlendResult(Estimate, Tabular):
     """The outcome of `blend`, with the estimate over all targets."""
 
     metric: str

@@ -10,7 +10,7 @@ from tests import ROOT
 
 # Lowest first. A module imports only from its own line and those above it.
 LAYERS = """
-algos.errors algos.parallel
+algos.errors algos.parallel algos.trees
 algos.data algos.kernels
 algos.diversity algos.filters algos.neural algos.ratings
 algos.sources
@@ -29,7 +29,8 @@ blending.experiment
 blending.bias blending.blend blending.passes blending.requests blending.selection
 blending.train
 extra_data
-contest.errors contest.escapes contest.extras contest.progress contest.results contest.run_options
+contest.errors contest.escapes contest.extras contest.machine contest.progress contest.tabular
+contest.results contest.run_options
 contest.config
 contest.storage
 contest.loading
@@ -84,8 +85,26 @@ def test_no_test_imports_a_benchmark():
     ]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="older Pythons ignore __lazy_modules__")
 def test_help_loads_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "contest", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT)
     assert "blend" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_no_extra_is_imported_where_no_import_is_lazy():
+    """Before Python 3.15, each module in `__lazy_modules__` is imported at once."""
+    script = (
+        "import sys, pkgutil, importlib\n"
+        "getattr(sys, 'set_lazy_imports_filter', id)(lambda *_: False)\n"
+        "import contest.api, contest.cli\n"
+        "for each in pkgutil.iter_modules(contest.cli.__path__, 'contest.cli.'):\n"
+        "    importlib.import_module(each.name)\n"
+        "print(*sys.modules)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT)
+    assert not done.stderr
+    loaded = set(done.stdout.split())
+    assert "duckdb" in loaded
+    assert not loaded & {"torch", "optuna", "distributed", "sklearn", "lightgbm"}

@@ -1,5 +1,7 @@
 """Scored candidate lists for a block of queries, and the ways to order and cut them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

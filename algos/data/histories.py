@@ -1,5 +1,7 @@
 """The histories of a set of users, and the weighted matrices that sources make from them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 

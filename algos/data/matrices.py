@@ -1,9 +1,11 @@
 """Small operations on float32 CSR matrices. None changes its argument."""
 
+__lazy_modules__ = ["algos.kernels.sparse"]
+
 import numpy as np
 from scipy.sparse import csr_array, eye_array
 
-lazy from algos.kernels.sparse import pruned_product
+from algos.kernels.sparse import pruned_product
 
 
 def summed(

@@ -1,5 +1,7 @@
 """Queries: what the targets ask, and what a hold-out asks in their place."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

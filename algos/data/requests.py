@@ -1,11 +1,13 @@
 """Requests: queries that come with their own time, their own columns and the rows to rank."""
 
+__lazy_modules__ = ["algos.data.candidates"]
+
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-lazy from algos.data.candidates import Candidates, spans, starts_of
+from algos.data.candidates import Candidates, spans, starts_of
 
 
 @dataclass(frozen=True, kw_only=True)

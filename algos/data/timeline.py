@@ -1,5 +1,7 @@
 """Count what shares a key with a row, such as its item, in windows of time before or after it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

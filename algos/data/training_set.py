@@ -1,5 +1,7 @@
 """The events that sources may learn from, with the statistics that many of them share."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,12 +1,26 @@
-"""The leading eigenvectors of a sparse matrix's Gram matrix, the same at any thread count."""
+"""Gram matrices' inverses and leading eigenvectors, the same at any thread count."""
 
 import numpy as np
+from scipy.linalg import get_lapack_funcs
 from scipy.sparse import csr_array
 
 from algos.data.matrices import inverse_power, transposed
+from algos.errors import AlgorithmError
 from algos.kernels.dense import multiply
 from algos.kernels.product import gram, tall_product
 from algos.parallel import blocks, ordered_map
+
+
+def positive_definite_inverse(matrix: np.ndarray) -> np.ndarray:
+    """Invert by Cholesky's factors, which is quicker than a general inverse."""
+    if not matrix.size:
+        return matrix
+    factorise, invert = get_lapack_funcs(("potrf", "potri"), (matrix,))
+    factor, failed = factorise(matrix.T)
+    if failed:
+        raise AlgorithmError("a Gram matrix cannot be inverted. Raise `regularization`.")
+    lower = invert(factor, overwrite_c=True)[0].T
+    return lower + np.tril(lower, -1).T
 
 
 def leading_eigenvectors(

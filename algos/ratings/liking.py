@@ -5,7 +5,6 @@ ask whether the user will come across it.
 """
 
 import numpy as np
-from scipy.linalg import inv
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
@@ -15,6 +14,7 @@ from algos.data.tags import joined
 from algos.data.training_set import TrainingSet
 from algos.kernels.dense import multiply, positions_among
 from algos.kernels.sparse import SparseProduct
+from algos.kernels.spectrum import positive_definite_inverse
 from algos.ratings.model import Scale, ratings_of
 
 _PEER_PENALTY = 6.0
@@ -44,7 +44,7 @@ def fit_peers(train: TrainingSet, scale: Scale, most: int) -> Arrays:
     return {
         "peers": users,
         "peer_profiles": transposed(profiles),
-        "peer_inverse": inv(gram, assume_a="pos").astype(np.float32),
+        "peer_inverse": positive_definite_inverse(gram).astype(np.float32),
         "peer_likes": train.capped(liked(train.histories, scale), _ITEMS_PER_PEER)[users],
     }
 

@@ -90,5 +90,6 @@ class Source:
     depends_on: tuple[str, ...] = ()  # sources whose arrays or signals it reads
     # Multiply-adds for one fit. A source that states them stays only if a hold-out gains enough.
     cost: Callable[[TrainingSet, Any], float | None] = _nothing
+    neural: bool = False  # whether it needs PyTorch
     has_list: bool = True  # False for a feature, which only scores the others' candidates
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads

@@ -3,7 +3,6 @@
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_array
-lazy import lightgbm
 
 from algos.data.arrays import Arrays
 from algos.data.candidates import spans
@@ -13,6 +12,7 @@ from algos.data.matrices import binary, identity, row_lengths, summed
 from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct
 from algos.sources.base import Question, Settings, Signal, Source
+from algos.trees import using_lightgbm
 
 MOST_ITEMS = 128
 _FEWEST_EXAMPLES = 20
@@ -90,10 +90,11 @@ def fit(train: TrainingSet, settings: ClassifierSettings) -> Arrays:
     weights = 1 / train.user_counts[users]
     if train.incomplete is not None:  # the rest of such a history is not all that goes with a row
         weights *= np.where(train.incomplete[users], _INCOMPLETE_WEIGHT, 1)
-    data = lightgbm.Dataset(
-        inputs, labels, weight=weights / weights.mean(), categorical_feature=categories
-    )
-    model = lightgbm.train(chosen, data, settings.trees).model_to_string()
+    with using_lightgbm() as lightgbm:
+        data = lightgbm.Dataset(
+            inputs, labels, weight=weights / weights.mean(), categorical_feature=categories
+        )
+        model = lightgbm.train(chosen, data, settings.trees).model_to_string()
     return {"items": items, "model": np.frombuffer(model.encode(), np.uint8)}
 
 
@@ -104,7 +105,8 @@ def ask(fitted: Arrays, question: Question, settings: ClassifierSettings) -> dic
     if fitted and len(histories):
         recent = histories.newest - np.arange(len(histories.events)) < _LONGEST_CONTEXT
         held = binary(histories.matrix(1, recent)) if dataset.ordered else histories.seen
-        model = lightgbm.Booster(model_str=fitted["model"].tobytes().decode())
+        with using_lightgbm() as lightgbm:
+            model = lightgbm.Booster(model_str=fitted["model"].tobytes().decode())
         inputs = _inputs(dataset, histories.users, held)[0]
         chances[:, fitted["items"]] = model.predict(inputs, num_threads=1)
     return {"": Signal(SparseProduct(csr_array(chances), identity(dataset.n_items)), detailed=True)}

@@ -4,6 +4,8 @@ Taste is a direction in `graph_filter`'s space. Ridge regression predicts it fro
 user's vectors, words and tags, so it is known before their first interaction.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

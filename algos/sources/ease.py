@@ -2,12 +2,12 @@
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
-from scipy.linalg import inv
 
 from algos.data.arrays import Arrays
 from algos.data.matrices import summed, transposed
 from algos.data.training_set import TrainingSet
 from algos.kernels.sparse import SparseProduct, pruned_product
+from algos.kernels.spectrum import positive_definite_inverse
 from algos.sources.base import Question, Settings, Signal, Source
 
 MOST_ITEMS = 20_000
@@ -30,7 +30,7 @@ def fit(train: TrainingSet, settings: EaseSettings) -> Arrays:
     seen = train.seen[:, items]
     gram = pruned_product(transposed(seen), seen, len(items), train.threads).toarray()
     gram[np.diag_indices_from(gram)] += settings.regularization
-    weights = inv(gram, overwrite_a=True, check_finite=False, assume_a="pos")
+    weights = positive_definite_inverse(gram)
     weights /= -np.diag(weights)
     np.fill_diagonal(weights, 0)
     first_kept = max(len(items) - settings.neighbours, 0)

@@ -1,5 +1,7 @@
 """Items like a user's favourites, ranked by that user's regression on the public ratings."""
 
+from __future__ import annotations
+
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np

@@ -1,6 +1,8 @@
 """A transformer's chance for each item to come next. Without an order, to be in the same set."""
 
 from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -17,7 +19,6 @@ from algos.neural.inputs import sequences_of
 from algos.neural.settings import TrainingSettings
 from algos.parallel import blocks
 from algos.sources.base import Question, Settings, Signal, Source
-lazy from algos.neural.fitting import finished, pretrained, states_of
 
 _SHIFT = 40  # makes the log of every chance that matters positive
 _NEAR_ITEMS = 32
@@ -28,14 +29,19 @@ class TransformerSettings(Settings, TrainingSettings):
     enabled: bool | None = False  # `blend --best` switches it on
 
 
+def _fitting() -> ModuleType:
+    """It imports PyTorch, which may be absent."""
+    return import_module("algos.neural.fitting")
+
+
 def pretrain(train: TrainingSet, settings: TransformerSettings, journal: Journal) -> Arrays:
     """Train from nothing."""
-    return pretrained(train, settings, journal)
+    return _fitting().pretrained(train, settings, journal)
 
 
 def fit(train: TrainingSet, settings: TransformerSettings) -> Arrays:
     """Go on training on this fold's rows."""
-    fitted = finished(train, settings, train.pretrained["transformer"])
+    fitted = _fitting().finished(train, settings, train.pretrained["transformer"])
     vectors = fitted["weights.own"]
     return fitted | {
         "vectors": np.column_stack([vectors, np.ones(len(vectors), np.float32)]),
@@ -69,7 +75,7 @@ def _log_sum_exp(scores: np.ndarray) -> np.ndarray:
 def ask(fitted: Arrays, question: Question, settings: TransformerSettings) -> dict[str, Signal]:
     """Give the softmax over all items, and the nearness to the history in the model's space."""
     histories, vectors = question.histories, fitted["weights.own"]
-    states = states_of(fitted, settings, sequences_of(histories), len(histories))
+    states = _fitting().states_of(fitted, settings, sequences_of(histories), len(histories))
     columns, items = in_lanes(vectors.T), np.arange(len(vectors), dtype=np.int32)
     totals = [
         _log_sum_exp(product(states[own], columns)[:, : len(items)])
@@ -84,5 +90,10 @@ def ask(fitted: Arrays, question: Question, settings: TransformerSettings) -> di
 
 
 SOURCE = Source(
-    name="transformer", settings=TransformerSettings, pretrain=pretrain, fit=fit, ask=ask
+    name="transformer",
+    settings=TransformerSettings,
+    pretrain=pretrain,
+    fit=fit,
+    ask=ask,
+    neural=True,
 )

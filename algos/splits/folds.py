@@ -1,5 +1,7 @@
 """A fold: the rows that sources may learn from, and the queries that they are then asked."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

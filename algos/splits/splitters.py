@@ -1,5 +1,7 @@
 """One splitter for each way in which organisers hide rows."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property

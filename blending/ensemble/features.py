@@ -1,5 +1,7 @@
 """Describe pooled items from the entries alone: who lists them, where, and for whom else."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 

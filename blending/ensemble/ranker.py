@@ -1,5 +1,7 @@
 """Learn from a few users' answers how to rank pooled items."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

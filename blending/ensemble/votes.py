@@ -1,5 +1,7 @@
 """What each entry's vote for an item is worth, judged without any answers."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,5 +1,7 @@
 """Declared features, and the table of their values for some candidates."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

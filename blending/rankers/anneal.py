@@ -1,9 +1,11 @@
 """Non-negative linear weights and filter strengths, by simulated annealing on the metric."""
 
+__lazy_modules__ = ["scipy.optimize"]
+
 from collections.abc import Sequence
 
 import numpy as np
-lazy from scipy.optimize import nnls
+from scipy.optimize import nnls
 
 from algos.data.candidates import Candidates
 from algos.kernels import kernel

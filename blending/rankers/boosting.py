@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-lazy import lightgbm
 
+from algos.trees import using_lightgbm
 from blending.rankers.forest import Forest
 from blending.rankers.loss import Softmax
 from blending.rankers.sampling import TrainingRows
@@ -42,14 +42,16 @@ class Booster:
         self._loss = Softmax.of(samples, start)
         settings = _settings(int(self._loss.labels.sum())) | dict(chosen)
         tables = [sample.table.values.T for sample in samples if len(sample.labels)]
-        self._booster = lightgbm.Booster(
-            settings, lightgbm.Dataset(tables, self._loss.labels, params=settings)
-        )
+        with using_lightgbm() as lightgbm:
+            self._booster = lightgbm.Booster(
+                settings, lightgbm.Dataset(tables, self._loss.labels, params=settings)
+            )
 
     def grow(self, trees: int) -> Iterator[None]:
         """Add trees, yielding after each."""
         for _ in range(trees):
-            self._booster.update(fobj=lambda scores, _: self._loss.derivatives(scores))
+            with using_lightgbm():
+                self._booster.update(fobj=lambda scores, _: self._loss.derivatives(scores))
             yield
 
     def forest(self) -> Forest:

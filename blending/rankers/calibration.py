@@ -1,11 +1,15 @@
 """Turn a ranker's scores into chances, without changing the order within a request."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["scipy.optimize"]
+
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import expit
-lazy from scipy.optimize import minimize
 
 from blending.features.table import FeatureTable
 from blending.rankers.forest import Forest

@@ -5,6 +5,8 @@ every split is instead replayed, in the order it was made, over a tile of rows a
 moves the rows of one leaf that lie above its threshold to the new leaf s + 1.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -3,6 +3,8 @@
 Its loss is convex, so unlike two trainings of the ranker itself, two fits differ by no luck.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

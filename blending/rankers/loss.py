@@ -5,6 +5,8 @@ multiply. It also allows an exact correction for sampled negatives and puts no l
 length; lambdarank does neither.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 

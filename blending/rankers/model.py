@@ -1,5 +1,7 @@
 """The default ranker: a small network, and LightGBM trees that fit what it leaves."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain

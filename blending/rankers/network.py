@@ -1,5 +1,7 @@
 """A small neural ranker. Smooth where trees are stepped, it errs differently from them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise

@@ -1,5 +1,7 @@
 """Training rows: a block's labelled candidates, thinned to those that teach a ranker most."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

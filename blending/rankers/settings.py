@@ -2,41 +2,62 @@
 
 from typing import Any, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import AliasChoices, AliasGenerator, BaseModel, ConfigDict, Field, PositiveInt
+
+# As in the "Parameters" page of LightGBM's manual.
+_ALIASES = {
+    "num_iterations": "num_iteration n_iter num_tree num_trees num_round num_rounds nrounds "
+    "num_boost_round n_estimators max_iter",
+    "learning_rate": "shrinkage_rate eta",
+    "num_leaves": "num_leaf max_leaves max_leaf max_leaf_nodes",
+    "min_data_in_leaf": "min_data_per_leaf min_data min_child_samples min_samples_leaf",
+    "min_sum_hessian_in_leaf": "min_sum_hessian_per_leaf min_sum_hessian min_hessian "
+    "min_child_weight",
+    "min_gain_to_split": "min_split_gain",
+    "lambda_l1": "reg_alpha l1_regularization",
+    "lambda_l2": "reg_lambda lambda l2_regularization",
+    "feature_fraction": "sub_feature colsample_bytree",
+    "feature_fraction_bynode": "sub_feature_bynode colsample_bynode",
+    "bagging_fraction": "sub_row subsample bagging",
+    "bagging_freq": "subsample_freq",
+    "max_bin": "max_bins",
+    "max_delta_step": "max_tree_output max_leaf_output",
+    "extra_trees": "extra_tree",
+}
 
 
-def _setting(*names: str, **limits: Any) -> Any:
-    return Field(None, validation_alias=AliasChoices(*names) if names else None, **limits)
+def _any_name(name: str) -> AliasChoices:
+    return AliasChoices(name, *_ALIASES.get(name, "").split())
 
 
 class TreeSettings(BaseModel):
     """The `[blend.lightgbm]` table. The loss, and what makes a run repeatable, are not settings."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        defer_build=True,
+        alias_generator=AliasGenerator(validation_alias=_any_name),
+    )
 
-    num_iterations: int | None = _setting(
-        "num_iterations", "n_estimators", "num_boost_round", "num_trees", ge=1, le=100_000
-    )
-    learning_rate: float | None = _setting("learning_rate", "eta", gt=0, le=10)
-    num_leaves: int | None = _setting("num_leaves", "max_leaves", ge=2, le=131_072)
-    max_depth: int | None = _setting(ge=-1, le=10_000)
-    min_data_in_leaf: int | None = _setting("min_data_in_leaf", "min_child_samples", ge=1, le=10**9)
-    min_sum_hessian_in_leaf: float | None = _setting(
-        "min_sum_hessian_in_leaf", "min_child_weight", ge=0
-    )
-    min_gain_to_split: float | None = _setting("min_gain_to_split", "min_split_gain", ge=0)
-    lambda_l1: float | None = _setting("lambda_l1", "reg_alpha", ge=0)
-    lambda_l2: float | None = _setting("lambda_l2", "reg_lambda", ge=0)
-    feature_fraction: float | None = _setting("feature_fraction", "colsample_bytree", gt=0, le=1)
-    feature_fraction_bynode: float | None = _setting(
-        "feature_fraction_bynode", "colsample_bynode", gt=0, le=1
-    )
-    bagging_fraction: float | None = _setting("bagging_fraction", "subsample", gt=0, le=1)
-    bagging_freq: int | None = _setting("bagging_freq", "subsample_freq", ge=0, le=10**9)
-    max_bin: int | None = _setting(ge=2, le=65_535)
-    min_data_in_bin: int | None = _setting(ge=1, le=10**9)
-    max_delta_step: float | None = _setting(ge=0)
-    path_smooth: float | None = _setting(ge=0)
+    num_iterations: int | None = Field(default=None, ge=1, le=100_000)
+    learning_rate: float | None = Field(default=None, gt=0, le=10)
+    num_leaves: int | None = Field(default=None, ge=2, le=131_072)
+    max_depth: int | None = Field(default=None, ge=-1, le=10_000)
+    min_data_in_leaf: int | None = Field(default=None, ge=1, le=10**9)
+    min_sum_hessian_in_leaf: float | None = Field(default=None, ge=0)
+    min_gain_to_split: float | None = Field(default=None, ge=0)
+    lambda_l1: float | None = Field(default=None, ge=0)
+    lambda_l2: float | None = Field(default=None, ge=0)
+    feature_fraction: float | None = Field(default=None, gt=0, le=1)
+    feature_fraction_bynode: float | None = Field(default=None, gt=0, le=1)
+    bagging_fraction: float | None = Field(default=None, gt=0, le=1)
+    bagging_freq: int | None = Field(default=None, ge=0, le=10**9)
+    max_bin: int | None = Field(default=None, ge=2, le=65_535)
+    min_data_in_bin: int | None = Field(default=None, ge=1, le=10**9)
+    max_delta_step: float | None = Field(default=None, ge=0)
+    path_smooth: float | None = Field(default=None, ge=0)
     extra_trees: bool | None = None
 
     @property

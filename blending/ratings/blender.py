@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-lazy import lightgbm
 
 from algos.data.arrays import taken
 from algos.ratings.model import Scale
+from algos.trees import using_lightgbm
 from blending.groups import GROUPS
 from blending.rankers.forest import Forest
 
@@ -169,22 +169,23 @@ class RatingBlender:
             return None
         # One thread: the callers run several of these side by side, which scales better.
         settings = _TREE_SETTINGS | {**self.lightgbm, "seed": self.seed, "num_threads": 1}
-        data = lightgbm.Dataset(features.T, left, params=settings)
-        errors: dict[str, dict[str, list[Any]]] = {}
-        lightgbm.train(
-            settings,
-            data.subset(np.flatnonzero(~watched).tolist()),
-            self.trees,
-            [data.subset(np.flatnonzero(watched).tolist())],
-            callbacks=[
-                lightgbm.early_stopping(_PATIENCE, verbose=False),
-                lightgbm.record_evaluation(errors),
-            ],
-        )
-        trees = int(np.argmin([np.mean(left[watched] ** 2), *errors["valid_0"]["l2"]]))
-        if not trees:
-            return None
-        return Forest.from_lightgbm(lightgbm.train(settings, data, trees).model_to_string())
+        with using_lightgbm() as lightgbm:
+            data = lightgbm.Dataset(features.T, left, params=settings)
+            errors: dict[str, dict[str, list[Any]]] = {}
+            lightgbm.train(
+                settings,
+                data.subset(np.flatnonzero(~watched).tolist()),
+                self.trees,
+                [data.subset(np.flatnonzero(watched).tolist())],
+                callbacks=[
+                    lightgbm.early_stopping(_PATIENCE, verbose=False),
+                    lightgbm.record_evaluation(errors),
+                ],
+            )
+            trees = int(np.argmin([np.mean(left[watched] ** 2), *errors["valid_0"]["l2"]]))
+            if not trees:
+                return None
+            return Forest.from_lightgbm(lightgbm.train(settings, data, trees).model_to_string())
 
 
 def _linear(weights: Mapping[str, float], rows: RatingRows) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Logged requests with their features and labels."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-lazy import lightgbm
 
 from algos.parallel import ordered_map
+from algos.trees import using_lightgbm
 from blending.features.table import UNKNOWN, FeatureTable
 from blending.rankers.anneal import anneal
 from blending.rankers.boosting import FIXED_SETTINGS, Booster
@@ -71,8 +71,9 @@ class RankerFitter:
     def pointwise(self, rows: Labelled, used: np.ndarray, trees: int, **changes: Any) -> Forest:
         """Fit each row's label by itself, so that requests with no order count too."""
         settings = self._settings(rows, **changes)
-        data = lightgbm.Dataset(rows.table.values[used].T, rows.labels, params=settings)
-        text = lightgbm.train(settings, data, trees).model_to_string()
+        with using_lightgbm() as lightgbm:
+            data = lightgbm.Dataset(rows.table.values[used].T, rows.labels, params=settings)
+            text = lightgbm.train(settings, data, trees).model_to_string()
         return Forest.from_lightgbm(text).rewired(used)
 
     def useful_features(self, rows: Labelled) -> np.ndarray:

@@ -3,6 +3,8 @@
 Labels stop where the test starts, but these go on, and they hint at what is being chosen now.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """From validation queries to an estimate of the targets' score, with its interval."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

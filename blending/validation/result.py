@@ -1,8 +1,10 @@
 """How a ranker did on the validation queries, and the estimate that follows."""
 
+__lazy_modules__ = ["numpy"]
+
 from dataclasses import dataclass
 
-lazy import numpy as np
+import numpy as np
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -34,6 +34,12 @@ def numerators(ranked: Candidates, answers: csr_array, metric: Metric) -> np.nda
     return fractions(ranked, answers, metric)[0]
 
 
+def found_alone(found: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """From each list's mask over the answers, mark those that no other list holds."""
+    is_rare = np.sum(list(found.values()), axis=0) == 1
+    return {name: own & is_rare for name, own in found.items()}
+
+
 def best_items(lists: Candidates, k: int) -> np.ndarray:
     """Return queries x k items, best first."""
     best = lists.best(k)

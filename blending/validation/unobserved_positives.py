@@ -5,12 +5,14 @@ high as our answers, count as misses, and take places that they will not take in
 The split made the two alike, so where the answers stand tells where the others do.
 """
 
+__lazy_modules__ = ["scipy.optimize"]
+
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
-lazy from scipy.optimize import minimize
 
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths

@@ -62,7 +62,7 @@ def as_arrow(column: Any) -> pa.Array:
             return (
                 pa.chunked_array(values).combine_chunks() if hasattr(values, "chunks") else values
             )
-    except pa.ArrowException, OverflowError:
+    except (pa.ArrowException, OverflowError):
         pass
     return pa.array([_spelt(each) for each in column.where(column.notna(), "")])
 

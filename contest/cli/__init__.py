@@ -43,6 +43,7 @@ class Commands(click.Group):
         return import_module(f"contest.cli.{cmd_name.replace('-', '_')}").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        prepare_process()  # before the subcommand's imports
         try:
             if isinstance(sys.stdout, TextIOWrapper):  # which may lack the letters of a name
                 sys.stdout.reconfigure(errors="backslashreplace")
@@ -73,4 +74,3 @@ class Commands(click.Group):
 @click.version_option(package_name="topn-contest")
 def main() -> None:
     """From a ranking contest's files to a strong submission and an honest estimate."""
-    prepare_process()

@@ -1,5 +1,7 @@
 """`contest blend`."""
 
+__lazy_modules__ = ["contest.cli.jobs", "contest.pipeline.blend_request", "contest.pipeline.flow"]
+
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import click
 
 from contest.cli import options
-lazy from contest.cli.jobs import run_and_print
-lazy from contest.pipeline.blend_request import BlendRequest
-lazy from contest.pipeline.flow import blend
+from contest.cli.jobs import run_and_print
+from contest.pipeline.blend_request import BlendRequest
+from contest.pipeline.flow import blend
 
 
 @click.command("blend")

@@ -1,5 +1,12 @@
 """`contest check`: a submission against the contest's rules."""
 
+__lazy_modules__ = [
+    "contest.config",
+    "contest.evaluation.check",
+    "contest.loading",
+    "submissions.evaluation.rules",
+]
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,11 +15,11 @@ import click
 
 from contest.cli import judging, options
 from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.config import load_config
+from contest.evaluation.check import check_submission
+from contest.loading import load_contest
 from contest.storage.workspace import Workspace
-lazy from contest.config import load_config
-lazy from contest.evaluation.check import check_submission
-lazy from contest.loading import load_contest
-lazy from submissions.evaluation.rules import Fault
+from submissions.evaluation.rules import Fault
 
 _EXAMPLES = 5
 _RUNS_OF_LINES = 100

@@ -1,17 +1,24 @@
 """`contest compare`: whether one submission really beats another."""
 
+__lazy_modules__ = [
+    "contest.commands.entries",
+    "contest.evaluation.compare",
+    "contest.evaluation.inputs",
+]
+
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
+from contest.commands.entries import compare
+from contest.evaluation.compare import Comparison
+from contest.evaluation.inputs import ListInputs
 from contest.storage.workspace import Workspace
-lazy from contest.commands.entries import as_files, compare_entries
-lazy from contest.evaluation.compare import Comparison, compare_files
-lazy from contest.evaluation.inputs import ListInputs, choose_metric
 
 
 @click.command("compare")
@@ -29,15 +36,12 @@ def command(
     first: Path,
     second: Path,
     key: Path | None,
-    metric: str | None,
-    threshold: float | None,
-    cost: float,
     lists: bool,
     config_path: Path,
     out: Path,
     seed: int,
     as_json: bool,
-    **conventions: str | None,
+    **scoring: Any,
 ) -> None:
     """Say whether submission B differs from A by more than chance.
 
@@ -45,15 +49,8 @@ def command(
     may be ids of the history or --out folders, which with no --key are tested on their hold-outs.
     """
     config, progress = judging.optional_config(config_path), TerminalProgress()
-    if key is None:
-        if metric or any(conventions.values()):
-            raise click.UsageError("Hold-outs are scored by the blend's own metric. Give --key.")
-        found = compare_entries(first, second, Workspace(out), seed)
-    else:
-        measure = choose_metric(metric, config, key, **conventions)
-        inputs = ListInputs(config, Workspace(out), lists)
-        with as_files([first, second], Workspace(out)) as (one, other):
-            found = compare_files(one, other, key, measure, inputs, progress, seed, threshold, cost)
+    inputs = ListInputs(config, Workspace(out), lists)
+    found = compare([first, second], key, inputs, progress, seed, **scoring)
     if as_json:
         print_json(asdict(found) | {"notes": progress.notes})
     else:

@@ -1,21 +1,32 @@
 """`contest demo`."""
 
+__lazy_modules__ = [
+    "contest.cli.jobs",
+    "contest.cli.terminal",
+    "contest.commands.demo",
+    "contest.evaluation.inputs",
+    "contest.evaluation.score",
+    "contest.pipeline",
+    "contest.pipeline.blend_request",
+    "contest.run_options",
+    "contest.storage.workspace",
+]
+
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from contest.cli import options
-from contest.cli.terminal import echo
-lazy from contest.cli.jobs import figure, print_result
-lazy from contest.cli.terminal import TerminalProgress, print_json
-lazy from contest.commands.demo import write_demo
-lazy from contest.evaluation.inputs import ListInputs
-lazy from contest.evaluation.score import score_file
-lazy from contest.pipeline import flow
-lazy from contest.pipeline.blend_request import BlendRequest
-lazy from contest.run_options import RunOptions
-lazy from contest.storage.workspace import Workspace
+from contest.cli.jobs import figure, print_result
+from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.commands.demo import write_demo
+from contest.evaluation.inputs import ListInputs
+from contest.evaluation.score import score_file
+from contest.pipeline import flow
+from contest.pipeline.blend_request import BlendRequest
+from contest.run_options import RunOptions
+from contest.storage.workspace import Workspace
 
 
 @click.command("demo")

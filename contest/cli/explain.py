@@ -1,5 +1,7 @@
 """`contest explain`."""
 
+__lazy_modules__ = ["contest.commands.explain", "contest.commands.explain.display"]
+
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
@@ -8,9 +10,9 @@ import click
 
 from contest.cli.stored import for_stored_blends, open_stored
 from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.commands.explain import explain
+from contest.commands.explain.display import TextSection, headline, sections
 from contest.escapes import printable
-lazy from contest.commands.explain import explain
-lazy from contest.commands.explain.display import TextSection, headline, sections
 
 
 def _lines(section: TextSection) -> Iterator[str]:

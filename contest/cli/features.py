@@ -1,13 +1,15 @@
 """`contest features`."""
 
+__lazy_modules__ = ["contest.cli.jobs", "contest.commands.export.features"]
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from contest.cli import options
-lazy from contest.cli.jobs import run_job
-lazy from contest.commands.export.features import export_features
+from contest.cli.jobs import run_job
+from contest.commands.export.features import export_features
 
 
 @click.command("features")

@@ -1,13 +1,15 @@
 """`contest feedback`."""
 
+__lazy_modules__ = ["contest.storage.history"]
+
 from pathlib import Path
 
 import click
 
 from contest.cli import options
 from contest.cli.terminal import echo, print_json
+from contest.storage.history import History
 from contest.storage.workspace import Workspace
-lazy from contest.storage.history import History
 
 
 def _score(context: click.Context, argument: click.Parameter, text: str) -> float | None:

@@ -1,27 +1,39 @@
 """`contest fetch`: facts from GitHub into an item table."""
 
+__lazy_modules__ = [
+    "contest.commands.fetch",
+    "contest.config",
+    "contest.storage.workspace",
+    "extra_data.limits",
+    "extra_data.plan",
+    "extra_data.server",
+    "rich",
+    "rich.console",
+    "rich.progress",
+    "submissions.tables.text",
+]
+
 import os
 from contextlib import closing
 from pathlib import Path
 
 import click
-lazy from rich import progress
-lazy from rich.console import Console
-lazy from rich.progress import Progress as Bars
+from rich import progress
+from rich.console import Console
+from rich.progress import Progress as Bars
 
 from contest.cli import options
 from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.commands.fetch import Fetched, fetch_facts, named_repos
+from contest.config import load_config
+from contest.storage.workspace import Workspace
+from extra_data import FIELDS
+from extra_data.limits import Clock, Quota
 from extra_data.observer import Observer
-lazy from contest.commands.fetch import Fetched, fetch_facts, named_repos
-lazy from contest.config import load_config
-lazy from contest.storage.workspace import Workspace
-lazy from extra_data.limits import Clock, Quota
-lazy from extra_data.plan import RequestBudget
-lazy from extra_data.server import server_at
-lazy from submissions.tables.text import counted
-
-FIELDS = ("watchers", "collaborators", "parent", "created", "languages", "topics")
+from extra_data.plan import RequestBudget
+from extra_data.server import server_at
+from submissions.tables.text import counted
 
 
 @click.command("fetch")

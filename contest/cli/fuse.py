@@ -1,5 +1,12 @@
 """`contest fuse`: several finished submissions into one."""
 
+__lazy_modules__ = [
+    "contest.commands.fuse.fuse",
+    "contest.commands.fuse.result",
+    "contest.evaluation.inputs",
+    "submissions.tables.text",
+]
+
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,12 +15,12 @@ import click
 from contest.cli import judging, options
 from contest.cli.judging import figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
+from contest.commands.fuse.fuse import fuse
+from contest.commands.fuse.result import FuseResult
+from contest.evaluation.inputs import choose_metric
 from contest.run_options import RunOptions
 from contest.storage.workspace import Workspace
-lazy from contest.commands.fuse.fuse import fuse
-lazy from contest.commands.fuse.result import FuseResult
-lazy from contest.evaluation.inputs import choose_metric
-lazy from submissions.tables.text import counted
+from submissions.tables.text import counted
 
 
 def _numbers(text: str) -> list[float]:

@@ -1,16 +1,23 @@
 """`contest history`."""
 
+__lazy_modules__ = [
+    "contest.cli.jobs",
+    "contest.loading.files",
+    "contest.storage",
+    "contest.storage.history",
+]
+
 from pathlib import Path
 
 import click
 
 from contest.cli import options
+from contest.cli.jobs import as_given, figure, span
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
+from contest.loading.files import inputs_if_readable
+from contest.storage import history as store
+from contest.storage.history import Entry
 from contest.storage.workspace import Workspace
-lazy from contest.cli.jobs import as_given, figure, span
-lazy from contest.loading.files import inputs_if_readable
-lazy from contest.storage import history as store
-lazy from contest.storage.history import Entry
 
 
 @click.command("history")

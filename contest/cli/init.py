@@ -1,5 +1,7 @@
 """`contest init`: a first contest.toml from a folder of files."""
 
+__lazy_modules__ = ["contest.commands.init"]
+
 import shlex
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import click
 
 from contest.cli import options
 from contest.cli.terminal import echo, print_json
-lazy from contest.commands.init import write_config
+from contest.commands.init import write_config
 
 
 def _known(context: click.Context, option: click.Parameter, encoding: str) -> str:
@@ -27,7 +29,7 @@ def _known(context: click.Context, option: click.Parameter, encoding: str) -> st
 @options.as_json
 def command(folder: Path, encoding: str, out: Path, as_json: bool, **named: str | None) -> None:
     """Look at a folder of contest files and write a commented contest.toml."""
-    path, draft = write_config(folder, out, encoding, **named)
+    path, draft = write_config(folder, out, encoding, again=False, **named)
     if as_json:
         found = {"guesses": draft.guesses(), "unknown": draft.unknown, "unused": draft.unused}
         print_json({"config": str(path), **found})

@@ -1,5 +1,13 @@
 """Open a job for a command, and print what it returns."""
 
+__lazy_modules__ = [
+    "contest.commands.export.folder",
+    "contest.pipeline.flow",
+    "contest.pipeline.job",
+    "submissions.evaluation.metrics",
+    "submissions.tables.text",
+]
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import compress
@@ -8,13 +16,13 @@ from typing import Any
 
 from blending.validation.result import Estimate
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
+from contest.commands.export.folder import Exported
+from contest.pipeline.flow import open_job
+from contest.pipeline.job import Job
 from contest.results import BlendResult, Change, SourcesResult
 from contest.run_options import RunOptions
-lazy from contest.commands.export.folder import Exported
-lazy from contest.pipeline.flow import open_job
-lazy from contest.pipeline.job import Job
-lazy from submissions.evaluation.metrics import Metric
-lazy from submissions.tables.text import counted
+from submissions.evaluation.metrics import Metric
+from submissions.tables.text import counted
 
 type Result = SourcesResult | BlendResult | Exported
 

@@ -1,5 +1,7 @@
 """What the commands that take finished submissions share: options, and how figures are spelt."""
 
+__lazy_modules__ = ["contest.config"]
+
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-lazy from contest.config import Config, load_config
+from contest.config import Config, load_config
 
 Command = Callable[..., None]
 

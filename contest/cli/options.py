@@ -1,11 +1,12 @@
 """Options that several commands share."""
 
-import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+from contest.machine import usable_cores
 
 
 def _gigabytes(size: str) -> float:
@@ -37,8 +38,8 @@ seed = click.option(
 threads = click.option(
     "--threads",
     type=click.IntRange(min=1),
-    default=os.cpu_count() or 1,
-    help="Threads to use; the result is the same for any number.  [default: all cores]",
+    default=usable_cores,
+    help="Threads to use; the result is the same for any number.  [default: all usable cores]",
 )
 memory = click.option(
     "--memory",

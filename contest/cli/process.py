@@ -6,9 +6,11 @@ import gc
 import os
 import sys
 
+from contest.machine import usable_cores
+
 # glibc's M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD and M_ARENA_MAX. Threads that share an
 # arena can reuse what the others have freed.
-_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20, -8: 1 + (os.cpu_count() or 1) // 8}
+_MALLOC_OPTIONS = {-1: 256 << 20, -2: 64 << 20, -3: 32 << 20, -8: 1 + usable_cores() // 8}
 
 
 def prepare_process() -> None:

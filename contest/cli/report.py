@@ -1,14 +1,15 @@
 """`contest report`."""
 
+__lazy_modules__ = ["contest.cli.terminal", "contest.commands.report"]
+
 from dataclasses import asdict, replace
 from typing import Any
 
 import click
 
 from contest.cli.stored import for_stored_blends, open_stored
-from contest.cli.terminal import echo
-lazy from contest.cli.terminal import TerminalProgress, print_json
-lazy from contest.commands.report import build_report, write_report
+from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.commands.report import build_report, write_report
 
 
 @click.command("report")

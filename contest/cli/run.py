@@ -1,11 +1,13 @@
 """`contest run`."""
 
+__lazy_modules__ = ["contest.cli.jobs"]
+
 from typing import Any
 
 import click
 
 from contest.cli import options
-lazy from contest.cli.jobs import run_job
+from contest.cli.jobs import run_job
 
 
 @click.command("run")

@@ -1,5 +1,7 @@
 """`contest score`: a submission's score on a key."""
 
+__lazy_modules__ = ["contest.evaluation.inputs", "contest.evaluation.score"]
+
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +10,9 @@ import click
 from contest.cli import judging, options
 from contest.cli.judging import figure
 from contest.cli.terminal import TerminalProgress, echo, print_json
+from contest.evaluation.inputs import ListInputs, choose_metric
+from contest.evaluation.score import score_file
 from contest.storage.workspace import Workspace
-lazy from contest.evaluation.inputs import ListInputs, choose_metric
-lazy from contest.evaluation.score import score_file
 
 
 @click.command("score")

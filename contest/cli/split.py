@@ -1,13 +1,15 @@
 """`contest split`."""
 
+__lazy_modules__ = ["contest.cli.jobs", "contest.commands.export.split"]
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from contest.cli import options
-lazy from contest.cli.jobs import run_job
-lazy from contest.commands.export.split import export_split
+from contest.cli.jobs import run_job
+from contest.commands.export.split import export_split
 
 
 @click.command("split")

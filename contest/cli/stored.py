@@ -1,20 +1,19 @@
 """Options and set-up for the commands that look at a stored blend."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+__lazy_modules__ = ["contest.config", "contest.pipeline.flow", "contest.pipeline.job"]
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 import click
 
 from contest.cli import options
-from contest.errors import ContestError
+from contest.config import load_config
+from contest.pipeline.flow import open_blend
+from contest.pipeline.job import Job
 from contest.progress import Progress
-lazy from contest.config import load_config
-lazy from contest.pipeline.flow import open_blend
-lazy from contest.pipeline.job import Job
-lazy from contest.run_options import RunOptions
-lazy from contest.storage.history import History
-lazy from contest.storage.workspace import Workspace
 
 _seed = click.option(
     "--seed",
@@ -46,29 +45,8 @@ def for_stored_blends(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@contextmanager
 def open_stored(
-    progress: Progress,
-    config_path: Path,
-    out: Path,
-    seed: int | None,
-    quick: bool | None,
-    threads: int,
-    objective: str | None,
-) -> Iterator[Job]:
-    """Open the job as the submission in place was made or, failing that, the last one."""
-    config, workspace = load_config(config_path), Workspace(out)
-    if not workspace.state.exists():
-        raise ContestError(
-            f"{out}: holds no blend yet. Run `contest blend` first, or give the --out that it had."
-        )
-    made = History(workspace).last_made(config)
-    usual = RunOptions(seed=made.seed or 0, quick=made.quick) if made else RunOptions()
-    chosen = RunOptions(
-        seed=usual.seed if seed is None else seed,
-        quick=usual.quick if quick is None else quick,
-        best=bool(made and made.best and quick is None),
-        threads=threads,
-    )
-    with open_blend(config_path, out, chosen, progress, objective) as job:
-        yield job
+    progress: Progress, config_path: Path, out: Path, **given: Any
+) -> AbstractContextManager[Job]:
+    """Call `open_blend` with a command's options."""
+    return open_blend(load_config(config_path), out, progress, **given)

@@ -1,14 +1,16 @@
 """Progress and notes on stderr, results on stdout. Users' text is never read as markup."""
 
+__lazy_modules__ = ["rich", "rich.console", "rich.table", "rich.text"]
+
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
-lazy from rich import box, progress
-lazy from rich.console import Console
-lazy from rich.table import Table
-lazy from rich.text import Text
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from contest.escapes import printable
 from contest.progress import Progress

@@ -1,5 +1,7 @@
 """`contest trial`: roll a new model out to a share of users."""
 
+__lazy_modules__ = ["contest.commands.trial", "contest.commands.trial.outcomes"]
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,8 @@ import click
 from contest.cli import options
 from contest.cli.judging import FILE
 from contest.cli.terminal import TerminalProgress, echo, print_json
-lazy from contest.commands.trial import run_trial
-lazy from contest.commands.trial.outcomes import ArmComparison
+from contest.commands.trial import run_trial
+from contest.commands.trial.outcomes import ArmComparison
 
 
 @click.command("trial")
@@ -31,10 +33,6 @@ def command(old: Path, new: Path, as_json: bool, **settings: Any) -> None:
 
     To compare, give the --share and --salt that the trial was started with.
     """
-    if not 0 <= settings["share"] <= 1:
-        raise click.UsageError("--share must be between 0 and 1, such as 0.1 for a tenth.")
-    if not settings["output"] and not settings["outcomes"]:
-        raise click.UsageError("Give --output to start a trial, or --outcomes to judge one.")
     progress = TerminalProgress()
     trial = run_trial(old, new, progress=progress, **settings)
     if as_json:

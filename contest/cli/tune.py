@@ -1,8 +1,18 @@
 """`contest tune`."""
 
+__lazy_modules__ = [
+    "contest.cli.jobs",
+    "contest.commands.tune.budget",
+    "contest.commands.tune.result",
+    "contest.config",
+    "contest.pipeline.flow",
+    "contest.run_options",
+    "contest.storage",
+    "contest.storage.workspace",
+]
+
 import json
 from dataclasses import asdict
-from importlib.util import find_spec
 from math import isnan
 from pathlib import Path
 from typing import Any
@@ -10,19 +20,17 @@ from typing import Any
 import click
 
 from contest.cli import options
+from contest.cli.jobs import figure
 from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, echo, print_json, print_table
-from contest.errors import ContestError
-lazy from contest.cli.jobs import figure
-lazy from contest.commands.tune.budget import Budget
-lazy from contest.commands.tune.tuner import TuneResult, tune
-lazy from contest.config import load_config
-lazy from contest.pipeline.flow import open_job
-lazy from contest.run_options import RunOptions
-lazy from contest.storage import tuned as store
-lazy from contest.storage.workspace import Workspace
-
-USUAL_MINUTES = 10.0
+from contest.commands.tune.budget import Budget
+from contest.commands.tune.result import TuneResult
+from contest.config import load_config
+from contest.extras import require_optuna
+from contest.pipeline.flow import open_job
+from contest.run_options import RunOptions
+from contest.storage import tuned as store
+from contest.storage.workspace import Workspace
 
 
 @click.command("tune")
@@ -52,7 +60,7 @@ def command(
     Those that also win on users they were not tuned on are stored, and later commands use them.
     Stop it at any time: the next run goes on from there.
     """
-    budget = Budget(minutes or (None if trials else USUAL_MINUTES), trials)
+    budget = Budget(minutes, trials)
 
     if minutes and isnan(minutes):
         raise click.UsageError("--minutes must be a number.")
@@ -65,8 +73,9 @@ def command(
         if not as_json:
             echo(f"Dropped the tuned settings of: {', '.join(result['forgotten']) or 'none'}.")
     elif not show:
-        if not find_spec("optuna"):
-            raise ContestError("tuning needs Optuna, the extra `tune`. Run: pip install optuna")
+        require_optuna()
+        from contest.commands.tune.tuner import tune  # which imports it
+
         run_options = RunOptions(**job_options)
         with (
             resumable("The trials so far are kept"),

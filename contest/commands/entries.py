@@ -1,5 +1,7 @@
 """Past submissions, one's own or a teammate's, and how to test them on their hold-outs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -9,10 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from contest.errors import ContestError
-from contest.evaluation.compare import Comparison
-from contest.storage.history import Entry, History
+from contest.evaluation.compare import Comparison, compare_files
+from contest.evaluation.inputs import ListInputs, choose_metric
+from contest.progress import Progress
+from contest.storage.history import Entry, History, unpacked
 from contest.storage.holdout_records import HoldoutRecord, shared_queries
-from contest.storage.workspace import Workspace, scratch
+from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import Metric
 from submissions.evaluation.significance import paired_bootstrap
 
@@ -59,9 +63,7 @@ def as_files(names: Sequence[Path], workspace: Workspace) -> Iterator[list[Path]
         def file_of(name: Path) -> Path:
             if (past := PastEntry.named(name, workspace)) is None:
                 return name
-            path = stack.enter_context(scratch(workspace.cache)) / Path(past.entry.file).name
-            past.history.extract(past.entry, path)
-            return path
+            return stack.enter_context(unpacked(past.history, past.entry, workspace))
 
         yield list(map(file_of, names))
 
@@ -88,9 +90,31 @@ def on_shared_queries(entries: Sequence[PastEntry]) -> tuple[list[HoldoutRecord]
     return records, rows
 
 
-def compare_entries(first: Path, second: Path, workspace: Workspace, seed: int) -> Comparison:
-    """Compare two entries on their hold-outs, in the unit of the second's estimate."""
-    if (entries := all_entries([first, second], workspace)) is None:
+def compare(
+    names: Sequence[Path],
+    key: Path | None,
+    inputs: ListInputs,
+    progress: Progress,
+    seed: int,
+    *,
+    metric: str | None = None,
+    threshold: float | None = None,
+    cost: float = 1.0,
+    **conventions: str | None,
+) -> Comparison:
+    """Compare two files or entries on a key or, with none, two entries on their hold-outs."""
+    if key is None:
+        if metric or any(conventions.values()):
+            raise ContestError("Hold-outs are scored by the blend's own metric. Give --key.")
+        return _compare_entries(names, inputs.workspace, seed)
+    measure = choose_metric(metric, inputs.config, key, **conventions)
+    with as_files(names, inputs.workspace) as (one, other):
+        return compare_files(one, other, key, measure, inputs, progress, seed, threshold, cost)
+
+
+def _compare_entries(names: Sequence[Path], workspace: Workspace, seed: int) -> Comparison:
+    """The figures are in the unit of the second's estimate."""
+    if (entries := all_entries(names, workspace)) is None:
         raise ContestError("Give --key to compare files. Ids of the history need none.")
     (one, other), (then, now) = on_shared_queries(entries)
     return tested(

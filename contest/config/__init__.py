@@ -1,7 +1,7 @@
 """contest.toml as a frozen, checked object."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from contest.config.document import BadSetting, Document, Key
+from contest.config.functions import Functions
 from contest.config.tables import (
     CandidatesTable,
     Embeddings,
@@ -67,6 +68,12 @@ class Config(Section):
     blend: dict[str, Any] = Field(default_factory=dict)
 
     _document: Document = PrivateAttr(Document(Path("contest.toml"), ""))
+    _functions: Mapping[str, Functions] = PrivateAttr({})
+
+    @property
+    def functions(self) -> Mapping[str, Functions]:
+        """The plug-ins that have no file, by name."""
+        return self._functions
 
     @property
     def path(self) -> Path:
@@ -312,7 +319,7 @@ class Config(Section):
         return self.targets.model_copy(update=self.requests.model_dump(include=shared) | own)
 
 
-def load_config(path: Path | str) -> Config:
+def load_config(path: Path | str, functions: Mapping[str, Functions] | None = None) -> Config:
     """Read and check a config, without opening the files that it names."""
     path = Path(path)
     if not path.is_file():
@@ -325,6 +332,9 @@ def load_config(path: Path | str) -> Config:
         document = Document(path, path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise ContestError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
-    config = document.validate(Config, document.parse())
-    config._document = document
+    values = document.parse()
+    for name, own in (functions or {}).items():
+        values.setdefault("sources", {})[name] = {**own.settings, "plugin": f"<{name}>"}
+    config = document.validate(Config, values)
+    config._document, config._functions = document, functions or {}
     return config

@@ -1,10 +1,15 @@
 """Settings that would change nothing in this contest. They are refused, never ignored."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from contest.config.document import BadSetting, Key
 from contest.config.tables import FactTable, InputTable, InteractionsTable, RequestColumns, Section
-lazy from contest.config import Config
+
+if TYPE_CHECKING:
+    from contest.config import Config
 
 # By table: the columns that no built-in source or rating model reads. A plug-in may.
 UNREAD_BY_SOURCES = {"users": ("created", "links", "true_count", "public_ratings")}

@@ -1,5 +1,7 @@
 """Turn a loaded contest into the rules that a submission is tested against."""
 
+__lazy_modules__ = ["submissions.evaluation.row_rules"]
+
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +12,12 @@ from algos.data.repeats import blocking_events
 from contest.evaluation.files import hints_of, read_own_rows, read_own_submission
 from contest.loading.contest import Contest
 from contest.loading.layout import layout_of
+from submissions.evaluation.row_rules import row_faults
 from submissions.evaluation.rules import Fault, ListRules, layout_faults, list_faults, rating_faults
 from submissions.formats.predictions import pair_ids, read_ratings
 from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import take
 from submissions.tables.table import distinct, pair_codes
-lazy from submissions.evaluation.row_rules import row_faults
 
 
 def check_submission(contest: Contest, path: Path, *, lists: bool = False) -> list[Fault]:

@@ -1,24 +1,34 @@
 """Compare two submissions on one key, user by user."""
 
-from dataclasses import dataclass
+__lazy_modules__ = [
+    "pandas",
+    "blending.groups",
+    "contest.config",
+    "contest.evaluation.groups",
+    "contest.evaluation.rows",
+]
+
+from dataclasses import dataclass, fields
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
+from blending.groups import GROUPS
+from contest.config import Config
 from contest.errors import ContestError
+from contest.evaluation.groups import users_and_groups
 from contest.evaluation.inputs import ListInputs, RatingInputs, counted_rows
+from contest.evaluation.rows import RowInputs
 from contest.progress import Progress
+from contest.tabular import Tabular
 from submissions.evaluation.metrics import Metric
 from submissions.evaluation.rating_metrics import default_threshold, false_positives
 from submissions.evaluation.significance import paired_bootstrap
 from submissions.tables.arrow import positions, take
 from submissions.tables.text import counted
-lazy from blending.groups import GROUPS
-lazy from contest.config import Config
-lazy from contest.evaluation.groups import users_and_groups
-lazy from contest.evaluation.rows import RowInputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +58,20 @@ class Saving:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison(Difference):
+class Comparison(Difference, Tabular):
     """`better` is "first", "second", or None where chance could explain the difference."""
 
     metric: str
     better: str | None
     groups: dict[str, Difference]  # empty without a config
     saving: Saving | None = None  # for ratings
+
+    def frame(self) -> pd.DataFrame:
+        """Return a row for each group and one for `all`."""
+        names = [each.name for each in fields(Difference)]
+        parts = self.groups | {"all": self}
+        rows = [[getattr(part, name) for name in names] for part in parts.values()]
+        return pd.DataFrame(rows, pd.Index(parts, name="group"), names)
 
 
 def difference(metric: Metric, sums: np.ndarray, seed: int) -> Difference:

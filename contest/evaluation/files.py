@@ -1,5 +1,7 @@
 """Read submissions and keys with the help of a contest's config."""
 
+__lazy_modules__ = ["submissions.formats.rows"]
+
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +16,11 @@ from contest.progress import Progress
 from submissions.formats.layout import fill_template
 from submissions.formats.reading import Key, Lists, read_submission
 from submissions.formats.roles import Hints
+from submissions.formats.rows import RowValues, read_row_values
 from submissions.formats.shape import Shape
 from submissions.formats.sniff import find_shape
 from submissions.tables.arrow import as_numpy, concat, glue, positions, take
 from submissions.tables.table import Column
-lazy from submissions.formats.rows import RowValues, read_row_values
 
 
 def hints_of(config: Config) -> Hints:

@@ -1,12 +1,25 @@
 """Read what is judged, with a config or without. Its code is loaded only when there is one."""
 
+__lazy_modules__ = [
+    "contest.config",
+    "contest.evaluation.files",
+    "contest.evaluation.objectives",
+    "contest.loading",
+    "contest.loading.layout",
+]
+
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from contest.config import Config
 from contest.errors import ContestError
+from contest.evaluation.files import hints_of, in_submission_terms, read_own_submission
+from contest.evaluation.objectives import key_of_objectives
+from contest.loading import load_contest
+from contest.loading.layout import layout_of
 from contest.progress import Progress
 from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import Metric
@@ -17,11 +30,6 @@ from submissions.formats.reading import Key, Lists, read_key, read_submission
 from submissions.formats.shape import Shape
 from submissions.formats.sniff import find_shape
 from submissions.tables.text import counted, shown
-lazy from contest.config import Config
-lazy from contest.evaluation.files import hints_of, in_submission_terms, read_own_submission
-lazy from contest.evaluation.objectives import key_of_objectives
-lazy from contest.loading import load_contest
-lazy from contest.loading.layout import layout_of
 
 
 def choose_metric(

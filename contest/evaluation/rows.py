@@ -1,5 +1,7 @@
 """Read scores and answers for the rows that requests show."""
 
+__lazy_modules__ = ["contest.evaluation.files", "contest.loading"]
+
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from contest.errors import ContestError
+from contest.evaluation.files import read_own_rows
 from contest.evaluation.inputs import ListInputs
+from contest.loading import Contest, load_contest
 from contest.progress import Progress
 from submissions.evaluation.metrics import Metric
 from submissions.evaluation.row_metrics import per_request
@@ -17,8 +21,6 @@ from submissions.formats.rows import RowValues, Shown, holds_ranks, read_row_val
 from submissions.tables.arrow import as_arrow, positions
 from submissions.tables.table import Column, among, distinct
 from submissions.tables.text import counted, shown
-lazy from contest.evaluation.files import read_own_rows
-lazy from contest.loading import Contest, load_contest
 
 
 @dataclass(frozen=True)

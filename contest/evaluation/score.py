@@ -1,5 +1,7 @@
 """Score a file against a key."""
 
+__lazy_modules__ = ["contest.evaluation.rows"]
+
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -7,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from contest.evaluation.inputs import ListInputs, RatingInputs, counted_rows
+from contest.evaluation.rows import RowInputs
 from contest.progress import Progress
 from submissions.evaluation import rating_metrics
 from submissions.evaluation.metrics import Metric
 from submissions.tables.arrow import take
-lazy from contest.evaluation.rows import RowInputs
 
 
 def score_file(

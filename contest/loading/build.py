@@ -1,5 +1,11 @@
 """Read every table of a config and number its users and items."""
 
+__lazy_modules__ = [
+    "contest.loading.derived_columns",
+    "contest.loading.request_arrays",
+    "contest.loading.requests",
+]
+
 import re
 from pathlib import Path
 from typing import Any
@@ -14,18 +20,18 @@ from contest.config.tables import PairTable
 from contest.errors import ContestError
 from contest.loading import github
 from contest.loading.contest import Targets
+from contest.loading.derived_columns import without_derived_columns
 from contest.loading.events import event_kinds, join_logs, read_log
 from contest.loading.facts import Merger, Statements, read_facts
 from contest.loading.files import Reader, pair_names
 from contest.loading.ids import numbered, require_overlap
 from contest.loading.layout import layout_of, read_item_map
+from contest.loading.request_arrays import join_requests, without_copies
+from contest.loading.requests import read_requests
 from contest.loading.targets import TargetRows, read_targets
 from submissions.tables.arrow import concat, is_empty, positions, take, text, texts
 from submissions.tables.table import Column
 from submissions.tables.text import counted, shown
-lazy from contest.loading.derived_columns import without_derived_columns
-lazy from contest.loading.request_arrays import join_requests, without_copies
-lazy from contest.loading.requests import read_requests
 
 _TOTALS = re.compile("(grand )?totals?:?|sum", re.IGNORECASE)
 _TOO_MANY_STRANGERS = 5  # a few items that are all unknown may simply be new

@@ -1,5 +1,9 @@
 """A loaded contest."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["submissions.formats.rows"]
+
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +16,9 @@ from algos.data.dataset import Dataset, Events, Facts, Rules
 from algos.data.repeats import Repeats
 from algos.data.requests import Requests
 from contest.config import NEEDS_PAIRS, Config
+from submissions.formats.rows import Shown
 from submissions.tables.arrow import as_arrow, take
 from submissions.tables.table import Column
-lazy from submissions.formats.rows import Shown
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,8 @@ A column is derived if it fits some statistic of the rows far better than it fit
 of a resample of the rows. A fact from outside knows nothing of this sample's noise.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

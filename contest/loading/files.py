@@ -1,5 +1,7 @@
 """Find and read the files that a table of the config names."""
 
+__lazy_modules__ = ["contest.loading.query", "contest.storage.foreign_files"]
+
 import glob
 import os
 import re
@@ -14,8 +16,10 @@ from contest.config import Config, load_config
 from contest.config.document import Key
 from contest.config.tables import FactTable, InputTable, PairTable
 from contest.errors import ContestError
+from contest.loading.query import query_columns, run_query
 from contest.loading.spellings import Spellings
 from contest.progress import Progress
+from contest.storage.foreign_files import without_outputs
 from submissions.formats.lists import read_lists, skipped_note
 from submissions.formats.sniff import header_lines, recognise_header
 from submissions.tables.delimited import read_delimited
@@ -23,8 +27,6 @@ from submissions.tables.header import Header, find_header, locate, plain_name
 from submissions.tables.structured import column_names, format_of, read_structured
 from submissions.tables.table import Batch, Table
 from submissions.tables.text import first_lines
-lazy from contest.loading.query import query_columns, run_query
-lazy from contest.storage.foreign_files import without_outputs
 
 Place = tuple[Key, ...]
 
@@ -47,11 +49,6 @@ def expand(folder: Path, pattern: str) -> list[Path]:
     names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207 (may be absolute)
     names.sort(key=natural_key)
     return without_outputs([folder / name for name in names if (folder / name).is_file()])
-
-
-def as_text(path: Path | str | bytes) -> str:
-    """Return a path as a config or a query spells it, whatever the locale."""
-    return os.fsencode(path).decode(errors="replace")
 
 
 def paths_of(config: Config, patterns: Sequence[str], *place: Key) -> list[Path]:

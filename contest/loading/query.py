@@ -1,21 +1,26 @@
 """Run a table's `query` in DuckDB, with the table's files as the relation `source`."""
 
+from __future__ import annotations
+
 import glob
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
 
 from contest.config.tables import InputTable
-from contest.loading.files import Place, Reader, as_text
 from contest.storage.workspace import scratch
 from submissions.tables.header import locate
 from submissions.tables.structured import connect, format_of, partitions, typed_batches
 from submissions.tables.table import Batch
+from submissions.tables.text import as_text
+
+if TYPE_CHECKING:
+    from contest.loading.files import Place, Reader
 
 _MAX_JSON_OBJECT = 256_000_000
 # In a type, and not as the name of a field, which a space follows.
@@ -29,7 +34,7 @@ def run_query(
     origin = f"the query on {', '.join(source.path)}"
     with _result(reader, source, place) as relation:
         locate(origin, relation.columns, wanted)
-        yield from typed_batches(origin, relation.to_arrow_reader(200_000), wanted)
+        yield from typed_batches(origin, pa.RecordBatchReader.from_stream(relation), wanted)
 
 
 def query_columns(reader: Reader, source: InputTable, place: Place) -> list[str]:

@@ -1,5 +1,7 @@
 """Read the rows that a submission must answer, in the order to write them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

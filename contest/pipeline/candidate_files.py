@@ -1,5 +1,7 @@
 """Write one source's scored lists as Parquet, block by block, with the original ids."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

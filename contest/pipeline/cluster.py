@@ -1,4 +1,4 @@
-"""Run blocks on a Dask cluster. Its workers need this package, and none of the client's files."""
+"""Run blocks on a Dask cluster. Its machines need this package, and none of the client's files."""
 
 import warnings
 from collections import deque
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -25,11 +26,16 @@ class _Parcel:
     content: Any
 
 
+def _versions() -> str:
+    return " ".join([code_digest(), *map(version, ("numba", "numpy", "scipy"))])
+
+
 @cache
 def _prepare_worker(client_code: str) -> None:
-    if client_code != code_digest():
+    if client_code != _versions():
         raise ContestError(
-            "a Dask worker has another version of topn-contest. Install the same on every machine."
+            "a Dask worker has another version of topn-contest, numba, NumPy or SciPy. Install "
+            "the same on every machine."
         )
     threadpool_limits(1, "blas")
 
@@ -60,10 +66,11 @@ def _connected(address: str) -> Iterator[Any]:
         ) from None
     try:
         yield client
-    except (distributed.KilledWorker, distributed.CancelledError, OSError) as error:
+    except (distributed.KilledWorker, distributed.CancelledError, OSError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
         raise ContestError(
-            f"the cluster at {address} failed: {str(error).rstrip('.')}. See its logs, and check "
-            "that its workers have topn-contest and enough memory."
+            f"the cluster at {address} failed: {cause}. See its logs, and check that the scheduler "
+            "and the workers all have topn-contest, and enough memory."
         ) from None
     finally:
         client.close()
@@ -105,9 +112,10 @@ def cluster_map[Task, Result](
             warnings.filterwarnings("ignore", "Sending large graph")
             shared = client.submit(_hold, _Parcel(work), pure=False)
         running: deque[Any] = deque()
+        versions = _versions()
         most = _WAITING_PER_THREAD * _threads(client)
         for task in tasks:
-            running.append(client.submit(_run, shared, _Parcel(task), code_digest(), pure=False))
+            running.append(client.submit(_run, shared, _Parcel(task), versions, pure=False))
             if len(running) > most:
                 yield _result(client, running.popleft())
         while running:

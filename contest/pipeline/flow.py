@@ -1,5 +1,7 @@
 """`contest blend`, from the config to the submission."""
 
+__lazy_modules__ = ["contest.pipeline.ratings.job", "contest.pipeline.requests.job"]
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +13,8 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be lim
 from threadpoolctl import threadpool_limits
 
 from algos.errors import SettingError
-from contest.config import load_config
+from algos.trees import check_openmp
+from contest.config import Config, load_config
 from contest.errors import ContestError
 from contest.extras import require_extra
 from contest.loading import Contest
@@ -24,19 +27,20 @@ from contest.pipeline.kept_blend import KeptBlend
 from contest.pipeline.previous_run import Outcomes, paired
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ranking.objectives import Objectives, one_objective
+from contest.pipeline.ratings.job import RatingJob
+from contest.pipeline.requests.job import RequestJob
 from contest.pipeline.submitting import check_output, compared, submit
 from contest.progress import Progress
 from contest.results import BlendResult
 from contest.run_options import RunOptions
+from contest.storage.history import History
 from contest.storage.tuned import with_tuned_settings
 from contest.storage.workspace import Workspace
 from submissions.tables.text import counted
-lazy from contest.pipeline.ratings.job import RatingJob
-lazy from contest.pipeline.requests.job import RequestJob
 
 
 def blend(
-    config: Path, out: Path, options: RunOptions, progress: Progress, request: BlendRequest
+    config: Config | Path, out: Path, options: RunOptions, progress: Progress, request: BlendRequest
 ) -> BlendResult:
     """Learn what is missing or stale, estimate its score, and write the submission."""
     if options.best:
@@ -107,10 +111,12 @@ def _learned(job: Job, request: BlendRequest) -> Any:
 
 @contextmanager
 def open_job(
-    config_path: Path, out: Path, options: RunOptions, progress: Progress
+    config: Config | Path, out: Path, options: RunOptions, progress: Progress
 ) -> Iterator[Job]:
     """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
-    config, workspace = load_config(config_path), Workspace(out)
+    config = load_config(config) if isinstance(config, Path) else config
+    workspace = Workspace(out)
+    check_openmp()
     if options.scheduler:
         check_cluster(options.scheduler)
     with workspace.locked(), threadpool_limits(1, "blas"):
@@ -131,9 +137,21 @@ def _job(contest: Contest, workspace: Workspace, progress: Progress, options: Ru
 
 @contextmanager
 def open_blend(
-    config: Path, out: Path, options: RunOptions, progress: Progress, objective: str | None = None
+    config: Config, out: Path, progress: Progress, objective: str | None = None, **given: Any
 ) -> Iterator[Job]:
-    """Like `open_job`, but a blend that another release stored is first learned again."""
+    """Open the job as the submission in place was made, or the last one, but for `given` options.
+
+    A blend that another release stored is first learned again.
+    """
+    if not (workspace := Workspace(out)).state.exists():
+        raise ContestError(
+            f"{out}: holds no blend yet. Run `contest blend` first, or give the --out that it had."
+        )
+    given = {name: value for name, value in given.items() if value is not None}
+    if made := History(workspace).last_made(config):
+        best = made.best and "quick" not in given
+        given = {"seed": made.seed or 0, "quick": made.quick, "best": best} | given
+    options = RunOptions(**given)
     with open_job(config, out, options, progress) as whole:
         job = one_objective(whole, objective)
         if (stored := job.store.load()) is None or stored.is_from_this_code:

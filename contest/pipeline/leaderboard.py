@@ -8,11 +8,11 @@ from blending.ensemble.leaderboard import Feedback, fuse_lists, list_weights, ra
 from contest.errors import ContestError
 from contest.evaluation.check import check_submission
 from contest.loading import Contest
-from contest.pipeline.past_answers import read_answers, unpacked
+from contest.pipeline.past_answers import read_answers
 from contest.pipeline.previous_run import Outcomes
 from contest.progress import Progress
 from contest.results import BlendResult, Share
-from contest.storage.history import Entry, History
+from contest.storage.history import Entry, History, unpacked
 from submissions.errors import FileError
 
 # How alike two submissions are is measured on about this many of their items or ratings.

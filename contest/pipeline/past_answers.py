@@ -1,7 +1,5 @@
 """Read a submission back as item numbers or ratings, one row for each target."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +8,8 @@ from algos.data.candidates import NO_ITEM
 from contest.evaluation.files import hints_of, read_own_submission
 from contest.loading import Contest
 from contest.loading.layout import layout_of
-from contest.storage.history import Entry, History
-from contest.storage.workspace import scratch
 from submissions.formats.predictions import match_rows, pair_ids, read_ratings
 from submissions.tables.arrow import positions, take
-
-
-@contextmanager
-def unpacked(history: History, entry: Entry) -> Iterator[Path]:
-    """Yield a temporary copy of an entry's submission."""
-    with scratch(history.workspace.cache) as folder:
-        path = folder / Path(entry.file).name
-        history.extract(entry, path)
-        yield path
 
 
 def read_answers(contest: Contest, path: Path) -> np.ndarray:

@@ -128,7 +128,7 @@ def _read(path: Path) -> dict[str, np.ndarray] | None:
         with path.open("rb") as file, np.load(file) as stored:
             known = stored["format_version"] == FORMAT_VERSION
             return {name: stored[name] for name in names} if known else None
-    except OSError, ValueError, EOFError, KeyError, BadZipFile:
+    except (OSError, ValueError, EOFError, KeyError, BadZipFile):
         return None
 
 

@@ -1,5 +1,7 @@
 """Write a blend's answers into the submission and the history, and set them against past runs."""
 
+__lazy_modules__ = ["contest.pipeline.leaderboard"]
+
 from dataclasses import replace
 
 import numpy as np
@@ -7,12 +9,12 @@ import numpy as np
 from contest.errors import ContestError
 from contest.pipeline.blend_request import USUAL_PUBLIC_SHARE, BlendRequest
 from contest.pipeline.job import Job
+from contest.pipeline.leaderboard import Leaderboard
 from contest.pipeline.output import check_submission_settings, write_submission
 from contest.pipeline.previous_run import Outcomes, PreviousRun
 from contest.results import BlendResult, Shifted
 from contest.storage.history import ESTIMATOR_VERSION
 from contest.storage.workspace import is_among
-lazy from contest.pipeline.leaderboard import Leaderboard
 
 
 def check_output(job: Job, request: BlendRequest) -> None:

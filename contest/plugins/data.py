@@ -1,5 +1,7 @@
 """What a plug-in is shown: some users' visible rows, as pandas and SciPy objects."""
 
+__lazy_modules__ = ["pandas"]
+
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,9 +9,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from scipy.sparse import csr_array
-lazy import pandas as pd
 
 from algos.data.dataset import Dataset, Events
 from algos.data.matrices import binary, summed

@@ -1,5 +1,7 @@
 """Read back what a model elsewhere made of each fold of a split."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path

@@ -1,5 +1,7 @@
 """What `contest split` notes beside each fold, so that lists cannot meet other hold-outs."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 

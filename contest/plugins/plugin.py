@@ -1,4 +1,6 @@
-"""Run the user's Python file, and turn whatever goes wrong in it into a message."""
+"""Run the user's Python file or functions, and turn whatever goes wrong into a message."""
+
+from __future__ import annotations
 
 import inspect
 import os
@@ -12,13 +14,14 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from threading import RLock
-from types import ModuleType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from algos.data.arrays import digest
 from algos.data.dataset import Dataset, Events
+from contest.config.functions import Functions
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.files import paths_of
@@ -61,7 +64,7 @@ class Plugin:
     name: str
     path: Path  # as messages give it
     absolute: str
-    code: bytes
+    code: bytes | Functions
     settings: dict[str, Any]
     tables: Tables
     fingerprint: str
@@ -71,7 +74,8 @@ class Plugin:
         """Read the file that a source's table names."""
         config = contest.config
         path = config.folder / (settings.plugin or "")
-        if not path.is_file():
+        functions = config.functions.get(name)
+        if not functions and not path.is_file():
             message = f"there is no file {path}. Give its path from the config's folder."
             raise config.error(message, "sources", name, "plugin")
         # The dataset's own key leaves out the spelling of ids and tags, which a plug-in can see.
@@ -79,12 +83,15 @@ class Plugin:
         read = paths_of(config, settings.reads, "sources", name, "reads")
         read += paths_of(config, [each for table in facts for each in table.path])
         fingerprint = digest(
-            [file_digest(each) for each in (path, *read)],
+            [functions.fingerprint if functions else file_digest(path), *map(file_digest, read)],
             [table.model_dump() for table in facts],
             ids_digest(contest),
         )
         tables = Tables(*(Deferred(partial(fact_table, contest, n)) for n in ("items", "users")))
         own = settings.model_extra or {}
+        if functions:
+            absolute = getattr(_code_of([*functions.by_role.values()][-1]), "co_filename", "")
+            return cls(name, Path(absolute or name), absolute, functions, own, tables, fingerprint)
         return cls(name, path, str(path.resolve()), path.read_bytes(), own, tables, fingerprint)
 
     def data(self, dataset: Dataset, events: Events, users: np.ndarray | None, seed: int) -> Data:
@@ -123,7 +130,7 @@ class Plugin:
 
     def error(self, function: str, fault: str) -> ContestError:
         """Return an error at the line of a function."""
-        code = getattr(inspect.unwrap(getattr(self._module(), function)), "__code__", None)
+        code = _code_of(getattr(self._module(), function))
         line = f", line {code.co_firstlineno}" if code and code.co_filename == self.absolute else ""
         return ContestError(f"{self.path}{line}: `{function}` of [sources.{self.name}] {fault}.")
 
@@ -133,7 +140,7 @@ class Plugin:
         """Return a function's result as float64 of this shape. With `gaps`, NaN is allowed."""
         try:
             values = np.asarray(result, np.float64)
-        except TypeError, ValueError:
+        except (TypeError, ValueError):
             values = np.array(np.nan)
         if values.shape != shape:
             got = f"the shape {values.shape}" if values.shape else type(result).__name__
@@ -144,7 +151,9 @@ class Plugin:
             raise self.error(function, f"returned a number that is infinite or past {_LARGEST:g}")
         return values
 
-    def _module(self) -> ModuleType:
+    def _module(self) -> object:
+        if isinstance(self.code, Functions):
+            return SimpleNamespace(**self.code.by_role)
         name = f"contest_plugin_{digest(self.name, self.absolute, self.fingerprint)}"
         with _TURN:
             if name not in sys.modules:
@@ -165,7 +174,7 @@ class Plugin:
         with _TURN, _printing_to_stderr():
             try:
                 yield
-            except ContestError, FileError:
+            except (ContestError, FileError):
                 raise
             except (Exception, SystemExit) as error:
                 frames = traceback.extract_tb(error.__traceback__)
@@ -178,6 +187,10 @@ class Plugin:
                     f"{self.path}{line}: [sources.{self.name}] failed {when} with "
                     f"{type(error).__name__}: {cause.rstrip('.')}. Mend it, or set enabled = false."
                 ) from error
+
+
+def _code_of(function: Any) -> CodeType | None:
+    return getattr(inspect.unwrap(function), "__code__", None)
 
 
 def _spelt(function: str) -> str:

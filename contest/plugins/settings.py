@@ -38,7 +38,7 @@ class OwnSourceSettings(Settings):
         for key, value in (self.model_extra or {}).items():
             try:
                 json.dumps(value, allow_nan=False)
-            except TypeError, ValueError:
+            except (TypeError, ValueError):
                 raise BadSetting("holds a date, inf or nan. Put it in quotes", key) from None
         return self
 

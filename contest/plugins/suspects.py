@@ -17,9 +17,9 @@ def suspects(config: Config, names: Iterable[str], *keys: str) -> list[str]:
 
 
 def reads_outside_data(config: Config, name: str) -> bool:
-    """Return whether a plug-in reads more than the rows that it is given."""
+    """Return whether a plug-in may read more than its rows, as a function can any variable."""
     kept = any(table.keep for table in (*config.items, *config.users))
-    return bool(config.sources[name].get("reads")) or kept
+    return bool(config.sources[name].get("reads")) or kept or name in config.functions
 
 
 def leak_error(config: Config, name: str, finding: str) -> ContestError:

@@ -1,8 +1,11 @@
 """Past submissions with their settings, estimates and leaderboard scores: users' data."""
 
+__lazy_modules__ = ["contest.config", "contest.storage.cache", "submissions.evaluation.metrics"]
+
 import math
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,13 +14,13 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
+from contest.config import Config
 from contest.errors import ContestError
 from contest.progress import Progress
+from contest.storage.cache import file_digest
 from contest.storage.versioned import VersionedFile
-from contest.storage.workspace import Workspace, is_among, replacing
-lazy from contest.config import Config
-lazy from contest.storage.cache import file_digest
-lazy from submissions.evaluation.metrics import Metric
+from contest.storage.workspace import Workspace, is_among, replacing, scratch
+from submissions.evaluation.metrics import Metric
 
 # Goes up when estimates change in kind, since old gaps to the leaderboard then no longer hold.
 ESTIMATOR_VERSION = 2
@@ -232,3 +235,12 @@ def _note_kept(found: Entry, progress: Progress) -> None:
         f"The {found.file} that was in place was edited, or written by something else. It is kept: "
         f"`contest history --restore {found.id}` brings it back."
     )
+
+
+@contextmanager
+def unpacked(history: History, entry: Entry, own: Workspace | None = None) -> Iterator[Path]:
+    """Yield a temporary copy of an entry's submission, in `own` if the history is another's."""
+    with scratch((own or history.workspace).cache) as folder:
+        path = folder / Path(entry.file).name
+        history.extract(entry, path)
+        yield path

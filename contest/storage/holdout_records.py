@@ -1,5 +1,7 @@
 """How a submission's blend did on each validation query, so that entries can be tested unaided."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -47,7 +49,7 @@ class HoldoutRecord:
                 parts = {name: stored[name][()] for name in stored}
             if parts.pop("format_version") == _VERSION:
                 return cls(**parts)
-        except OSError, ValueError, TypeError, EOFError, KeyError, BadZipFile:
+        except (OSError, ValueError, TypeError, EOFError, KeyError, BadZipFile):
             pass
         raise ContestError(
             f"{path}: is damaged, or from a later release. Delete it and run that blend again."

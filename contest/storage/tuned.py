@@ -1,5 +1,7 @@
 """Tuned settings and trials on disk, and how the settings join those of contest.toml."""
 
+__lazy_modules__ = ["algos.data.arrays", "algos.ratings", "algos.sources", "algos.sources.base"]
+
 from collections.abc import Collection, Mapping
 from math import inf
 from pathlib import Path
@@ -7,14 +9,14 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from algos.data.arrays import digest
+from algos.ratings import MODELS
+from algos.sources import SOURCES
+from algos.sources.base import Settings
 from contest.config import Config
 from contest.progress import Progress
 from contest.storage.versioned import VersionedFile
 from contest.storage.workspace import Workspace
-lazy from algos.data.arrays import digest
-lazy from algos.ratings import MODELS
-lazy from algos.sources import SOURCES
-lazy from algos.sources.base import Settings
 
 Values = dict[str, Any]  # one source's settings, by name
 

@@ -39,7 +39,7 @@ class VersionedFile:
             raise self.damaged(f"is not valid JSON: {error}") from None
         except (OSError, EOFError, BadZipFile) as error:
             raise self.damaged(error) from None
-        except ValueError, KeyError, TypeError, AttributeError:
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise self.damaged(f"is not {self.noun}") from None
 
     def read(self) -> tuple[int, dict[str, Any]]:

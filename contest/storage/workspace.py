@@ -1,5 +1,9 @@
 """The output folder: its layout, its lock, and writes that are whole or absent."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["filelock"]
+
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,7 +14,7 @@ from pathlib import Path
 from shutil import rmtree
 from urllib.parse import quote
 
-lazy from filelock import FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from contest.errors import ContestError
 

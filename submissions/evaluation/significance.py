@@ -1,11 +1,13 @@
 """95% intervals: for a mean over users' rows, and for differences, paired or not."""
 
+__lazy_modules__ = ["scipy.special"]
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-lazy from scipy.special import stdtrit
+from scipy.special import stdtrit
 
 _UPPER = 0.975
 # Fewer users than this may all agree by chance, so their own variance is not believed.

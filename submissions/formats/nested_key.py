@@ -31,7 +31,7 @@ def read_nested_key(shape: Shape, events: tuple[str, ...]) -> Key:
     for line, who, cell in zip(table.lines.tolist(), *cells, strict=True):
         try:
             by_type = json.loads(cell, parse_int=str, parse_float=str).items()
-        except ValueError, AttributeError:
+        except (ValueError, AttributeError):
             raise FileError(
                 f"{shape.path}, line {line}: {shown(cell)} does not give answers by event type, "
                 "as other lines do. Mend the line."

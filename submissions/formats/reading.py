@@ -1,5 +1,7 @@
 """Read a submission or a key, in any format, as each user's list of items."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

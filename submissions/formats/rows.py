@@ -1,5 +1,7 @@
 """The `rows` and `ranks` formats, which give a value to every row that a request shows."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,5 +1,7 @@
 """Read Parquet, SVMlight and JSON lines as Arrow columns."""
 
+__lazy_modules__ = ["duckdb", "pyarrow.parquet"]
+
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import duckdb
 import numpy as np
 import pyarrow as pa
-lazy import duckdb
-lazy from pyarrow.parquet import ParquetFile
+from pyarrow.parquet import ParquetFile
 
 from submissions.errors import FileError
 from submissions.tables.arrow import TEXT, as_arrow, as_numpy, list_lengths, text

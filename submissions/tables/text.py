@@ -1,9 +1,12 @@
 """Open a text file, compressed or not, and hand it out in blocks of whole lines."""
 
+__lazy_modules__ = ["fastexcel", "pyarrow"]
+
 import bz2
 import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -13,11 +16,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import fastexcel
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy import fastexcel
-lazy from pyarrow import csv
+from pyarrow import csv
 
 from submissions.errors import FileError
 from submissions.tables.arrow import from_bytes, is_empty, matches, take
@@ -167,3 +170,8 @@ def _only_member(path: Path, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
     if len(members) != 1 or members[0].flag_bits & 1:
         raise FileError(f"{path}: a zip must hold one file, with no password. Unpack it first.")
     return members[0]
+
+
+def as_text(path: Path | str | bytes) -> str:
+    """Return a path as a config or a query spells it, whatever the locale."""
+    return os.fsencode(path).decode(errors="replace")

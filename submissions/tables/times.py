@@ -1,13 +1,15 @@
 """Turn a column of dates or counts into Unix seconds, taking its spelling from the whole column."""
 
+__lazy_modules__ = ["duckdb"]
+
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-lazy import duckdb
 
 from submissions.errors import FileError
 from submissions.tables.arrow import as_floats, as_numpy, is_empty, matches, take, texts

@@ -37,6 +37,7 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
     assert result.frame().loc["all", "low"] == result.interval[0]
     assert names["why"][0].share > 0
     assert names["bench"].score(names["key"], names["fused"].output)["missing_users"] == 0
+    assert names["richer"].features(quick=True)["same_department__score"].max() == 1
     assert names["tried"].previous.verdict == "worse"
     assert names["bench"].history().current.tolist() == [True, False]
     assert names["bench"].score(names["key"], names["lists"])["score"] == names["score"]
@@ -136,7 +137,7 @@ def test_times_may_have_any_type(tmp_path, form):
         (LOG, {"items": LOG}, "needs its columns' roles"),
         (LOG, {"holdot": {"kind": "last"}}, "Did you mean `holdout`"),
         (LOG, {"targets": [7, 8]}, "shares no user"),
-        (LOG, {"options": RunOptions(threads=0)}, "threads must be"),
+        (LOG, {"threads": 0}, "threads must be"),
     ],
     ids=range(11),
 )
@@ -157,3 +158,76 @@ def test_calls_that_come_too_early_or_name_nothing_say_so(tmp_path):
     ]:
         with pytest.raises(ContestError, match=message):
             call()
+
+
+@pytest.mark.parametrize("kind", ["lists"])
+def test_options_hold_for_one_call_or_for_all(bench, tmp_path):
+    config = bench.folder / "contest.toml"
+    wanted = bench.run("blend", "--quick", "--seed", 5)["estimate"]
+    own = Workbench.from_config(config, tmp_path / "api", options=RunOptions(seed=5))
+    assert own.blend(quick=True).estimate == wanted
+    plain = Workbench.from_config(config, tmp_path / "api")
+    assert plain.explain(plain.submission().user[0]).in_submission
+    assert plain.blend(quick=True, seed=5).estimate == wanted != plain.blend(quick=True).estimate
+    with pytest.raises(ContestError, match="no option `sead`"):
+        plain.run_all(sead=1)
+
+
+@pytest.mark.parametrize("kind", ["lists"])
+def test_check_tune_and_trial_do_as_their_commands(bench, tmp_path):
+    own = Workbench.from_config(bench.folder / "contest.toml", bench.folder)
+    assert own.check().empty
+    lines = bench.submission.read_text().splitlines(keepends=True)
+    (twice := tmp_path / "twice.txt").write_text("".join([*lines, lines[0]]))
+    assert set(own.check(twice).line) == {1, len(lines) + 1}
+    trial = own.trial(1, bench.submission, tmp_path / "mixed.txt", share=0.5)
+    assert sum(trial.users.values()) == len(lines)
+    assert own.tune("item_knn", trials=2).frame().trials.to_dict() == {"item_knn": 2}
+    assert own.tuned_settings() == bench.run("tune", "--show")["settings"]
+    assert own.tuned_settings(forget=True) == {}
+
+
+def test_init_may_be_repeated_but_spares_an_edited_config(tmp_path):
+    (data := tmp_path / "data").mkdir()
+    LOG.to_csv(data / "train.csv", index=False)
+    Workbench.init(data, tmp_path / "out")
+    own = Workbench.init(data, tmp_path / "out")
+    assert set(own.candidates("popular").user) == {"1", "2", "3"}
+    own.config.write_text(edited := own.config.read_text() + "# mine\n")
+    with pytest.raises(ContestError, match="already exists"):
+        Workbench.init(data, tmp_path / "out")
+    assert own.config.read_text() == edited
+
+
+def test_a_function_is_copied_with_the_variables_that_it_reads(tmp_path):
+    liked = {"30": 1.0}
+
+    def fit(data):
+        return {"scores": data.items["id"].map(liked).fillna(0) * data.settings["times"]}
+
+    def best(own):
+        return set(own.candidates("mine").item)
+
+    keys = {"fit": fit, "score": lambda batch, model: np.tile(model["scores"], (batch.shape[0], 1))}
+    plain = Workbench.from_frames(LOG, metric="hits@1", out=tmp_path)
+    first = plain.with_plugin("mine", **keys, times=2)
+    liked = {"20": 1.0}
+    assert (best(first), best(plain.with_plugin("mine", **keys, times=2))) == ({30}, {20})
+    with pytest.raises(ContestError, match=r"test_api.py, line \d+.*KeyError: 'times'"):
+        best(plain.with_plugin("mine", **keys))
+    with pytest.raises(ContestError, match="needs a function"):
+        plain.with_plugin("mine", scor=fit)
+
+
+def test_results_are_tables_in_which_names_stay_text(bench, tmp_path):
+    own = Workbench.from_config(bench.folder / "contest.toml", bench.folder)
+    key = next(bench.folder.glob("key.*"))
+    fused = own.fuse([1, bench.submission], tmp_path / "<b>.txt")
+    for result, cell in [
+        (own.blend(), "all"),
+        (own.run("popular" if "txt" in bench.file else "mean_of_means"), "seconds"),
+        (own.compare(1, 1, key), "p_value"),
+        (own.explain(own.submission().user[0]), "name"),
+        (fused, "&lt;b&gt;.txt"),
+    ]:
+        assert f"{cell}</th>" in result._repr_html_()

@@ -1,5 +1,7 @@
 """Made-up repos, and how each of GitHub's two APIs would show them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from itertools import count
 

@@ -1,5 +1,7 @@
 """Simulated contests with a public and a private leaderboard."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

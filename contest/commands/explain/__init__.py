@@ -1,14 +1,16 @@
 """Why a user got their list or their predicted ratings."""
 
+__lazy_modules__ = ["contest.commands.explain.ratings", "contest.commands.explain.requests"]
+
 import numpy as np
 
 from contest.commands.explain.lists import explain_lists
 from contest.commands.explain.naming import find_user
+from contest.commands.explain.ratings import RatingJob, explain_ratings
+from contest.commands.explain.requests import RequestJob, explain_requests, find_request
 from contest.commands.explain.results import ListExplanation, RatingExplanation
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.job import RankingJob
-lazy from contest.commands.explain.ratings import RatingJob, explain_ratings
-lazy from contest.commands.explain.requests import RequestJob, explain_requests, find_request
 
 __all__ = ["ListExplanation", "RatingExplanation", "explain"]
 

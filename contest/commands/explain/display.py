@@ -68,11 +68,18 @@ def headline(explanation: ListExplanation | RatingExplanation) -> str:
 def sections(
     explanation: ListExplanation | RatingExplanation, most: int | None = None
 ) -> list[TextSection]:
-    """Return the history, cut to its first `most` items, then the answers."""
+    """Return the history, cut to its first `most` items and any that are cited; then answers."""
     history = explanation.history
+    listed = explanation.items if isinstance(explanation, ListExplanation) else []
+    cited = {reason.because_of for item in listed for reason in item.reasons}
+    rows = [
+        _seen(item)
+        for at, item in enumerate(history)
+        if most is None or at < most or item.item in cited
+    ]
     size = counted(len(history), "item")
-    size = size if most is None or len(history) <= most else f"{most} of {size}"
-    past = TextSection(f"History ({size})", [_seen(item) for item in history[:most]])
+    size = size if len(rows) == len(history) else f"{len(rows)} of {size}"
+    past = TextSection(f"History ({size})", rows)
     if isinstance(explanation, ListExplanation):
         title = "List, with each reason's share of what speaks for the item"
         return [past, TextSection(title, [_listed(item) for item in explanation.items])]

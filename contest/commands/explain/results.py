@@ -1,6 +1,12 @@
 """What is said about one user."""
 
+__lazy_modules__ = ["pandas"]
+
 from dataclasses import dataclass
+
+import pandas as pd
+
+from contest.tabular import Tabular, frame_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +58,7 @@ class Listed(Item):
     written_as: str  # its id in the submission, which differs under `item_map`
     reasons: list[Reason]  # the strongest first
     lowered: list[Lowering]
-    parts: dict[str, float]  # by topic; see `blending.reasons.parts`
+    parts: dict[str, float]  # by topic; see `blending.attribution.parts`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +71,7 @@ class Rated(Item):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Explanation:
+class Explanation(Tabular):
     """A user and their history, which is newest first if it has an order."""
 
     user: str
@@ -87,6 +93,13 @@ class ListExplanation(Explanation):
 
     items: list[Listed]
 
+    def frame(self) -> pd.DataFrame:
+        """Return a row for each place, with its reasons as text."""
+        reasons = ["; ".join(each.text for each in item.reasons) for item in self.items]
+        return (
+            frame_of(self.items, "rank").reindex(columns=["item", "name"]).assign(reasons=reasons)
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class RequestExplanation(ListExplanation):
@@ -105,3 +118,10 @@ class RatingExplanation(Explanation):
 
     targets: list[Rated]
     unseen: list[Rated]
+
+    def frame(self) -> pd.DataFrame:
+        """Return a row for each target, then for each of the best unseen items."""
+        frame = frame_of([*self.targets, *self.unseen], "item").reindex(
+            columns=["name", "predicted"]
+        )
+        return frame.assign(is_target=[at < len(self.targets) for at in range(len(frame))])

@@ -10,6 +10,7 @@ from algos.data.tags import tag_columns
 from algos.sources import SOURCES
 from blending.features.table import Feature
 
+_MOST_TAG_TOPICS = 20  # each topic costs several passes of the model
 _TITLES = {
     "together": "items that go together",
     "users": "similar users",
@@ -63,9 +64,10 @@ class Topic(NamedTuple):
         return _TITLES[self.kind].format(self.subject)
 
 
+CREATED = Topic("fact", "creation date")
 _ITEM_FEATURES = {
     **dict.fromkeys(("popularity", "popularity_ceiling"), Topic("popular")),
-    **dict.fromkeys(("created", "date_window"), Topic("fact", "creation date")),
+    **dict.fromkeys(("created", "date_window"), CREATED),
     **dict.fromkeys(("unseen_count", "unseen_share", "exhausted"), Topic("true_count")),
 }
 
@@ -100,5 +102,8 @@ def topics_of(features: Sequence[Feature], dataset: Dataset) -> dict[Topic, np.n
     """Return the positions of each topic's features."""
     columns, rows = list(tag_columns(dataset.items)), dict[Topic, list[int]]()
     for row, feature in enumerate(features):
-        rows.setdefault(topic_of(feature, columns), []).append(row)
+        topic = topic_of(feature, columns)
+        if topic.kind == "tag" and len(columns) > _MOST_TAG_TOPICS:
+            topic = Topic("tags")
+        rows.setdefault(topic, []).append(row)
     return {topic: np.array(own) for topic, own in rows.items()}

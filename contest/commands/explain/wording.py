@@ -1,6 +1,6 @@
 """Put each topic into words for each listed item, but only where the data bears the words out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,20 +12,19 @@ from algos.data.matrices import row_lengths
 from algos.data.tags import tag_columns
 from algos.kernels.sparse import values_at
 from blending.attribution import typical
-from blending.features.pairs import FUSED_SCORE, POPULARITY
-from blending.features.table import FeatureTable
+from blending.features.pairs import POPULARITY
+from blending.features.table import UNKNOWN, FeatureTable
 from blending.retrieval.block import Block
 from contest.commands.explain.evidence import Evidence
 from contest.commands.explain.naming import labels
-from contest.commands.explain.topics import Topic
+from contest.commands.explain.topics import CREATED, Topic
 from contest.loading import Contest
 from submissions.tables.text import counted
 
 _ALWAYS = {
-    "fact": "its {} suits this user",
-    "true_count": "its true count, against its count in the data, speaks for it",
+    "true_count": "by its true count, it has users whom the data lacks",
     "own": "the blend favours its value of {}",
-    "usage": "favoured for anyone, by how others use it",
+    "usage": "the way that others use it speaks for it",
 }
 # True only of an item that one of the topic's signals scores above the typical candidate.
 _IF_SCORED = {
@@ -92,8 +91,12 @@ class Wording:
         return Evidence(self.block, self._listed)
 
     @cached_property
+    def _typical(self) -> np.ndarray:
+        return typical(self.table, self.entries)
+
+    @cached_property
     def _above_typical(self) -> np.ndarray:
-        return self.table.values[:, self.entries] > typical(self.table, self.entries)
+        return self.table.values[:, self.entries] > self._typical
 
     def _where(self, holds: np.ndarray, text: str) -> Said:
         return [Words(text) if each else None for each in holds]
@@ -126,9 +129,8 @@ class Wording:
             choices = [self._again]
         elif kind == "popular":
             choices = [self._popular()]
-        elif kind == "agreement":
-            above = self._above_typical[self.table.features.index(FUSED_SCORE)]
-            choices = [self._where(above, "high in the sources' own lists")]
+        elif kind == "fact":
+            choices = list(self._compared(topic))
         if kind in _IF_SCORED:
             choices.append(self._where(self._scored(topic), _IF_SCORED[kind].format(topic.subject)))
         if kind in _ALWAYS:
@@ -137,6 +139,18 @@ class Wording:
             next((said[place] for said in choices if said[place]), None)
             for place in range(len(self.entries))
         ]
+
+    def _compared(self, topic: Topic) -> Iterator[Said]:
+        """Say how the item's own value lies, which is true whatever is known of the user."""
+        row = next(row for row in self.topics[topic] if self.table.features[row].kind == "item")
+        own = self.table.values[row, self.entries]
+        yield self._where(own == UNKNOWN, f"its {topic.subject} is not known")
+        words = ("later", "earlier") if topic == CREATED else ("higher", "lower")
+        for holds, word in zip(
+            (own > self._typical[row], own < self._typical[row]), words, strict=True
+        ):
+            text = f"its {topic.subject} is {word} than the typical candidate's"
+            yield self._where(holds & (self._typical[row] > UNKNOWN), text)
 
     def _scored(self, topic: Topic) -> np.ndarray:
         rows = [row for row in self.topics[topic] if self.table.features[row].kind == "share"]
@@ -168,7 +182,10 @@ class Wording:
     @cached_property
     def _again(self) -> Said:
         rows = values_at(self.block.histories.matrix(1), self._listed).astype(int)
-        return [Words(f"already in the history, {counted(n, 'time')}") if n else None for n in rows]
+        return [
+            Words(f"already in the history, {counted(n, 'time')}", item.item) if n else None
+            for n, item in zip(rows, labels(self.contest, self._listed.items), strict=True)
+        ]
 
     def _popular(self) -> Said:
         """A blend can favour a rare item too, so the words follow the item and not the topic."""

@@ -1,5 +1,7 @@
 """Export the feature table, for a ranker of the user's own."""
 
+__lazy_modules__ = ["contest.pipeline.requests.job"]
+
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
@@ -17,8 +19,8 @@ from contest.errors import ContestError
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.exported_rows import TARGETS_FOLD, Origin, current_retrieval
 from contest.pipeline.ranking.job import RankingJob
+from contest.pipeline.requests.job import RequestJob
 from submissions.tables.arrow import concat, take
-lazy from contest.pipeline.requests.job import RequestJob
 
 TRAIN, JUDGED, TARGETS = "train.parquet", "judged.parquet", "targets.parquet"
 # Readers of Parquet folders pass over names that start with an underscore.

@@ -1,5 +1,7 @@
 """A folder of exported Parquet files, which appear together or not at all."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field

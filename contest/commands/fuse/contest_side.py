@@ -1,5 +1,7 @@
 """What a contest adds to a fusion: its rules, its popular items and its features."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

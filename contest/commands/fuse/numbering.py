@@ -1,5 +1,7 @@
 """Give the users and items of several files, and of a key, one set of numbers."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,15 +1,21 @@
 """What `fuse` reports."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["pandas"]
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from blending.ensemble.votes import MemberWeights
 from contest.evaluation.compare import difference
 from contest.progress import Progress
+from contest.tabular import Tabular, frame_of
 from submissions.evaluation.metrics import Metric
 
 _NEAR_COPY = 0.5
@@ -41,7 +47,7 @@ class KeyValidation:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FuseResult:
+class FuseResult(Tabular):
     """`method` is "vote" or "mean" where nothing was learned, and else "learned" or "hold-outs"."""
 
     output: Path
@@ -50,6 +56,12 @@ class FuseResult:
     rows: int
     entries: list[EntryResult]
     validation: KeyValidation | None
+
+    def frame(self) -> pd.DataFrame:
+        """Return a row for each input, then the fused file's with any estimate."""
+        estimate = self.validation.estimate if self.validation else None
+        fused = EntryResult(file=self.output, weight=np.nan, near_copies=[], score=estimate)
+        return frame_of([*self.entries, fused], "file").astype({"score": float})
 
     def relabelled(self, names: Mapping[Path, Path]) -> FuseResult:
         """Call each file what the user called it."""

@@ -1,5 +1,7 @@
 """Write a fusion in the layout of its first file, or in the format that its name asks for."""
 
+__lazy_modules__ = ["pyarrow.parquet"]
+
 import json
 import re
 from itertools import chain
@@ -8,7 +10,7 @@ from statistics import mode
 
 import numpy as np
 import pyarrow as pa
-lazy from pyarrow.parquet import write_table
+from pyarrow.parquet import write_table
 
 from contest.commands.fuse.numbering import Numbering
 from contest.commands.fuse.request import Request

@@ -7,7 +7,7 @@ from contest.commands.init import submission
 from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.listing import SAMPLE, list_files, survey_files
 from contest.commands.init.survey import Survey
-from contest.loading.files import as_text
+from submissions.tables.text import as_text
 
 
 class Files:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from contest.commands.init.survey import Survey, is_called, survey
 from contest.errors import ContestError
-from contest.loading.files import as_text
 from submissions.errors import FileError
 from submissions.tables.structured import format_of, partitions
-from submissions.tables.text import ARCHIVES, WORKBOOKS, suffix
+from submissions.tables.text import ARCHIVES, WORKBOOKS, as_text, suffix
 
 MAX_FILES = 5_000
 PROSE = "readme|rules|description|overview|evaluation[.]|licen[cs]e|notes?[.]"

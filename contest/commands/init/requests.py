@@ -1,5 +1,7 @@
 """Recognise a log of requests, and draft its config."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

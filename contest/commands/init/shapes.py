@@ -1,11 +1,16 @@
 """Recognise contests of new items, of several markets and of several objectives."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contest.commands.init.draft import Draft, DraftSection
 from contest.commands.init.survey import Survey, share_found
 from submissions.tables.table import Column
-lazy from contest.commands.init.files import Files
+
+if TYPE_CHECKING:
+    from contest.commands.init.files import Files
 
 _MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 

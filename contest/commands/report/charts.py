@@ -18,11 +18,15 @@ from contest.escapes import printable
 from contest.results import Estimate
 from contest.storage.history import Entry
 from submissions.evaluation.metrics import Metric
+from submissions.tables.text import counted
 
 Data = ParamSpec("Data")
 
 _BLUE, _ORANGE, _GREEN, _GREY, _INK = "#2563eb", "#d97706", "#0f9d76", "#8792a2", "#1c2433"
-FATE_COLOURS = (_BLUE, "#be185d", "#f5b544", "#5cc8a8", "#b9a6e8", "#d5dae2")
+FATE_COLOURS = ("#2460e6", "#be185d", "#f5b544", "#5cc8a8", "#b9a6e8", "#d5dae2")
+_GRID = "#e9ecf1"
+# These follow the page's light or dark theme.
+_THEMED = {_INK: "var(--ink)", _GRID: "var(--line)", _BLUE: "rgb(var(--blue))"}
 _LONGEST_LABEL = 26
 _FEWEST_JUDGED = 20
 _STYLE = {
@@ -35,7 +39,7 @@ _STYLE = {
     "axes.edgecolor": "#c5ccd6",
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "grid.color": "#e9ecf1",
+    "grid.color": _GRID,
     "legend.frameon": False,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
@@ -58,7 +62,10 @@ def _chart[**Data](draw: Callable[Concatenate[Axes, Data], None]) -> Callable[Da
         found = re.search(r'(viewBox="[^"]*").*?</metadata>(.*)', file.getvalue(), re.DOTALL)
         assert found
         # Group ids repeat from chart to chart, and nothing refers to them.
-        return Markup(f'<svg role="img" {found[1]}>' + re.sub(r'<g id="[^"]*"', "<g", found[2]))
+        body = re.sub(r'<g id="[^"]*"', "<g", found[2])
+        for colour, name in _THEMED.items():
+            body = re.sub(f"(fill|stroke): {colour}", rf"\1: {name}", body)
+        return Markup(f'<svg role="img" {found[1]}>{body}')
 
     return drawn
 
@@ -127,16 +134,16 @@ def recall_by_depth(axes: Axes, curves: Mapping[str, Sequence[float]], k: int) -
 
 
 @_chart
-def fates(axes: Axes, groups: Mapping[str, Mapping[str, float]]) -> None:
+def fates(axes: Axes, groups: Mapping[str, Mapping[str, float]], lists: Mapping[str, int]) -> None:
     """One bar for each group, split by what became of its answers."""
     shares = np.array([list(own.values()) for own in groups.values()])
     starts = shares.cumsum(axis=1) - shares
     for own, start, colour in zip(shares.T, starts.T, FATE_COLOURS, strict=True):
         bars = axes.barh(range(len(groups)), own, 0.7, start, color=colour)
         texts = [f"{share:.0%}" if share >= 0.08 else "" for share in own]
-        ink = "white" if colour in FATE_COLOURS[:2] else _INK
+        ink = "white" if colour in FATE_COLOURS[:2] else "#111111"
         axes.bar_label(bars, texts, label_type="center", color=ink)
-    _rows(axes, list(groups))
+    _rows(axes, [f"{name}, {counted(lists[name], 'list')}" for name in groups])
     axes.set(xlim=(0, 1), xlabel="share of the hidden answers")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 

@@ -6,22 +6,26 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from blending.groups import masks_of
+from blending.groups import Groups, masks_of
 from contest.commands.explain.lists import explain_lists
 from contest.commands.explain.ratings import explain_ratings
 from contest.commands.explain.requests import explain_requests
 from contest.commands.explain.results import ListExplanation, RatingExplanation
 from contest.commands.report.figures import ListFigures, list_figures, shares_of
+from contest.commands.report.meanings import group_meanings
 from contest.pipeline.job import Job
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ratings.job import RatingJob
 from contest.pipeline.requests.job import RequestJob
 from contest.results import BlendResult
 from contest.storage.history import Entry, History
+from submissions.evaluation.metrics import RMSE
+from submissions.evaluation.significance import paired_bootstrap
 
 BLEND = "the blend"
 MOST_TARGETS_SHOWN = 5
 _USUAL_USERS = 1000
+_FEWEST_RATINGS = 100  # to mark a winner
 _USUAL_PLACES = 10_000  # over all of the explorer's lists
 
 
@@ -40,6 +44,8 @@ class Report:
     proposers: dict[str, float] = field(default_factory=dict)  # shares of the union's weights
     # In a rating contest: the RMSE of the blend and of each model, by group and for "all".
     errors: dict[str, dict[str, float]] = field(default_factory=dict)
+    winners: dict[str, str] = field(default_factory=dict)  # by group, where beyond chance
+    groups: dict[str, str] = field(default_factory=dict)  # what each one means
 
 
 def _topics(users: Sequence[ListExplanation]) -> dict[str, float]:
@@ -65,6 +71,31 @@ def _errors(job: RatingJob) -> dict[str, dict[str, float]]:
     return dict(ranked)
 
 
+def _winners(job: RatingJob, errors: dict[str, dict[str, float]]) -> dict[str, str]:
+    """Test each group's lowest error against its second lowest, on the same ratings."""
+    own, winners = job.estimator, {}
+    predictions = {BLEND: job.validated(job.stored()), **job.rows[0].predictions}
+    for group, members in masks_of(job.rows[0].groups).items():
+        among = members & (own.weights > 0)
+        if among.sum() < _FEWEST_RATINGS or len(errors) < 2:
+            continue
+        first, second = sorted(errors, key=lambda model: errors[model][group])[:2]
+        best, rival = (
+            RMSE.per_row(predictions[model], own.ratings)[among] for model in (first, second)
+        )
+        test = paired_bootstrap(
+            best,
+            rival,
+            np.ones(len(best)),
+            weights=own.weights[among],
+            clusters=own.users[among],
+            seed=0,
+        )
+        if test.p_value < 0.05:
+            winners[group] = first
+    return winners
+
+
 def summary(job: Job) -> BlendResult:
     """Return the stored blend's estimate. Neither it nor the submission is written."""
     path = job.workspace.out / job.contest.config.submission.file
@@ -81,12 +112,14 @@ def build_report(job: Job, users: int | None = None) -> Report:
         "summary": summary(job),
         "history": History(job.workspace).entries(),
         "target_users": len(targets),
+        "groups": group_meanings(job.contest.config.section(Groups, "groups")),
     }
     if isinstance(job, RatingJob):
         # Users are numbered by a hash, so the first are a fair sample, and they share their fits.
         sample = targets[: users or _USUAL_USERS].tolist()
         raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
-        return Report(**shared, users=raters, errors=_errors(job))
+        errors = _errors(job)
+        return Report(**shared, users=raters, errors=errors, winners=_winners(job, errors))
     if isinstance(job, RequestJob):
         order = np.random.default_rng(job.options.seed).permutation(len(job.contest.targets))
         fitting = np.cumsum(np.diff(job.contest.shown.starts)[order]) <= _USUAL_PLACES

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from algos.sources import source_of
 from blending.validation.estimate import Estimator
+from blending.validation.scoring import found_alone
 from contest.commands.report.holdout import FATES, Trace, trace_holdouts, usual_strengths
 from contest.pipeline.ranking.job import RankingJob
 
@@ -19,7 +19,8 @@ class SourceFigures:
     name: str
     score: float
     recall: float
-    added_recall: float  # that no other source's lists hold
+    found: int  # the number of answers behind it
+    added_recall: float  # that no other row's lists hold
     # Of the answers that it finds, the share that each source finds too. Empty for a source's
     # further lists, such as one for each tag column.
     overlap: dict[str, float]
@@ -55,7 +56,10 @@ class ListFigures:
     sources: list[SourceFigures]  # the best first
     recall_by_depth: dict[str, list[float]]  # at depths 1, 2, ...
     fates: dict[str, dict[str, float]]  # for each group and "all", each fate's share of answers
+    group_queries: dict[str, int]  # the lists behind those
+    losses: dict[str, float]  # by fate: the score that mending it would add; the largest first
     steps: list[StepFigures]
+    weighed: int  # how many listed items `importance` rests on
     importance: dict[str, float]  # each feature's share, the largest first; empty with no model
 
 
@@ -71,14 +75,17 @@ def _sources(trace: Trace, estimator: Estimator, weights: np.ndarray) -> list[So
     found = {
         name: trace.source_places[name] > 0 for name in sorted(scores, key=lambda n: -scores[n])
     }
-    rivals = {name: own for name, own in found.items() if "." not in name}
-    finders = np.sum(list(rivals.values()), axis=0)
+    rivals, alone = (
+        {name: own for name, own in found.items() if "." not in name},
+        found_alone(found),
+    )
     return [
         SourceFigures(
             name=name,
             score=scores[name],
             recall=float(weights @ own),
-            added_recall=float(weights @ (own & (finders == found[source_of(name)]))),
+            found=int(own.sum()),
+            added_recall=float(weights @ alone[name]),
             overlap={
                 other: float(weights @ (own & theirs) / (weights @ own)) if own.any() else 0.0
                 for other, theirs in rivals.items()
@@ -117,6 +124,11 @@ def list_figures(job: RankingJob) -> ListFigures | None:
 
     depth = max(retrieval.k, trace.union_places.max(), trace.blend_places.max())
     members = job.experiment.groups.masks(np.repeat(trace.queries.lengths, trace.n_answers))
+    losses = {
+        fate: estimator.score(own) or 0.0
+        for fate, own in zip(FATES[1:], trace.losses.T, strict=True)
+    }
+    groups = job.experiment.groups.masks(trace.queries.lengths)
     return ListFigures(
         queries=len(trace.gains),
         answers=len(weights),
@@ -133,6 +145,8 @@ def list_figures(job: RankingJob) -> ListFigures | None:
             },
         },
         fates={name: fates(among) for name, among in members.items() if among.any()},
+        group_queries={name: int(among.sum()) for name, among in groups.items()},
+        losses=dict(sorted(losses.items(), key=lambda pair: -pair[1])),
         steps=[
             StepFigures(
                 name=step,
@@ -142,5 +156,6 @@ def list_figures(job: RankingJob) -> ListFigures | None:
             )
             for step, strength in usual_strengths(job).items()
         ],
+        weighed=max(map(len, trace.moves.values()), default=0),
         importance=shares_of({name: float(own.sum()) for name, own in trace.moves.items()}),
     )

@@ -53,6 +53,7 @@ class Trace:
     source_places: Columns
     # One value for each query:
     gains: np.ndarray
+    losses: np.ndarray  # queries x each fate but the first: what mending it adds, in turn
     source_gains: Columns
     gains_without: Columns  # by filter or diversity step, when it is off
     gains_at_usual: Columns  # when it has its usual strength
@@ -103,6 +104,16 @@ class Tracer:
         tests = [listed > 0, in_top, ranked > 0, proposed, ~admitted]
         return np.select(tests, range(len(tests)), len(tests))
 
+    def _losses(self, fates: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        """Lift the filters, rank perfectly, then add each further kind of answer to the top."""
+        unfiltered = self._lists(**dict.fromkeys(self.ranker.strengths, 1))
+        levels, n_answers = [gains, self._gains(unfiltered)], row_lengths(self.answers)
+        for last in range(FATES.index("ranked too low"), len(FATES)):
+            within = np.bincount(self._wanted.queries, fates <= last, len(gains))
+            hits = np.arange(self.metric.k) < within[:, None]
+            levels.append(self.metric.per_user(hits, n_answers)[0])
+        return self.metric.sign * np.diff(levels, axis=0).T
+
     def _moves(self) -> Columns:
         if self.ranker.model is None:
             return {}
@@ -119,14 +130,16 @@ class Tracer:
             name: block.eligibility.top(signal.scorer, block.retrieval.proposals)
             for name, signal in block.listed_signals.items()
         }
+        fates, gains = self._fates(self._places(lists), ranked), self._gains(lists)
         return Trace(
             queries=queries,
             n_answers=row_lengths(self.answers),
-            fates=self._fates(self._places(lists), ranked),
+            fates=fates,
             blend_places=ranked,
             union_places=self._places(self._table.candidates.best()),
             source_places={name: self._places(own) for name, own in sources.items()},
-            gains=self._gains(lists),
+            gains=gains,
+            losses=self._losses(fates, gains),
             source_gains={name: self._gains(own) for name, own in sources.items()},
             gains_without={step: self._gains(self._lists(**{step: 1})) for step in self.usual},
             gains_at_usual={

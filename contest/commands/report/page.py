@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from contest.commands.explain import unseen
 from contest.commands.explain.display import headline, sections
 from contest.commands.explain.results import ListExplanation, RatingExplanation
-from contest.commands.report import charts
+from contest.commands.report import charts, meanings
 from contest.commands.report.content import BLEND, MOST_TARGETS_SHOWN, Report
 from contest.errors import ContestError
 from contest.escapes import printable
@@ -69,6 +69,8 @@ def render(report: Report, notes: Sequence[str] = ()) -> str:
         summary=summary,
         groups={**summary.groups, "all": summary},
         is_rating=metric.is_rating,
+        lower_is_better=metric.sign < 0,
+        meanings=meanings,
         entries=[each for each in report.history if each.metric == summary.metric],
         weights=_weights(summary),
         notes=notes,

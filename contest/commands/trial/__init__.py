@@ -47,6 +47,10 @@ def run_trial(
     outcome_column: str | None = None,
 ) -> LiveTrial:
     """Write the mixed file and the list of arms beside it, compare outcomes, or both."""
+    if not 0 <= share <= 1:
+        raise ContestError("--share must be between 0 and 1, such as 0.1 for a tenth.")
+    if not output and not outcomes:
+        raise ContestError("Give --output to start a trial, or --outcomes to judge one.")
     old, new = Answers.read(old_path), Answers.read(new_path)
     require_alike(old, new)
     users = list(dict.fromkeys(old.users))

@@ -1,5 +1,7 @@
 """Cut two submissions into users' rows, and mix them without respelling any."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise

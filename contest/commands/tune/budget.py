@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import inf
 from time import monotonic
 
+_USUAL_MINUTES = 10.0
+
 
 class OutOfTime(Exception):
     """The time ran out before the search could start."""
@@ -21,6 +23,8 @@ class Budget:
 
     def __post_init__(self) -> None:
         self.started = self.clock()
+        if not (self.minutes or self.trials):
+            self.minutes = _USUAL_MINUTES
 
     @property
     def spent(self) -> float:

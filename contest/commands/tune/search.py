@@ -105,6 +105,6 @@ class Search:
             gain = study.current.merit + self.objective.gain(
                 study.name, study.space.settings(values)
             )
-        except AlgorithmError, ContestError:
+        except (AlgorithmError, ContestError):
             self.progress.note(f"{study.name} fails with some settings, which are passed over.")
         return Trial(values=values, gain=gain, seconds=self.budget.spent - started)

@@ -1,5 +1,7 @@
 """The settings to try for one source, read off the fields of its settings model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, prod

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import ceil
 
 from algos.data.arrays import digest
@@ -11,6 +11,7 @@ from contest.commands.tune.objective import Objective
 from contest.commands.tune.ranking import RankingObjective
 from contest.commands.tune.ratings import RatingObjective
 from contest.commands.tune.requests import RequestObjective
+from contest.commands.tune.result import SourceTuning, TuneResult
 from contest.commands.tune.search import SMALLEST_GAIN, Search, Study
 from contest.config import Config
 from contest.errors import ContestError
@@ -20,30 +21,6 @@ from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ratings.job import RatingJob
 from contest.pipeline.requests.job import RequestJob
 from contest.storage.tuned import Trial, Trials, Tuned, Values, task_of
-
-
-@dataclass(frozen=True, kw_only=True)
-class SourceTuning:
-    """One source's search. Its gain is None where no new trial beat the current settings."""
-
-    name: str
-    trials: int  # with those of earlier runs
-    settings: Values = field(default_factory=dict)  # where the validated trial differs
-    gain: float | None = None  # the share of the loss saved, on users that it was not tuned on
-    interval: tuple[float, float] | None = None  # 95%
-    kept: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class TuneResult:
-    """`before` and `after` are the scores of a linear blend on the validation users."""
-
-    metric: str
-    trials: int = 0  # in this run
-    judged: int = 0
-    before: float | None = None
-    after: float | None = None
-    sources: list[SourceTuning] = field(default_factory=list)
 
 
 def tune(

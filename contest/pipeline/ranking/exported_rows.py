@@ -1,13 +1,18 @@
 """The rows of the exported feature table, which scores from outside must match."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blending.blend import Blend
 from blending.retrieval.block import Retrieval
-lazy from contest.pipeline.ranking.job import RankingJob
+
+if TYPE_CHECKING:
+    from contest.pipeline.ranking.job import RankingJob
 
 TARGETS_FOLD = 0  # hold-outs count from 1, the newest
 _SLOT = "features/origin"

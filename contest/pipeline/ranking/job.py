@@ -1,5 +1,9 @@
 """The commands of a top-N contest, as a library."""
 
+from __future__ import annotations
+
+__lazy_modules__ = ["contest.pipeline.ranking.chances", "contest.pipeline.ranking.outside_scores"]
+
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -20,8 +24,10 @@ from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.pipeline.job import Job
 from contest.pipeline.previous_run import Outcomes, id_hashes
+from contest.pipeline.ranking.chances import candidate_chances
 from contest.pipeline.ranking.leaks import refuse_leaky_sources
 from contest.pipeline.ranking.listing import query_lists
+from contest.pipeline.ranking.outside_scores import outside_scores
 from contest.pipeline.ranking.running import run_all, run_one
 from contest.pipeline.ranking.setup import set_up
 from contest.pipeline.ranking.stored import from_stored_form, stored_form
@@ -30,8 +36,6 @@ from contest.results import SourcesResult
 from contest.run_options import RunOptions
 from contest.storage.cache import Cache
 from contest.storage.workspace import Workspace
-lazy from contest.pipeline.ranking.chances import candidate_chances
-lazy from contest.pipeline.ranking.outside_scores import outside_scores
 
 
 class RankingJob(Job[Blend]):

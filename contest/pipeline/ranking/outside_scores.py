@@ -1,9 +1,11 @@
 """Turn the scores that a user's own ranker gave the exported rows into lists and validations."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,7 +27,9 @@ from contest.plugins.scored_rows import ScoredRows, read_scored_rows, shape_of
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import among, pair_codes
 from submissions.tables.text import shown
-lazy from contest.pipeline.ranking.job import RankingJob
+
+if TYPE_CHECKING:
+    from contest.pipeline.ranking.job import RankingJob
 
 _AS_SCORED = GroupRanker(method="scores")
 # How much of the way from a reference to a perfect ranking is too far for an honest ranker.

@@ -1,11 +1,14 @@
 """Run sources on their own: write their lists for the targets, and measure them on a hold-out."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,16 +16,18 @@ from algos import diversity
 from algos.data.candidates import Candidates
 from algos.data.matrices import row_lengths
 from algos.filters import FILTERS
-from algos.sources import source_of, with_dependencies
+from algos.sources import with_dependencies
 from algos.sources.base import Question, Signal
 from blending.retrieval.block import Block, Retrieval
 from blending.selection import costly, select_sources
-from blending.validation.scoring import numerators, validation_queries
+from blending.validation.scoring import found_alone, numerators, validation_queries
 from contest.errors import ContestError
 from contest.pipeline.candidate_files import CandidateFile
 from contest.pipeline.planning import unknown_source
 from contest.results import SourceResult, SourcesResult
-lazy from contest.pipeline.ranking.job import RankingJob
+
+if TYPE_CHECKING:
+    from contest.pipeline.ranking.job import RankingJob
 
 MOST_TARGETS = 200_000
 _MEASURED_QUERIES = 4000
@@ -121,15 +126,13 @@ class _Run:
         estimator = experiment.estimator(validation_queries(holdout, queries, metric))
         weights = np.repeat(estimator.weights, row_lengths(holdout.answers)[queries])
         found = {name: np.concatenate([part[name][1] for part in parts]) for name in parts[0]}
-        # A source's further lists, such as one per tag column, are parts of it and not rivals.
-        finders = np.sum([found[name] for name in lister.shown], axis=0)
+        alone = found_alone(found)
         figures: Figures = {}
         for name, own in found.items():
-            alone = own & (finders - found[source_of(name)] == 0)
             figures[name] = {
                 "score": estimator.score(np.concatenate([part[name][0] for part in parts])),
                 "recall": float(np.average(own, weights=weights)),
-                "added_recall": float(np.average(alone, weights=weights))
+                "added_recall": float(np.average(alone[name], weights=weights))
                 if len(lister.shown) > 1
                 else None,
             }

@@ -97,8 +97,8 @@ def usable_sources(contest: Contest, repeats: bool) -> tuple[Sources, dict[str, 
         if configured.settings.days and dataset.events.time is None:
             message = "`days` needs `time` in [interactions]. Name that column, or remove `days`."
             raise config.error(message, "sources", source.name, "days")
-        if source.name == "transformer":
-            require_extra(f"{config.path}: [sources.transformer]", "torch")
+        if source.neural:
+            require_extra(f"{config.path}: [sources.{source.name}]", "torch")
         if needed := source.missing(dataset, repeats):
             return f"it needs {needed}"
         absent = [base for base in source.depends_on if base not in earlier]

@@ -1,5 +1,7 @@
 """The commands of a contest of requests, as a library."""
 
+__lazy_modules__ = ["contest.pipeline.requests.outside_scores"]
+
 from collections.abc import Sequence
 from pathlib import Path
 from time import perf_counter
@@ -18,6 +20,7 @@ from contest.loading import Contest
 from contest.pipeline.job import Job
 from contest.pipeline.planning import unknown_source
 from contest.pipeline.previous_run import Outcomes, id_hashes
+from contest.pipeline.requests.outside_scores import outside_scores
 from contest.pipeline.requests.setup import set_up
 from contest.pipeline.requests.stored import from_stored_form, stored_form
 from contest.plugins.suspects import leak_error, suspects
@@ -27,7 +30,6 @@ from contest.run_options import RunOptions
 from contest.storage.cache import Cache
 from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import Metric
-lazy from contest.pipeline.requests.outside_scores import outside_scores
 
 _AUC = Metric("auc")
 _FEATURES_SHOWN = 12

@@ -1,6 +1,9 @@
 """Take the scores that a user's own ranker gave the exported rows of requests."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +15,9 @@ from contest.pipeline.ranking.outside_scores import Rival, leak_in_scores
 from submissions.formats.sniff import find_shape
 from submissions.tables.numbers import parse_numbers
 from submissions.tables.table import first_rows
-lazy from contest.pipeline.requests.job import RequestJob
+
+if TYPE_CHECKING:
+    from contest.pipeline.requests.job import RequestJob
 
 _REMEDY = "Score each row of judged.parquet and targets.parquet, from `contest features`."
 

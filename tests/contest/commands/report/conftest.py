@@ -15,7 +15,13 @@ from tests.support.ratings import write_contest
 
 OWNER, WORDS = "$x$", "<script>"  # columns
 USER = "</script><script>document.title='user'</script>"
-NAMES = ("<script>", "</script><img src=x onerror=document.title='item'>", "\x1b[2J\u202e$y$ 猫")
+NAMES = (
+    "<script>",
+    "</script><img src=x onerror=document.title='item'>",
+    "\x1b[2J\u202e$y$ 猫",
+    "Matrix,  The (1999)",
+    "WHITE T-LIGHT",
+)
 
 CONFIG = f"""metric = "hits@5"
 [interactions]
@@ -82,7 +88,7 @@ def forks(tmp_path_factory, cli):
     """The demo's contest as tables, blended by a model."""
     folder, files = tmp_path_factory.mktemp("forks"), demo_files(n_users=900, n_repos=400)
     rows = [line.split(":") for line in files["data.txt"].split()]
-    names = dict(zip(("r1", "r2", "r3"), NAMES, strict=True))
+    names = dict(zip(("r1", "r2", "r3", "r4", "r5"), NAMES, strict=True))
     rows += [(USER, item) for item in names]
     items = []
     for line in files["repos.txt"].split():

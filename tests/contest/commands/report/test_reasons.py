@@ -5,6 +5,8 @@ import pytest
 
 from blending.attribution import shapley, typical
 from blending.features.table import Feature, FeatureTable
+from contest.commands.explain.display import sections
+from contest.commands.explain.results import Listed, ListExplanation, Reason, Seen
 from contest.commands.explain.topics import Topic, topic_of
 from contest.escapes import printable
 from tests.support.made_up import declared, scored
@@ -64,3 +66,22 @@ def test_a_feature_has_the_topic_of_its_source_or_column(feature, topic):
 def test_only_characters_that_steer_a_terminal_are_spelt_out():
     assert printable("a\x1b[2J\n\x9b\u202eb") == r"a\x1b[2J\n\x9b\u202eb"
     assert printable("猫\u00a0می\u200cشود") == "猫\u00a0می\u200cشود"
+
+
+def test_a_history_that_is_cut_keeps_the_items_that_reasons_name():
+    reasons = [Reason(text="already in the history", share=1, because_of="7")]
+    listed = Listed(item="7", rank=1, written_as="7", reasons=reasons, lowered=[], parts={})
+    user = ListExplanation(
+        user="u",
+        group="medium",
+        method="fusion",
+        is_target=True,
+        in_submission=True,
+        history=[Seen(item=str(n), rows=1) for n in range(9)],
+        items=[listed],
+    )
+    past = sections(user, 2)[0]
+    assert (past.title, [row.name for row in past.rows]) == (
+        "History (3 of 9 items)",
+        ["0", "1", "7"],
+    )

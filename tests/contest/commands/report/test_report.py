@@ -11,10 +11,13 @@ from algos.data.histories import Histories
 from algos.data.matrices import summed
 from algos.data.queries import Queries
 from algos.data.training_set import TrainingSet
+from algos.ratings import MODELS
+from algos.sources import SOURCES
 from blending.features.items import CATALOGUE, describe
 from blending.rankers.group_ranker import GroupRanker
 from blending.retrieval.block import Block, Retrieval
-from contest.commands.report import build_report
+from blending.validation.scoring import found_alone
+from contest.commands.report import build_report, meanings
 from contest.commands.report.content import summary
 from contest.commands.report.holdout import FATES, Tracer
 from submissions.evaluation.metrics import Metric
@@ -56,6 +59,7 @@ def test_each_way_to_lose_an_answer_in_a_case_worked_by_hand():
         "no source proposes it",
         "not eligible",
     ]
+    assert trace.losses.tolist() == [[0] * 5]  # the one place holds an answer already
     assert trace.blend_places.tolist() == [1, 2, 3, 0, 0, 0]
     assert trace.source_places["popular"].tolist() == [1, 2, 3, 4, 0, 0]
 
@@ -88,9 +92,30 @@ def test_overlap_and_added_recall_are_consistent(report):
             theirs = rivals[other]
             assert own.recall * share == pytest.approx(theirs.recall * theirs.overlap[name])
         shared = [own.recall * share for other, share in own.overlap.items() if other != name]
-        assert (
-            own.recall - sum(shared) - 1e-9 <= own.added_recall <= own.recall - max(shared) + 1e-9
-        )
+        assert own.added_recall <= own.recall - max(shared) + 1e-9
+    anyone = 1 - report.lists.fates["all"]["no source proposes it"]
+    assert 0 < sum(each.added_recall for each in report.lists.sources) < anyone
+
+
+def test_an_answer_counts_as_added_for_at_most_one_row():
+    found = {"a": [1, 1, 0, 0], "a.x": [0, 1, 1, 1], "a.y": [0, 0, 1, 0]}
+    alone = found_alone({name: np.array(own, bool) for name, own in found.items()})
+    assert [own.nonzero()[0].tolist() for own in alone.values()] == [[0], [3], []]
+
+
+def test_losses_lead_from_the_score_to_the_ceiling_and_on_to_a_perfect_one(report, shop):
+    lists, summary = report.lists, report.summary
+    assert lists.score + lists.losses["ranked too low"] == pytest.approx(summary.ceiling)
+    assert lists.score + sum(lists.losses.values()) == pytest.approx(summary.targets)
+    # Under map, an answer that is in the list but not at its top loses score too.
+    lists = reported(shop, seed=7, quick=True).lists
+    assert lists.score + sum(lists.losses.values()) == pytest.approx(1)
+    assert lists.losses["ranked too low"] > lists.fates["all"]["ranked too low"]
+
+
+def test_every_source_and_model_has_a_meaning():
+    assert set(meanings.SOURCES) == {*SOURCES, *MODELS}
+    assert set(meanings.REMEDIES) == set(FATES[1:])
 
 
 def test_a_filters_effect_is_what_switching_it_off_costs(weighted, forks_copy):
@@ -118,6 +143,9 @@ def test_errors_by_model_match_run_all_and_the_estimate(cli, stars):
     expected = {each["name"]: each["score"] for each in alone} | {
         "the blend": report.summary.estimate
     }
+    for group, model in report.winners.items():
+        assert report.errors[model][group] == min(own[group] for own in report.errors.values())
+        assert group == "all" or report.summary.groups[group].judged >= 100
     assert {name: own["all"] for name, own in report.errors.items()} == pytest.approx(expected)
 
 

@@ -193,7 +193,7 @@ def test_it_says_when_it_lacks_optuna_time_or_users(folder, run, monkeypatch):
     assert "give more --minutes" in run("tune", "--minutes", 1e-9)["notes"][-1]
     (folder / "data.txt").write_text("a:1,2,3\nb:2,3\nc:1,3\n")
     assert "too few" in run("tune", status=2).stderr
-    monkeypatch.setattr("contest.cli.tune.find_spec", lambda _: None)
+    monkeypatch.setattr("contest.extras.find_spec", lambda _: None)
     assert "pip install optuna" in run("tune", status=2).stderr
 
 

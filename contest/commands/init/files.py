@@ -38,7 +38,8 @@ class Files:
         """Say in a section where a file is, and how it is read."""
         paths = [self.relative(path) for path in (file.path, *file.parts)]
         section.guess("path", paths if file.parts else paths[0], reason)
-        section.state("format", None if file.format == "table" else file.format)
+        form = "svmlight" if file.is_svmlight else file.format
+        section.state("format", None if form == "table" else form)
         section.state("encoding", None if self.encoding == "utf-8" else self.encoding)
         if file.header and file.headless:
             section.state("separator", file.header.separator)

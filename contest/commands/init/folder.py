@@ -1,6 +1,6 @@
 """Decide which part each file of a folder plays, and draft the config from that."""
 
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from submissions.tables.text import shown
 
 _TARGETS = r"test|target|pairs|quer(y|ies)|predict|eval|run\b"
 _USUAL = "interaction|transaction|rating|event|data|session|click"
+_HELD_BACK = "val|dev|hold|hidden"
 _EVENTS = "view|click|cart|purchase|buy|order|like|favou?rite|wish|download|play(?!l|er)|session"
 
 
@@ -30,6 +31,8 @@ class Folder:
     def __init__(self, files: Files, named: dict[str, str]) -> None:
         self.files, self.named, self.draft, self.sample = files, named, files.draft, files.sample
         self.free = list(map(queries.with_lists_spread, files.surveys))
+        if not named:
+            self._join_orders()
         self.tests = [f for f in self.free if f.is_called(_TARGETS) and not f.is_called("train")]
         self.log, self.pair = self._find_interactions()
         self.free = [file for file in self.free if file.path != self.log.path]
@@ -39,6 +42,7 @@ class Folder:
         self.described: list[Column] = []  # the ids of each item table
         if self.log.format == "table":
             self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
+            self.log = self._in_steps(self.log)
 
     def describe(self) -> None:
         """Fill in the draft."""
@@ -53,13 +57,15 @@ class Folder:
             self._interactions(self.log, (self.pair[0], following), "what follows each list")
         kind, targets = self._targets()
         others = self._other_events(main, named=kind != "sessions" and "event" not in roles)
-        if following or (kind == "sessions" and "time" not in roles):
+        has_order = "time" in roles or self.log.step or self.log.unpivoted
+        if following or (kind == "sessions" and not has_order):
             for section in draft.all("interactions"):
                 section.guess("ordered", True, "sessions are usually listed oldest first")
         elif kind == "users" and self.asked:
             name, home = self.log.path.name, self.asked.path.parent
             used = shapes.set_markets_apart(self.files, main, name, home)
             self.free = [file for file in self.free if file.path not in used]
+            self._other_markets(targets)
         if kind == "pairs":
             draft.only("").guess("metric", "rmse", "the targets are pairs with no rating")
             draft.only("holdout").guess("kind", "random", "the pairs were drawn at random")
@@ -90,6 +96,47 @@ class Folder:
         for name, keys in unread.items():
             for section, key in product(draft.all(name), keys):
                 section.settings.pop(key, None)
+
+    def _join_orders(self) -> None:
+        """Where one table gives each order's user and another its items, make one of the two."""
+        apart = f"{_TARGETS}|{_HELD_BACK}"
+        tables = [f for f in self.free if f.format == "table" and not f.is_called(apart)]
+        for lines, orders in permutations(sorted(tables, key=lambda file: -file.size), 2):
+            joined = queries.with_owners(lines, orders, self.files.relative(orders.path))
+            if joined is None:
+                continue
+            if not queries.can_open(orders, self.files.encoding):
+                raise ContestError(
+                    f"{orders.path}: gives each order's user, and must be joined to {lines.name}. "
+                    "Unpack it, or save it as UTF-8 CSV with the header first, and try again."
+                )
+            alike = [file for file in tables if file.names == lines.names]
+            joined.parts = [path for file in alike for path in (file.path, *file.parts)]
+            joined.parts.remove(lines.path)
+            joined.whole &= not joined.parts
+            self.free = [joined, *(file for file in self.free if file not in (*alike, orders))]
+            return
+
+    def _in_steps(self, file: Survey) -> Survey:
+        if "time" in self.roles or file.list_column or file.unpivoted:
+            return file
+        return queries.in_steps(file, self.pair, list(self.roles.values()))
+
+    def _other_markets(self, targets: Column) -> None:
+        """Add logs like the main one that share its items, but none of its users or targets."""
+        for file in list(filter(self._is_like_the_log, self.free)):
+            if file in self.tests or file.is_called(_HELD_BACK):
+                continue
+            users, items = (file.table[name] for name in self.pair)
+            is_apart = not (overlap(users, self.users) or overlap(users, targets))
+            if is_apart and overlap(items, self.items) and file.whole and self.log.whole:
+                self.free.remove(file)
+                section = self._interactions(file, self.pair, "the same table for other users")
+                section.guess("auxiliary", True, "no target is among them")
+
+    def _is_like_the_log(self, file: Survey) -> bool:
+        is_alike = file.format == "table" and set(file.names) == set(self.log.names)
+        return is_alike and not self._side_of_matrix(file)
 
     def _new_items(self, files: list[Survey]) -> Survey | None:
         """Take a list of items that have no interaction as the candidates, and return it."""
@@ -135,14 +182,14 @@ class Folder:
     def _interactions(self, file: Survey, pair: tuple[str, str], reason: str) -> DraftSection:
         section = self.files.source(self.draft.add("interactions"), file, reason)
         if file.format == "table":
-            if file.unpivoted:
-                section.guess("query", file.query, "each column of 0 and 1 is an item")
-            else:
-                section.guess("query", file.query, "each cell is a list of items")
+            file = file if file.step else self._in_steps(file)
+            section.guess("query", file.query, _purpose_of_query(file))
             basis = "by its place and values" if file.headless else "by its name and values"
             for role, name in {"user": pair[0], "item": pair[1], **self.roles}.items():
                 section.guess(role, name, basis)
-            taken = [*pair, *self.pair, *self.roles.values(), columns.next_item(file) or ""]
+            section.guess("ordered", True if file.step else None, f"by `{file.step}`")
+            taken = [*pair, *self.pair, *self.roles.values()]
+            taken += filter(None, (columns.next_item(file), file.step))
             section.guess("numbers", columns.measures(file, taken), "quantities")
         return section
 
@@ -155,7 +202,7 @@ class Folder:
         for file in [file for file in self.free if file not in self.tests]:
             other = word_in(file.name, _EVENTS)
             alike = {*self.pair, *self.roles.values()} <= set(file.names)
-            if alike and other not in (None, own) and not file.is_called("val|dev|hold|hidden"):
+            if alike and other not in (None, own) and not file.is_called(_HELD_BACK):
                 self.free.remove(file)
                 taken.append(file)
                 section = self._interactions(file, self.pair, "another kind of event")
@@ -285,7 +332,7 @@ class Folder:
             section.guess("id", file.names[0], "its rows")
             columns.describe_triplets(file, section)
             return None
-        if user and item and user != item:
+        if (user and item and user != item) or (item and self._is_like_the_log(file)):
             return "it has users and items too. If it may be learned from, add it to `path`"
         if user and item:  # ids such as 1, 2, 3 fit both
             item = None if file.is_called("user|customer|member|people") else item
@@ -350,6 +397,12 @@ class Folder:
         if find_role([first], other, {other: [self.pair[role == "user"]] * (not file.headless)}):
             return None
         return first if overlap(file.table[first], ids) > 0.5 else None
+
+
+def _purpose_of_query(file: Survey) -> str:
+    if file.unpivoted:
+        return "each column of 0 and 1 is an item"
+    return "each cell is a list of items" if file.list_column else "gives each user's history"
 
 
 def _holds_candidates(file: Survey, pair: tuple[str, str]) -> bool:

@@ -65,7 +65,7 @@ class RequestFiles:
         files.source(draft.add("targets"), self.targets, "the requests to answer")
         is_graded = "label" in roles and log.variety(roles["label"]) > 2
         notes = task.read_notes(path for path in files.paths if is_called(path.name, PROSE))
-        if not task.metric_from_notes(draft, notes):
+        if not (task.metric_from_notes(draft, notes) or task.row_metric_from_notes(draft, notes)):
             draft.unknown.append("The metric. Take it from the rules.")
             draft.only("").guess("metric", "ndcg@10" if is_graded else "auc", "a usual one")
         submission = draft.only("submission")
@@ -119,6 +119,8 @@ def _holding(file: Survey, ids: Column, like: str) -> Iterator[str]:
 
 
 def _answers(log: Survey, targets: Survey, request: str) -> dict[str, str]:
+    if log.is_svmlight:  # every line has a label, even where it is only a stand-in
+        return {"label": "label"}
     hidden = [n for n in log.names if n not in targets.names or targets.variety(n) == 1]
     lists = [name for name in log.names if log.table.lists(name) is not None]
     for chosen, item in product(hidden, lists):

@@ -25,6 +25,7 @@ from submissions.tables.text import first_lines
 from submissions.tables.times import parse_times
 
 _MAX_CELLS = 6_000_000
+_SVMLIGHT_LINE = r"^\d+\s+qid:\d+\s+\d+:"
 # Each with what every line fits, and what lists of items such as `ann/widget` would lack.
 _GITHUB_TABLES = (
     ("github-repos", REPO_LINE, r",\d+[-/.]\d+[-/.]\d+"),
@@ -47,6 +48,8 @@ class Survey:
     list_column: str | None = None  # its cells are lists of items, spread here over rows
     query: str | None = None  # gives the columns as they are here
     unpivoted: list[str] = field(default_factory=list)  # the columns that became items
+    is_svmlight: bool = False
+    step: str | None = None  # counts each user's rows or baskets, in the order that they come
 
     @property
     def names(self) -> list[str]:
@@ -122,15 +125,18 @@ def survey(path: Path, name: str, encoding: str, more: Iterable[Path] = ()) -> S
             raise FileError(f"{path}: holds no row.")
         return Survey(path, name, form, table, whole)
 
-    if (form := format_of(path)) != "table":
+    form = format_of(path)
+    lines = first_lines(path, encoding) if form == "table" else []
+    filled = texts(line.strip() for line in lines if line.strip())
+    if len(filled) and matches(filled, _SVMLIGHT_LINE).all():
+        form = "svmlight"
+    if form != "table":
         names = column_names(path, form, encoding)
         files = (read_structured(each, form, names, encoding) for each in (path, *more))
         found = start_of("table", names, chain.from_iterable(files))
         if nested := next((each for each in names if found.share(each, r"^\{") > 0.5), None):
             raise FileError(f"{path}: `{nested}` is nested. Give the file a `query`.")
-        return found
-    lines = first_lines(path, encoding)
-    filled = texts(line.strip() for line in lines if line.strip())
+        return replace(found, is_svmlight=form == "svmlight")
     for form, pattern, sign in _GITHUB_TABLES:
         if matches(filled, pattern).all() and matches(filled, sign).any():
             return Survey(path, name, form, Table.collect([], []))

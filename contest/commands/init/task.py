@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +17,19 @@ from contest.commands.init.survey import Survey
 from submissions.errors import FileError
 from submissions.evaluation.metrics import MAX_K, NAMES
 from submissions.formats.lists import split_items
+from submissions.tables.header import plain_name
 from submissions.tables.table import Column, distinct, pair_codes
 from submissions.tables.text import first_lines
 
 _WEEK = 7 * SECONDS_PER_DAY
 _DAYS = {"day": 1, "week": 7, "month": 30}
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-_PERIOD = rf"\b(?:next|following) +(?:([1-9]\d?|{'|'.join(_NUMBERS)})[ -]+)?({'|'.join(_DAYS)})s?\b"
+_COUNT, _UNIT = rf"([1-9]\d?|{'|'.join(_NUMBERS)})[ -]+", rf"({'|'.join(_DAYS)})s?\b"
+_PERIODS = (
+    rf"\b(?:next|following) +(?:{_COUNT})?{_UNIT}",
+    rf"\b{_COUNT}{_UNIT}(?: period)?(?: immediately)? (?:after|following)\b",
+)
+_ROW_METRICS = {"auc": r"\bauc\b|area under the roc", "logloss": r"\blog(arithmic)?[ _-]?loss\b"}
 _SPELT_OUT = {
     r"(mean\s+)?average\s+precision": "map",
     r"(mean\s+)?reciprocal\s+rank": "mrr",
@@ -99,6 +106,15 @@ def metric_from_notes(draft: Draft, notes: dict[str, str]) -> bool:
     return False
 
 
+def row_metric_from_notes(draft: Draft, notes: dict[str, str]) -> bool:
+    """Do the same for the metrics of requests that have no cut-off."""
+    for (file, prose), (name, pattern) in product(notes.items(), _ROW_METRICS.items()):
+        if re.search(pattern, prose):
+            draft.only("").guess("metric", name, f"{file} mentions it")
+            return True
+    return False
+
+
 def guess_metric(draft: Draft, notes: dict[str, str], sample: Survey | None) -> None:
     """Take the metric from the organiser's notes, or at least k from the sample."""
     if metric_from_notes(draft, notes):
@@ -142,18 +158,29 @@ def guess_holdout(
     holdout = draft.only("holdout")
     time = roles.get("time")
     times = log.times(time) if time else None
+    period, has_order = _test_period(notes), bool(time or log.step)
+    next_basket = "basket" in roles and _says_next(notes, "basket|order")
+    noun = re.escape(plain_name(pair[1]).removesuffix("id"))
+    next_item = _says_next(notes, f"item|product|click|{noun}")
     if sessions:
-        holdout.guess("kind", "cut", "the next item after a history is the answer")
+        if log.unpivoted:
+            holdout.guess("kind", "random", "columns have no order")
+        else:
+            holdout.guess("kind", "cut", "the next item after a history is the answer")
         holdout.guess("users", "others", "the targets are not among the training users")
-    elif isinstance(times, np.ndarray) and (not log.whole or _has_busy_weeks(times[real], user)):
+    elif (
+        isinstance(times, np.ndarray)
+        and (period or not (next_basket or next_item))
+        and (not log.whole or _has_busy_weeks(times[real], user))
+    ):
         holdout.guess("kind", "window", "the answers come after the last day")
-        holdout.guess("days", *_test_period(notes))
-    elif "basket" in roles and (time or draft.only("").settings["repeats"][0]):
-        for section in () if time else draft.all("interactions"):
+        holdout.guess("days", *period or (7, "the test period's length"))
+    elif "basket" in roles and (has_order or draft.only("").settings["repeats"][0]):
+        for section in () if has_order else draft.all("interactions"):
             section.guess("ordered", True, "baskets are usually listed oldest first")
         holdout.guess("kind", "last", "each user's next basket is the answer")
         holdout.guess("baskets", 1, "or `items = 1`, if only one item was hidden")
-    elif time:
+    elif has_order:
         holdout.guess("kind", "last", "each user's next item is the answer")
     else:
         holdout.guess("kind", "random", "there is no time; with `ordered = true`, consider last")
@@ -174,14 +201,18 @@ def guess_what_counts(draft: Draft, log: Survey, rating: str | None) -> None:
         draft.unknown.append("Whether only good ratings count. If so, set `liked`.")
 
 
-def _test_period(notes: dict[str, str]) -> tuple[int, str]:
+def _says_next(notes: dict[str, str], nouns: str) -> bool:
+    return any(re.search(rf"\bnext[ -]({nouns})\b", prose) for prose in notes.values())
+
+
+def _test_period(notes: dict[str, str]) -> tuple[int, str] | None:
     """Return the days that a phrase such as "the next four weeks" gives, and the reason."""
-    for file, prose in notes.items():
-        if found := re.search(_PERIOD, prose):
+    for pattern, (file, prose) in product(_PERIODS, notes.items()):
+        if found := re.search(pattern, prose):
             said = found[1] or "one"
             count = _NUMBERS.index(said) + 1 if said in _NUMBERS else int(said)
             return count * _DAYS[found[2]], f"{file} says `{found[0]}`"
-    return 7, "the test period's length"
+    return None
 
 
 def _has_busy_weeks(times: np.ndarray, user: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ def main_tags(facts: Facts) -> dict[str, np.ndarray]:
     single = {name: tags for name, tags in filled.items() if row_lengths(tags).max() == 1}
     mains = {}
     for name, tags in (single or filled).items():
-        rarest = pruned(scaled(tags, columns=rarity(tags)), 1, threads=1)
+        rarest = tags if single else pruned(scaled(tags, columns=rarity(tags)), 1, threads=1)
         mains[name] = np.full(tags.shape[0], -1, np.int32)
         mains[name][row_lengths(rarest) > 0] = rarest.indices
     return mains

@@ -16,6 +16,7 @@ class RunOptions:
     threads: int = field(default_factory=usable_cores)
     memory: float | None = None  # in GB
     scheduler: str | None = None  # a Dask scheduler's address
+    tasks: int | None = None  # set where memory allows fewer at once than there are threads
 
     def __post_init__(self) -> None:
         if not (isinstance(self.seed, int) and 0 <= self.seed < 2**31):
@@ -32,8 +33,7 @@ class RunOptions:
         """The option that sets it, or nothing for the default."""
         return "quick" if self.quick else "best" if self.best else ""
 
-    def at_once(self, held: float, each: float) -> int:
-        """Return how many tasks of `each` bytes may run beside `held` bytes; at least one."""
-        if self.memory is None:
-            return self.threads
-        return int(max(1, min(self.threads, (self.memory * 1e9 - held) / max(each, 1))))
+    @property
+    def at_once(self) -> int:
+        """How many fits or blocks run side by side."""
+        return self.tasks or self.threads

@@ -39,11 +39,6 @@ def unflatten(flat: dict[str, np.ndarray]) -> Arrays:
     return arrays
 
 
-def size_of(arrays: Arrays) -> int:
-    """Return how many bytes the arrays take."""
-    return sum(values.nbytes for values in flatten(arrays).values())
-
-
 def section(arrays: Arrays, prefix: str) -> Arrays:
     """Return the arrays named "prefix.x", by x."""
     start = len(prefix) + 1

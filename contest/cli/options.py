@@ -45,7 +45,7 @@ memory = click.option(
     "--memory",
     type=_gigabytes,
     metavar="SIZE",
-    help="Such as 8GB. Runs fewer blocks at once to stay under it; the result is the same.",
+    help="Such as 8GB. Stays under it, with the same result, or stops before any work.",
 )
 scheduler = click.option(
     "--scheduler",

@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any, Self
 
 import cloudpickle
@@ -24,6 +25,7 @@ class Functions:
     by_role: Mapping[str, Callable[..., Any]]
     settings: Mapping[str, Any]
     fingerprint: str
+    file: str  # of the last function, for messages
 
     @classmethod
     def of(cls, name: str, keys: Mapping[str, Any]) -> Self:
@@ -52,4 +54,10 @@ class Functions:
                     inspect.getsource(inspect.getmodule(function) or function).encode()
                 )
         settings = {key: value for key, value in keys.items() if key not in ROLES}
-        return cls(pickle.loads(copied), settings, fingerprint.hexdigest())
+        file = getattr(code_of([*functions.values()][-1]), "co_filename", name)
+        return cls(pickle.loads(copied), settings, fingerprint.hexdigest(), file)
+
+
+def code_of(function: Any) -> CodeType | None:
+    """Return the code under any decorators; None for a callable that is no function."""
+    return getattr(inspect.unwrap(function), "__code__", None)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from algos.data.arrays import Arrays, array_digest, digest, size_of
+from algos.data.arrays import Arrays, array_digest, digest
 from algos.data.dataset import Dataset
 from algos.data.matrices import row_lengths
 from algos.data.queries import Queries
@@ -32,8 +32,6 @@ _MOST_QUERIES_PER_BLOCK = 2000
 _MOST_ROWS_AHEAD = 2_000_000
 _MOST_FITS_AT_ONCE = 3  # each has threads of its own, so more would only take memory
 _ROWS_PER_ENTRY = 8  # this many rows of history take a candidate's room in a block
-# Bytes, roughly: the libraries, a row of the data, a row that a fit works on, and a candidate.
-_BASE_BYTES, _ROW_BYTES, _FIT_BYTES, _ENTRY_BYTES = 5e8, 80, 150, 2000
 
 
 def cut_into_blocks(queries: Queries, ids: np.ndarray, depth: int) -> Sequence[np.ndarray]:
@@ -127,16 +125,10 @@ class CachingExecutor:
 
         return {name: fetch(name) for name, each in sources.items() if each.source.pretrain}
 
-    def _at_once(self, fold: Fold, held: float, each: float) -> int:
-        held += _BASE_BYTES + _ROW_BYTES * len(fold.dataset.events)
-        if self.options.memory is not None and self.options.memory * 1e9 < held + each:
-            self.progress.note("The job needs more than --memory, so one task runs at a time.")
-        return self.options.at_once(held, each)
-
     @contextmanager
     def fitting_ahead(self, folds: Sequence[Fold], sources: Sources) -> Iterator[None]:
         small = folds and len(folds[0].dataset.events) <= _MOST_ROWS_AHEAD
-        if self.threads == 1 or not small or self.options.memory is not None:
+        if self.options.at_once == 1 or not small or self.options.memory is not None:
             yield
             return
         self._pretrained(folds[0], sources)  # here, so that no two threads start it
@@ -173,8 +165,7 @@ class CachingExecutor:
             fitted[name] = self.cache.fetch(slot, keys[name], partial(build, name))
             self.seconds[fold.name, name] = perf_counter() - started
 
-        size = _FIT_BYTES * (fold.most_rows or len(fold.dataset.events))
-        pool = ThreadPoolExecutor(min(self._at_once(fold, size, size), _MOST_FITS_AT_ONCE))
+        pool = ThreadPoolExecutor(min(self.options.at_once, _MOST_FITS_AT_ONCE))
         try:
             for name in keys:
                 fits[name] = pool.submit(fetch, name)
@@ -209,8 +200,7 @@ class CachingExecutor:
             if portable and (address := self.options.scheduler):
                 yield from zip(_on_cluster(work, block, fold, cuts, address))
                 return
-            held = sum(map(size_of, fitted.values()))
-            at_once = self._at_once(fold, held, _ENTRY_BYTES * _ENTRIES_PER_BLOCK)
+            at_once = self.options.at_once
             yield from zip(ordered_map(lambda ids: work(block(queries.take(ids))), cuts, at_once))
 
         total = 1 + len(retrieval.sources) + len(cuts)

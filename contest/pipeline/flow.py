@@ -24,6 +24,7 @@ from contest.pipeline.blend_request import BlendRequest
 from contest.pipeline.cluster import check_cluster
 from contest.pipeline.job import Job
 from contest.pipeline.kept_blend import KeptBlend
+from contest.pipeline.memory import tasks_within
 from contest.pipeline.previous_run import Outcomes, paired
 from contest.pipeline.ranking.job import RankingJob
 from contest.pipeline.ranking.objectives import Objectives, one_objective
@@ -47,7 +48,7 @@ def blend(
         if request.scores:
             raise ContestError("--scores learns nothing, so leave --best out.")
         require_extra("--best", "torch")
-    with open_job(config, out, replace(options, best=False), progress) as job:  # load
+    with open_job(config, out, replace(options, best=False), progress, learning=True) as job:
         check_output(job, request)
         job.refuse_leaks()
         made = _best_of(job, request) if options.best else _made(job, request)
@@ -87,10 +88,9 @@ def _best_of(job: Job, request: BlendRequest) -> _Made:
     job.progress.note(
         f"--best takes very roughly {minutes} with no GPU. If stopped, it goes on where it was."
     )
-    usual = _made(job, replace(request, group=None))
-    best = _made(
-        _job(job.contest, job.workspace, job.progress, replace(job.options, best=True)), request
-    )
+    options = replace(job.options, best=True)
+    larger = _job(job.contest, job.workspace, job.progress, options, learning=True)
+    usual, best = _made(job, replace(request, group=None)), _made(larger, request)
     if usual.outcomes is None or best.outcomes is None:
         return usual
     gain = paired(usual.outcomes, usual.result.estimate or 0, best.outcomes)
@@ -111,7 +111,12 @@ def _learned(job: Job, request: BlendRequest) -> Any:
 
 @contextmanager
 def open_job(
-    config: Config | Path, out: Path, options: RunOptions, progress: Progress
+    config: Config | Path,
+    out: Path,
+    options: RunOptions,
+    progress: Progress,
+    *,
+    learning: bool = False,
 ) -> Iterator[Job]:
     """Yield the contest's job. BLAS gets one thread, because its sums depend on their number."""
     config = load_config(config) if isinstance(config, Path) else config
@@ -124,15 +129,20 @@ def open_job(
         config = with_tuned_settings(config, workspace, progress)
         contest = load_with_embeddings(config, workspace, progress, options.threads)
         try:
-            yield _job(contest, workspace, progress, options)
+            yield _job(contest, workspace, progress, options, learning)
         except SettingError as error:
             raise config.error(str(error), *error.keys) from None
 
 
-def _job(contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions) -> Job:
+def _job(
+    contest: Contest, workspace: Workspace, progress: Progress, options: RunOptions, learning: bool
+) -> Job:
     config = with_best_settings(contest) if options.best else contest.config
     kind = RequestJob if config.requests else RatingJob if config.is_rating else RankingJob
-    return kind(replace(contest, config=config), workspace, progress, options)
+    job = kind(replace(contest, config=config), workspace, progress, options)
+    if (tasks := tasks_within(job.forecast(learning), options, progress)) < options.at_once:
+        return kind(job.contest, workspace, progress, replace(options, tasks=tasks))
+    return job
 
 
 @contextmanager

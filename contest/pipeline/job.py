@@ -12,6 +12,7 @@ from algos.data.arrays import Arrays
 from blending.validation.result import Estimate
 from contest.errors import ContestError
 from contest.loading import Contest
+from contest.pipeline.memory import Forecast
 from contest.pipeline.previous_run import Outcomes
 from contest.progress import Progress
 from contest.results import BlendResult, GroupResult, SourcesResult
@@ -86,6 +87,10 @@ class Job[Blend: Learned](ABC):
     def from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
         """Return a blend that stands for an outside ranker, and that ranker's answers."""
         raise ContestError("--scores ranks candidates; a rating contest has none. Leave it out.")
+
+    @abstractmethod
+    def forecast(self, learning: bool) -> Forecast:
+        """Return the memory that it may take to run the sources, or also to learn a blend."""
 
     @abstractmethod
     def run_all(self, *, all_users: bool = False) -> SourcesResult:

@@ -14,14 +14,14 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from threading import RLock
-from types import CodeType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from algos.data.arrays import digest
 from algos.data.dataset import Dataset, Events
-from contest.config.functions import Functions
+from contest.config.functions import Functions, code_of
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.loading.files import paths_of
@@ -90,8 +90,8 @@ class Plugin:
         tables = Tables(*(Deferred(partial(fact_table, contest, n)) for n in ("items", "users")))
         own = settings.model_extra or {}
         if functions:
-            absolute = getattr(_code_of([*functions.by_role.values()][-1]), "co_filename", "")
-            return cls(name, Path(absolute or name), absolute, functions, own, tables, fingerprint)
+            absolute = getattr(code_of([*functions.by_role.values()][-1]), "co_filename", "")
+            return cls(name, Path(functions.file), absolute, functions, own, tables, fingerprint)
         return cls(name, path, str(path.resolve()), path.read_bytes(), own, tables, fingerprint)
 
     def data(self, dataset: Dataset, events: Events, users: np.ndarray | None, seed: int) -> Data:
@@ -130,7 +130,7 @@ class Plugin:
 
     def error(self, function: str, fault: str) -> ContestError:
         """Return an error at the line of a function."""
-        code = _code_of(getattr(self._module(), function))
+        code = code_of(getattr(self._module(), function))
         line = f", line {code.co_firstlineno}" if code and code.co_filename == self.absolute else ""
         return ContestError(f"{self.path}{line}: `{function}` of [sources.{self.name}] {fault}.")
 
@@ -187,10 +187,6 @@ class Plugin:
                     f"{self.path}{line}: [sources.{self.name}] failed {when} with "
                     f"{type(error).__name__}: {cause.rstrip('.')}. Mend it, or set enabled = false."
                 ) from error
-
-
-def _code_of(function: Any) -> CodeType | None:
-    return getattr(inspect.unwrap(function), "__code__", None)
 
 
 def _spelt(function: str) -> str:

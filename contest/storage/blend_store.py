@@ -110,7 +110,8 @@ class BlendStore:
         family = f"{self.path.stem}-{document['key']}-"
         arrays_path = self.path.with_name(f"{family}{array_digest(arrays)}.npz")
         with replacing(arrays_path) as temporary:
-            np.savez(temporary, allow_pickle=False, **flatten(arrays))
+            flat: dict[str, Any] = flatten(arrays)
+            np.savez(temporary, **flat)
         self.file.write(document | {"code": code_digest(), "arrays": arrays_path.name})
         # Those of the same inputs stay: an editor may still save a `blend.json` that names them.
         for older in self.path.parent.glob(f"{self.path.stem}-*.npz"):

@@ -39,7 +39,7 @@ class HoldoutRecord:
         """Write it, whole or not at all."""
         parts = {name: value for name, value in vars(self).items() if value is not None}
         with replacing(path) as temporary:
-            np.savez_compressed(temporary, allow_pickle=False, format_version=_VERSION, **parts)
+            np.savez_compressed(temporary, format_version=_VERSION, **parts)
 
     @classmethod
     def load(cls, path: Path) -> HoldoutRecord:

@@ -7,6 +7,8 @@ from scipy.optimize import approx_fprime
 
 from algos.data.arrays import array_digest
 from algos.data.candidates import Candidates
+from algos.errors import SettingError
+from algos.trees import using_lightgbm
 from blending.features.table import UNKNOWN, FeatureTable
 from blending.groups import Groups
 from blending.rankers.anneal import anneal
@@ -16,6 +18,7 @@ from blending.rankers.loss import Softmax
 from blending.rankers.model import Model, Training
 from blending.rankers.network import Network, standardised
 from blending.rankers.sampling import TrainingRows
+from blending.rankers.settings import TreeSettings
 from blending.rankers.strengths import learn_strengths
 from blending.rankers.trainer import Trainer, flattened
 from blending.retrieval.fusion import fused, mixture_weights, reciprocal_ranks
@@ -183,3 +186,24 @@ def test_mixture_weights_are_answers_per_unit_of_list():
 
 def test_groups_cut_where_they_say():
     assert Groups().of(np.array([0, 1, 4, 5, 10, 11])).tolist() == [0, 1, 1, 2, 2, 3]
+
+
+def test_among_hundreds_of_steps_none_is_switched_on_by_luck():
+    def gains(strengths):
+        on = [(int(name), int(100 * level)) for name, level in strengths.items() if level != 1]
+        return sum((np.random.default_rng(each).normal(size=200) for each in on), np.zeros(200))
+
+    learned = learn_strengths(gains, list(map(str, range(300))), {}, np.ones(200, bool))
+    assert set(learned.values()) == {1}
+
+
+def test_lightgbm_takes_its_own_aliases_and_fails_with_a_remedy():
+    chosen = TreeSettings(num_round=3, min_samples_leaf=4, shrinkage_rate=0.5, max_bins=9)
+    assert (chosen.num_iterations, chosen.chosen) == (
+        3,
+        {"learning_rate": 0.5, "min_data_in_leaf": 4, "max_bin": 9},
+    )
+    settings = {"bagging_fraction": 0.001, "bagging_freq": 1, "verbosity": -1}
+    rows = np.random.default_rng(0).random((100, 2))
+    with pytest.raises(SettingError, match="Raise the fractions"), using_lightgbm() as lightgbm:
+        lightgbm.train(settings, lightgbm.Dataset(rows, rows[:, 0]), 2)

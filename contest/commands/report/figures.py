@@ -107,7 +107,8 @@ def _effect(differences: np.ndarray, estimator: Estimator) -> Effect:
 
 def list_figures(job: RankingJob) -> ListFigures | None:
     """Return the figures, or None where there is no validation user."""
-    trace, retrieval = trace_holdouts(job), job.stored().retrieval
+    usual = usual_strengths(job)
+    trace, retrieval = trace_holdouts(job, usual), job.stored().retrieval
     if trace is None:
         return None
     estimator = job.experiment.estimator(trace.queries)
@@ -154,7 +155,7 @@ def list_figures(job: RankingJob) -> ListFigures | None:
                 usual_strength=strength,
                 at_usual=_effect(trace.gains_at_usual[step] - trace.gains_without[step], estimator),
             )
-            for step, strength in usual_strengths(job).items()
+            for step, strength in usual.items()
         ],
         weighed=max(map(len, trace.moves.values()), default=0),
         importance=shares_of({name: float(own.sum()) for name, own in trace.moves.items()}),

@@ -34,6 +34,7 @@ FATES = (
     "no source proposes it",
 )
 _MOST_QUERIES = 2000
+_MOST_STEPS = 12
 _MOST_ENTRIES = 400_000
 _WEIGHED_EVERY = 8  # queries, for the features' importance
 
@@ -151,16 +152,23 @@ class Tracer:
 
 
 def usual_strengths(job: RankingJob) -> dict[str, float]:
-    """Return the strength that `run --then` gives each step that the data supports."""
-    dataset = job.contest.dataset
+    """Return the strength that `run --then` gives the first few steps, and those that are on."""
+    dataset, rankers = job.contest.dataset, job.stored().rankers.values()
     columns = diversity.default_strengths(dataset.items, diversity.main_tags(dataset.items))
-    return {name: rule.strength for name, rule in usable_filters(dataset).items()} | {
+    steps = {name: rule.strength for name, rule in usable_filters(dataset).items()} | {
         DIVERSITY_PREFIX + name: strength for name, strength in columns.items()
+    }
+    return {
+        step: strength
+        for at, (step, strength) in enumerate(steps.items())
+        if at < _MOST_STEPS or any(each.strengths.get(step, 1) != 1 for each in rankers)
     }
 
 
-def _traces(job: RankingJob, blend: Blend, holdout: Holdout, most: int) -> Iterator[Trace]:
-    experiment, metric, usual = job.experiment, job.experiment.metric, usual_strengths(job)
+def _traces(
+    job: RankingJob, blend: Blend, usual: Mapping[str, float], holdout: Holdout, most: int
+) -> Iterator[Trace]:
+    experiment, metric = job.experiment, job.experiment.metric
     learned = any(ranker.method != "fusion" for ranker in blend.rankers.values())
     sampled = np.isin(
         holdout.queries.ids, holdout.sample(most, holdout.is_validation | (not learned))
@@ -175,12 +183,12 @@ def _traces(job: RankingJob, blend: Blend, holdout: Holdout, most: int) -> Itera
     return job.executor.map(work, holdout, blend.retrieval, batches.values(), label)
 
 
-def trace_holdouts(job: RankingJob) -> Trace | None:
+def trace_holdouts(job: RankingJob, usual: Mapping[str, float]) -> Trace | None:
     """Sample the newest hold-out, and older ones while the sample is small; None with no users."""
     blend, traces = job.stored(), list[Trace]()
     room = most = min(_MOST_QUERIES, _MOST_ENTRIES // blend.retrieval.depth)
     for holdout in job.experiment.holdouts:
         if room > most // 2:
-            traces += _traces(job, blend, holdout, room)
+            traces += _traces(job, blend, usual, holdout, room)
             room = most - sum(len(each.gains) for each in traces)
     return stacked(traces) if traces else None

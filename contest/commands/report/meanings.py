@@ -58,12 +58,30 @@ _VIEWS = {
     "largest": "the largest single contribution to the score",
     "contributions": "how many things add to the score",
 }
+_MEASURES = {
+    "rows_per_user": "rows for each of its users",
+    "repeats_at_once": "rate of being taken twice in a row",
+    "ends_history": "rate of ending a history",
+    "starts_history": "rate of starting a history",
+    "lateness": "usual place in a history",
+    "days_idle": "days since the last row",
+    "days_known": "days since the first row",
+    "audience_size": "users' mean history length",
+    "mean_age": "rows' mean age",
+    "share_of_steps": "share of recent baskets or visits",
+    "share_of_own_steps": "share of the recent baskets that hold it",
+    "returning_share": "share of recent rows from returning users",
+    "unseen_count": "true count less its count in the data",
+    "nearness": "how few steps ago",
+    "first_step": "steps since the first time",
+    "overdue": "days since the last time, against the usual gap",
+}
 _KINDS = {
     "item": "the item's {}",
     "against_history": "the item's {}, less the mean of the history's",
     "against_last": "the item's {}, less that of the last step",
     "tags": "how the item's {} overlap the history's",
-    "repeat": "the user's own past with the item: {}",
+    "repeat": "the user's past with the item: {}",
     "filter": "whether the filter {} marks it",
     "user": "the user's {}",
 }
@@ -91,7 +109,8 @@ def feature_meaning(name: str) -> str:
     kind, _, rest = name.partition(":")
     signal, _, view = name.rpartition(":")
     if kind in _KINDS:
-        words = rest.removeprefix("catalogue:").replace(":", ", ").replace("_", " ")
+        measure = rest.removeprefix("catalogue:")
+        words = _MEASURES.get(measure) or measure.replace(":", ", ").replace("_", " ")
         return _KINDS[kind].format(rest.rpartition(":")[0] + " tags" if kind == "tags" else words)
     whose = "all sources' lists, fused" if signal == "fusion" else source_meaning(signal)
-    return f"{_VIEWS.get(view, view)}, by: {whose}"
+    return f"{whose}: {_VIEWS.get(view, view)}"

@@ -23,6 +23,7 @@ from blending.validation.result import Estimate, Validation, ValidationQueries
 from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.pipeline.job import Job
+from contest.pipeline.memory import Forecast, of_lists
 from contest.pipeline.previous_run import Outcomes, id_hashes
 from contest.pipeline.ranking.chances import candidate_chances
 from contest.pipeline.ranking.leaks import refuse_leaky_sources
@@ -59,6 +60,9 @@ class RankingJob(Job[Blend]):
         part.store = replace(self.store, workspace=replace(self.workspace, objective=name))
         part.key = digest(self.key, number)
         return part
+
+    def forecast(self, learning: bool) -> Forecast:
+        return of_lists(self.contest, self.experiment, learning)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         self.refuse_leaks()

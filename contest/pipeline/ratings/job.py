@@ -21,6 +21,7 @@ from contest.loading import Contest
 from contest.loading.ids import scramble
 from contest.pipeline.candidate_files import CandidateFile
 from contest.pipeline.job import Job
+from contest.pipeline.memory import Forecast, of_ratings
 from contest.pipeline.previous_run import Outcomes, id_hashes
 from contest.pipeline.ratings.leaks import refuse_leaky_predictions
 from contest.pipeline.ratings.predictions import Predictions
@@ -68,6 +69,9 @@ class RatingJob(Job[RatingBlend]):
             [each.model_dump() for each in (setup.groups, setup.blend, *setup.models.values())],
             list(setup.models),
         )
+
+    def forecast(self, learning: bool) -> Forecast:
+        return of_ratings(self.contest)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         self.refuse_leaks()

@@ -24,8 +24,6 @@ from contest.run_options import RunOptions
 from contest.storage.cache import Cache
 from contest.storage.records import to_arrays
 
-_FIT_BYTES = 400  # for each rating, roughly
-
 
 @dataclass(frozen=True)
 class RatingFold:
@@ -142,8 +140,7 @@ class Predictions:
             if self.options.scheduler:
                 results = cluster_map(predict, missing, self.options.scheduler)
             else:
-                size = _FIT_BYTES * len(dataset.events)
-                results = ordered_map(predict, missing, self.options.at_once(size, size))
+                results = ordered_map(predict, missing, self.options.at_once)
             tracked = self.progress.track(results, "Fitting rating models", len(missing))
             for task, arrays in zip(missing, tracked, strict=True):
                 self.cache.store(*entries[task], arrays)

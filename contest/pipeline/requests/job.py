@@ -18,6 +18,7 @@ from blending.validation.result import Estimate
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.pipeline.job import Job
+from contest.pipeline.memory import Forecast, of_requests
 from contest.pipeline.planning import unknown_source
 from contest.pipeline.previous_run import Outcomes, id_hashes
 from contest.pipeline.requests.outside_scores import outside_scores
@@ -67,6 +68,9 @@ class RequestJob(Job[RequestBlend]):
         seconds = (perf_counter() - started) / max(len(shown), 1)
         results = [SourceResult(name=n, score=scores[n], seconds=seconds, file=None) for n in shown]
         return SourcesResult(metric=str(metric), sources=results, skipped=skipped)
+
+    def forecast(self, learning: bool) -> Forecast:
+        return of_requests(self.contest, self.experiment)
 
     def run_all(self, *, all_users: bool = False) -> SourcesResult:
         self.refuse_leaks()

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from contest.errors import ContestError
 from contest.pipeline.blend_request import BlendRequest
 from contest.pipeline.cluster import cluster_map
 from contest.pipeline.flow import blend
+from contest.pipeline.memory import Forecast, tasks_within
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests import ROOT
@@ -161,10 +163,13 @@ def test_an_address_with_no_scheduler_is_named(cli, tmp_path, monkeypatch):
 
 
 def test_memory_changes_how_many_blocks_run_and_not_the_result(cli, tmp_path):
-    at_once = [RunOptions(threads=8, memory=gb).at_once(1e9, 5e8) for gb in (None, 9, 2.6, 0.1)]
-    assert at_once == [8, 8, 3, 1]
+    forecast, options = Forecast(1.5e9, 5e8), partial(RunOptions, threads=8)
+    tasks = [tasks_within(forecast, options(memory=gb), Progress()) for gb in (9, 2.6, 1.5)]
+    assert tasks == [8, 3, 1]
     whole_job(cli, tmp_path / "free", "--threads", 3)
-    tight = whole_job(cli, tmp_path / "tight", "--threads", 3, "--memory", "100 MiB")
+    whole_job(cli, tmp_path / "tight", "--threads", 3, "--memory", "1.2GB")
     assert outputs(tmp_path / "tight") == outputs(tmp_path / "free")
-    assert any("one task runs at a time" in note for note in tight["notes"])
+    places = ("--config", tmp_path / "free" / "contest.toml", "--out", tmp_path / "none")
+    assert "may need up to" in cli("blend", *places, "--memory", "100 MiB", status=2).stderr
+    assert [each.name for each in tmp_path.glob("none/.contest/cache/*")] == ["dataset"]
     assert "like 8GB" in cli("blend", "--memory", "lots", status=2).stderr

@@ -1,0 +1,92 @@
+"""Forecast a job's peak memory from its sizes, and hold the job to `--memory`.
+
+The constants are bytes, set so that the forecast lies above every measured peak.
+"""
+
+from __future__ import annotations
+
+__lazy_modules__ = ["blending.experiment", "blending.requests.experiment"]
+
+from math import ceil, log, sqrt
+from typing import NamedTuple
+
+from algos.data.tags import tag_columns
+from blending.experiment import Experiment
+from blending.requests.experiment import RequestExperiment
+from contest.errors import ContestError
+from contest.loading import Contest
+from contest.machine import usable_memory
+from contest.progress import Progress
+from contest.run_options import RunOptions
+
+_LIBRARIES, _TORCH = 5e8, 9e8
+_ROW, _FITTED_ROW, _RATING = 80, 150, 2000
+_NEIGHBOURS_OF_ITEM, _NEIGHBOURS_OF_ROW, _FACTORS = 6000, 500, 1500
+_BLOCK = 3e8
+_VALUE = 5  # a feature as a float, and as the network's input
+_FOUND_SHARE = 0.7  # of the answers among the candidates, on the high side
+
+
+class Forecast(NamedTuple):
+    """Bytes with one fit or block at a time, and for each further one."""
+
+    least: float
+    per_task: float
+
+
+def _loaded(contest: Contest) -> float:
+    return (
+        _LIBRARIES + _TORCH * bool(contest.config.embeddings) + _ROW * len(contest.dataset.events)
+    )
+
+
+def of_lists(contest: Contest, experiment: Experiment, learning: bool) -> Forecast:
+    """Add up the rows, one fold's fits, a block, the lists and, if `learning`, the sample."""
+    dataset, sources = contest.dataset, experiment.sources.values()
+    rows = min(len(dataset.events), experiment.targets.most_rows or len(dataset.events))
+    neighbours = min(_NEIGHBOURS_OF_ITEM * dataset.n_items, _NEIGHBOURS_OF_ROW * rows)
+    task = max(_BLOCK, _FITTED_ROW * rows)
+    least = _loaded(contest) + neighbours + _FACTORS * dataset.n_items + task
+    least += _TORCH * any(each.source.neural for each in sources)
+    least += 16 * experiment.metric.k * len(contest.targets)
+    if learning and (queries := sum(len(each.queries) for each in experiment.holdouts)):
+        found = _FOUND_SHARE * sum(each.answers.nnz for each in experiment.holdouts) / queries
+        depth, first = experiment.retrieval([]).depth, 9 * sqrt(max(found, 1))
+        sampled = min(depth, first * (1 + log(max(depth / first, 1)))) * min(found, 1)
+        columns = 4 * len(tag_columns(dataset.items)) + len(dataset.items.numbers)
+        usual = 30 + 20 * (dataset.ordered + bool(experiment.design.repeats))
+        least += _VALUE * queries * sampled * (usual + 7 * len(sources) + 3 * columns)
+    return Forecast(least, task)
+
+
+def of_ratings(contest: Contest) -> Forecast:
+    """The fits outweigh all else."""
+    rows = len(contest.dataset.events)
+    return Forecast(_loaded(contest) + _RATING * rows, _RATING * rows / 4)
+
+
+def of_requests(contest: Contest, experiment: RequestExperiment) -> Forecast:
+    """Each tag column is a key with dozens of features, which are held in several copies."""
+    own = experiment.requests
+    numbers = len(own.row_numbers) + len(own.request_numbers)
+    keys = len(own.row_tags) + len(own.request_tags) + own.has_items + (own.users is not None)
+    keys += len(contest.dataset.items.tags) + len(contest.dataset.users.tags)
+    features = 4 * numbers + 40 * keys + 7 * len(experiment.sources)
+    sampled = min(len(own.items), 1.25 * experiment.settings.rows)
+    held = (_ROW + 8 * (numbers + keys)) * len(own.items)
+    return Forecast(_loaded(contest) + held + 2.5 * _VALUE * sampled * features + _BLOCK, _BLOCK)
+
+
+def tasks_within(forecast: Forecast, options: RunOptions, progress: Progress) -> int:
+    """Return how many fits or blocks may run at once. Stop if not even one fits in `--memory`."""
+    limit = usable_memory() if options.memory is None else options.memory * 1e9
+    if forecast.least > limit:
+        needs = f"this job may need up to {ceil(forecast.least / 1e8) / 10:g} GB"
+        remedy = (
+            "To need less, give --quick, or lower `queries`, `candidates` or `rows` in [blend]."
+        )
+        if options.memory is not None:
+            raise ContestError(f"{needs}, and --memory is {options.memory:.3g} GB. {remedy}")
+        progress.note(f"This machine has {limit / 1e9:.1f} GB, and {needs}. {remedy}")
+    spare = max(limit - forecast.least, 0) / max(forecast.per_task, 1)
+    return int(min(1 + spare, options.threads))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests import ROOT
+from tests import IMPORTS_ARE_LAZY, ROOT
 
 # Lowest first. A module imports only from its own line and those above it.
 LAYERS = """
@@ -85,7 +85,7 @@ def test_no_test_imports_a_benchmark():
     ]
 
 
-@pytest.mark.skipif(sys.version_info < (3, 15), reason="older Pythons ignore __lazy_modules__")
+@pytest.mark.skipif(not IMPORTS_ARE_LAZY, reason="every import is made at once")
 def test_help_loads_no_numerical_library():
     command = [sys.executable, "-X", "importtime", "-m", "contest", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=ROOT)

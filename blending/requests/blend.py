@@ -15,6 +15,7 @@ from blending.retrieval.block import Retrieval
 from blending.validation.result import Estimate
 from submissions.evaluation.significance import clustered_margin
 
+_FEWEST_FOR_INTERVAL = 10  # fewer requests can all score alike by chance
 _TIME_BLOCKS = 12
 
 
@@ -87,7 +88,7 @@ class RequestBlend:
             targets=targets,
             judged=len(ids),
             estimate=estimate,
-            interval=(float(low), float(high)) if len(ids) > 1 else None,
+            interval=(float(low), float(high)) if len(ids) >= _FEWEST_FOR_INTERVAL else None,
             best_source=own.best_feature or None,
             best_source_score=alone if own.best_feature else None,
         )

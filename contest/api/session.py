@@ -12,6 +12,7 @@ import pandas as pd
 
 from algos.errors import AlgorithmError
 from contest.api.columns import Ids, columns_of, write_frame
+from contest.api.display import UsualProgress
 from contest.config import Config, load_config
 from contest.config.functions import Functions
 from contest.errors import ContestError
@@ -70,9 +71,9 @@ class Session:
 
     config: Path
     out: Path
-    options: RunOptions
-    progress: Progress = field(repr=False)
-    _functions: Mapping[str, Functions] = field(repr=False)
+    options: RunOptions = field(default_factory=RunOptions)
+    progress: Progress = field(default_factory=UsualProgress, repr=False)
+    _functions: Mapping[str, Functions] = field(default_factory=dict, repr=False)
     _ids: Mapping[str, Ids] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:

@@ -125,8 +125,9 @@ def _from_table(reader: Reader) -> TargetRows:
     fresh = first == np.arange(len(first))
     clash = ~fresh if config.is_rating else who != who[first]
     table.refuse(source.id or user, clash, "makes a row id that is taken. Give each row its own.")
-    are_histories = any(log.path == source.path for log in config.interactions)
-    if not (source.is_lists or are_histories) and (n_again := np.count_nonzero(~fresh)):
+    long_tables = filter(None, (*config.interactions, config.candidates))
+    is_long = any(each.path == source.path for each in long_tables)
+    if not (source.is_lists or is_long) and (n_again := np.count_nonzero(~fresh)):
         reader.progress.note(
             f"{', '.join(source.path)}: an earlier target comes again on "
             f"{counted(n_again, 'row')}. Each is answered once, in its first place."

@@ -16,7 +16,7 @@ from submissions.errors import FileError
 from submissions.formats.predictions import read_ratings
 from submissions.formats.reading import read_key, read_submission
 from submissions.formats.sniff import find_shape
-from tests import ROOT
+from tests import IMPORTS_ARE_LAZY, ROOT
 from tests.support.folder import LISTS, TABLE, parquet
 
 LOG = "zoë 1 2\n李7 2 3\n"
@@ -169,5 +169,6 @@ print("heavy:", sorted({"pandas", "duckdb", "numba", "lightgbm"} & set(sys.modul
         encoding="utf-8",
     )
     assert done.returncode == 0, done.stderr
-    assert "'zoë1.0' has '9', which is in no file" in done.stdout and "heavy: []" in done.stdout
+    assert "'zoë1.0' has '9', which is in no file" in done.stdout
+    assert "heavy: []" in done.stdout or not IMPORTS_ARE_LAZY
     assert list(folder.load().dataset.items.tags) == ["size"]

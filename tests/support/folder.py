@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ class Folder:
 
     def score(self, submission, key, *options, names=("entry.txt", "key.txt"), status=0):
         """Return the JSON result, or the message if an error is expected."""
-        entry, answers = map(self.write, names, (submission, key), strict=True)
+        entry, answers = starmap(self.write, zip(names, (submission, key), strict=True))
         own = self.options if (self.path / "contest.toml").exists() else ()
         result = self.cli("score", entry, "--key", answers, "--json", *own, *options, status=status)
         return result.stderr if status else json.loads(result.stdout)

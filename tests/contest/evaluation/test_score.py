@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests import IMPORTS_ARE_LAZY
 from tests.support.folder import TABLE
 
 ENTRY, KEY = "u1:8,5,9\nu2:6,7,9\n", "u1:5\nu2:6,4\n"
@@ -124,6 +125,7 @@ def test_bad_predictions(folder, row, words):
     assert words in folder.score(entry, RATINGS, "--metric", "rmse", names=CSV, status=2)
 
 
+@pytest.mark.skipif(not IMPORTS_ARE_LAZY, reason="every import is made at once")
 def test_score_loads_nothing_heavy(folder):
     folder.fill(TABLE, entry_csv="user,prediction\nu1,5 6\n", key_txt=KEY)
     script = (

@@ -244,3 +244,14 @@ def test_real_contests(shared_data, folder, name, rows, targets):
     config = load_config(shared_data / name / "contest.toml")
     contest = load_contest(config, folder.workspace, Progress())
     assert (len(contest.dataset.events), len(contest.targets)) == (rows, targets)
+
+
+def test_targets_that_are_the_candidates_file_are_not_said_to_repeat(folder, cli):
+    table = 'path = "{}"\nuser = "user"\n'.format
+    config = (
+        f'metric = "hits@1"\n[interactions]\n{table("train.csv")}item = "item"\n'
+        f'[targets]\n{table("test.csv")}[candidates]\n{table("test.csv")}item = "item"\n'
+    )
+    folder.fill(config, train_csv="user,item\na,x\nb,y\nb,z\n", test_csv="user,item\na,y\na,z\n")
+    places = ("--config", folder.path / "contest.toml", "--out", folder.path)
+    assert "comes again" not in cli("run", "popular", *places).stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests import ROOT
+from tests import IMPORTS_ARE_LAZY, ROOT
 from tests.contest.commands.fuse.conftest import LOG, as_table, write
 
 COMPARE = "compare a.txt b.txt --key key.txt"
@@ -90,6 +90,7 @@ def test_ratings_are_drawn_by_user(run):
     assert found[1]["better"] == "second"
 
 
+@pytest.mark.skipif(not IMPORTS_ARE_LAZY, reason="every import is made at once")
 def test_compare_loads_no_heavy_library(entries):
     write(contest_toml=f'metric = "hits@2"\n{LOG}')
     arguments = [str(Path(part).resolve()) if "." in part else part for part in COMPARE.split()]

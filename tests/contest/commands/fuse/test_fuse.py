@@ -196,7 +196,7 @@ def test_the_contests_features_find_what_no_entry_knows(run):
 def test_ratings_are_averaged_in_the_first_files_layout(run, header, ids):
     def table(*values):
         mark = ";" if ";" in header else ","
-        return "".join([f"{header}\n", *map(f"{{}}{mark}{{}}\n".format, ids, values, strict=False)])
+        return "".join([f"{header}\n", *map(f"{{}}{mark}{{}}\n".format, ids, values)])
 
     write(a_csv=table(1.5, 4), b_csv=table(2.5))
     assert run("fuse a.csv b.csv --output out.csv")["metric"] == "rmse"

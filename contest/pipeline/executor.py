@@ -138,12 +138,30 @@ class CachingExecutor:
             keys = self._fit_keys(folds[0], sources)
             self._ahead.update({keys[name]: arrays for name, arrays in fitting.result().items()})
 
+    def _fit_on_cluster(
+        self, fold: Fold, sources: Sources, keys: dict[str, str], address: str
+    ) -> None:
+        """Put in the cache the missing fits that need nothing but the fold's rows."""
+        missing = {
+            name: each
+            for name, each in sources.items()
+            if not (each.source.depends_on or each.source.pretrain or each.source.fingerprint)
+            and not self.cache.has(f"{fold.name}/{name}", keys[name])
+        }
+        if missing:
+            train = fold.training_set()
+            fits = cluster_map(lambda source: source.fit(train), missing.values(), address)
+            for name, arrays in zip(missing, fits, strict=True):
+                self.cache.store(f"{fold.name}/{name}", keys[name], arrays)
+
     def fit_each(self, fold: Fold, sources: Sources) -> Iterator[tuple[str, Arrays]]:
         """Yield the catalogue's arrays, then each source's; several are fitted at once."""
         fitted: dict[str, Arrays] = {}
         fits: dict[str, Future[None]] = {}
         keys, gathering = self._fit_keys(fold, sources), Lock()
         starts = self._pretrained(fold, sources)
+        if self.options.scheduler:
+            self._fit_on_cluster(fold, sources, keys, self.options.scheduler)
         shared = cache(
             lambda: replace(fold.training_set(self.threads), fitted=fitted, pretrained=starts)
         )

@@ -84,6 +84,10 @@ class Cache:
         """Return the entry, or None if it is missing, stale or damaged."""
         return read_arrays(self._path(slot, key))
 
+    def has(self, slot: str, key: str) -> bool:
+        """Return whether the entry is there, without reading it."""
+        return self._path(slot, key).exists()
+
     def store(self, slot: str, key: str, arrays: Arrays) -> None:
         """Keep `arrays` as the slot's only entry."""
         path = self._path(slot, key)

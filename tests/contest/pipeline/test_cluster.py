@@ -11,15 +11,17 @@ from pathlib import Path
 
 import pytest
 
+from algos.sources import ConfiguredSource
 from contest.errors import ContestError
 from contest.pipeline.blend_request import BlendRequest
-from contest.pipeline.cluster import cluster_map
+from contest.pipeline.cluster import check_cluster, cluster_map
 from contest.pipeline.flow import blend
 from contest.pipeline.memory import Forecast, tasks_within
 from contest.progress import Progress
 from contest.run_options import RunOptions
 from tests import ROOT
 from tests.support.demo import FILES, run, write
+from tests.support.requests import made_up_log, write_requests
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -29,7 +31,8 @@ class Cluster:
     def __init__(self, folder):
         self.folder, self.processes = folder, []
 
-    def open(self):
+    def open(self, path=ROOT):
+        self.path = path
         described = self.folder / "scheduler.json"
         self.start("scheduler", "--port", "0", "--scheduler-file", described)
         for _ in range(600):
@@ -45,9 +48,14 @@ class Cluster:
         command = [sys.executable, "-m", "dask", *map(str, arguments), *LOOPBACK]
         command += ["--nthreads", "1"] * (arguments[0] == "worker")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        env = os.environ | {"PYTHONPATH": str(ROOT)}
+        env = os.environ | {"PYTHONPATH": str(self.path)}
         self.processes.append(subprocess.Popen(command, cwd=self.folder, env=env, **quiet))
         return self.processes[-1]
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
 
     def watch(self):
         """Have each worker note the files that it opens."""
@@ -72,9 +80,7 @@ def cluster(tmp_path_factory):
         yield cluster
         cluster.client.close()
     finally:
-        for process in cluster.processes:
-            process.kill()
-            process.wait()
+        cluster.close()
 
 
 @pytest.fixture(autouse=True)
@@ -142,6 +148,38 @@ def test_rating_models_are_fitted_on_the_cluster_too(cli, cluster, tmp_path):
         written.append(Path(run(cli, tmp_path / name, "blend", "--quick", *options)["submission"]))
     assert written[0].read_bytes() == written[1].read_bytes()
     assert sum(cluster.tasks_done()) > before + 5
+
+
+@pytest.mark.parametrize("effort", ["--quick", "--best"])
+def test_requests_are_fitted_and_scored_on_the_cluster(cli, cluster, tmp_path, monkeypatch, effort):
+    if effort == "--best":
+        pytest.importorskip("torch")
+    log, written, fitted_here = made_up_log(400, liking=2), [], []
+    for options in [(), ("--scheduler", cluster.address)]:
+        places = write_requests(tmp_path / str(len(options)), log, more="[blend]\ntrees = 5")
+        done = cli("blend", *places, effort, "--json", *options)
+        written.append(Path(json.loads(done.stdout)["submission"]).read_bytes())
+
+        def fit(self, train, real=ConfiguredSource.fit):
+            fitted_here.append(self.source.name)
+            return real(self, train)
+
+        monkeypatch.setattr(ConfiguredSource, "fit", fit)
+    assert written[0] == written[1]
+    assert "item_knn" not in fitted_here
+    assert list(tmp_path.glob("2/out/.contest/cache/targets/item_knn/*"))
+
+
+def test_a_scheduler_without_the_package_is_named(tmp_path):
+    (tmp_path / "contest.py").write_text("raise ImportError('No module named contest')")
+    lacking = Cluster(tmp_path)
+    try:
+        lacking.open(path=tmp_path)
+        with pytest.raises(ContestError, match="the scheduler and the workers all have"):
+            check_cluster(lacking.address)
+        lacking.client.close()
+    finally:
+        lacking.close()
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):

@@ -25,15 +25,22 @@ _STOPPING_USERS, _STOPPING_SHARE = 3000, 0.1
 _PATIENCE = 5
 _SCORES_AT_ONCE = 20_000_000
 _FURTHER_RATE = 0.5
+_SIZES = ("window", "dropout", "negatives", "cosine_scale")  # as the first fit chose them
 
 
-def model_of(content: np.ndarray, settings: TrainingSettings, window: int) -> Transformer:
+def model_of(content: np.ndarray, settings: TrainingSettings) -> Transformer:
     """Return an untrained model. Its draws must be made inside `alone`."""
-    sizes = (settings.width, settings.layers, window, settings.dropout or 0)
-    return Transformer(content, N_MARKS, *sizes).to(device())
+    assert settings.window
+    sizes = (settings.width, settings.layers, settings.window, settings.dropout or 0)
+    return Transformer(content, N_MARKS, *sizes, settings.cosine_scale or 0).to(device())
+
+
+def _as_fitted(settings: TrainingSettings, fitted: Arrays) -> TrainingSettings:
+    return settings.model_copy(update={name: fitted[name].item() for name in _SIZES})
 
 
 def _trainer(model: Transformer, data: Sequences, settings: TrainingSettings) -> Trainer:
+    assert settings.negatives
     return Trainer(
         model=model,
         data=data,
@@ -58,19 +65,19 @@ def _reciprocal_rank(model: Transformer, data: Sequences, answers: np.ndarray) -
 
 
 def pretrained(train: TrainingSet, settings: TrainingSettings, journal: Journal) -> Arrays:
-    """Train from nothing, and keep the epoch that best names the last item of some users.
+    """Train from nothing, and keep the last epoch that names some users' last items well.
 
     Those items are visible rows, so they are no hold-out's answers.
     """
     random, content = np.random.default_rng(train.seed), content_of(train)
     data = sequences_of(train.histories).shuffled(random)
     settings = settings.sized(len(data.users), int(np.count_nonzero(train.user_counts)))
-    assert settings.epochs and settings.window
+    assert settings.epochs
     lasts = random.permutation(np.flatnonzero(~data.has_next & np.roll(data.has_next, 1)))
     answers = np.sort(lasts[: min(_STOPPING_USERS, int(_STOPPING_SHARE * len(lasts)))])
     with alone(train.threads):
         torch.manual_seed(train.seed)
-        model = model_of(content, settings, settings.window)
+        model = model_of(content, settings)
         trainer = _trainer(
             model, data.take(np.delete(np.arange(len(data.users)), answers)), settings
         )
@@ -81,20 +88,23 @@ def pretrained(train: TrainingSet, settings: TrainingSettings, journal: Journal)
             scores, best = saved["scores"].tolist(), section(saved, "best")
         epochs = range(len(scores), settings.epochs)
         for epoch in journal.track(epochs, "Training the transformer", len(epochs)):
-            if len(scores) - _last_best(scores) > _PATIENCE:
+            if len(scores) - last_good_epoch(scores, len(answers)) > _PATIENCE:
                 break
             trainer.epoch(epoch, settings.epochs, train.seed)
             scores.append(_reciprocal_rank(model, data, answers))
             now = weights_of(model)
-            best = now if _last_best(scores) == epoch else best
+            best = now if last_good_epoch(scores, len(answers)) == epoch else best
             parts = {"now": now, "best": best, "moments": trainer.moments()}
             journal.save(_joined(parts) | {"scores": np.array(scores)})
-    sizes = {"rows": len(data.users), "epochs": _last_best(scores) + 1, "window": settings.window}
-    return _joined({"weights": best}) | sizes | {"content": content, "dropout": settings.dropout}
+    sizes = {name: np.array(getattr(settings, name)) for name in _SIZES}
+    counts = {"rows": len(data.users), "epochs": last_good_epoch(scores, len(answers)) + 1}
+    return _joined({"weights": best}) | sizes | counts | {"content": content}
 
 
-def _last_best(scores: list[float]) -> int:
-    return max(range(len(scores)), key=lambda epoch: (scores[epoch], epoch), default=0)
+def last_good_epoch(scores: list[float], n_users: int) -> int:
+    """Return the last epoch within noise of the best, so that luck does not cut training short."""
+    enough = max(scores, default=0) * (1 - max(n_users, 1) ** -0.5)
+    return max((epoch for epoch, score in enumerate(scores) if score >= enough), default=0)
 
 
 def _joined(parts: dict[str, Arrays]) -> Arrays:
@@ -103,25 +113,19 @@ def _joined(parts: dict[str, Arrays]) -> Arrays:
 
 def finished(train: TrainingSet, settings: TrainingSettings, start: Arrays) -> Arrays:
     """Go on from `start` for as long as the further rows warrant; return the arrays to ask."""
-    data, window = sequences_of(train.histories), int(start["window"])
+    data, settings = sequences_of(train.histories), _as_fitted(settings, start)
     epochs = settings.further_epochs(
         int(start["epochs"]), 1 - int(start["rows"]) / max(len(data.users), 1)
     )
-    changes = {
-        "dropout": float(start["dropout"]),
-        "learning_rate": _FURTHER_RATE * settings.learning_rate,
-    }
-    settings = settings.model_copy(update=changes)
+    settings = settings.model_copy(update={"learning_rate": _FURTHER_RATE * settings.learning_rate})
     with alone(train.threads):
-        model = with_weights(
-            model_of(start["content"], settings, window), section(start, "weights")
-        )
+        model = with_weights(model_of(start["content"], settings), section(start, "weights"))
         trainer = _trainer(model, data, settings)
         for epoch in range(epochs):
             trainer.epoch(epoch, epochs, train.seed + 1)
         weights = weights_of(model) | {"own": item_vectors(model)}
     weights["of_content"] = weights["of_content"][:0]
-    return _joined({"weights": weights}) | {"window": np.array(window)}
+    return _joined({"weights": weights}) | {name: start[name] for name in _SIZES}
 
 
 def states_of(
@@ -133,7 +137,7 @@ def states_of(
     # Only the histories' own items are needed, however large the catalogue.
     items, numbers = np.unique(data.items, return_inverse=True)
     with alone(1):
-        model = model_of(np.zeros((len(items), 0), np.float32), settings, int(fitted["window"]))
+        model = model_of(np.zeros((len(items), 0), np.float32), _as_fitted(settings, fitted))
         with_weights(model, weights | {"own": weights["own"][items]})
         states[data.users[ends]] = states_after(model, replace(data, items=numbers), ends)
     return states

@@ -4,10 +4,17 @@ from typing import Self
 
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-_ROWS_IN_ALL = 20_000_000  # over all epochs
-_FEWEST_EPOCHS, _MOST_EPOCHS = 4, 20
 _LONG_HISTORY = 24
+_LONG = {"window": 64, "dropout": 0.1, "negatives": 384, "cosine_scale": 0.0}
+_SHORT = {"window": 16, "dropout": 0.3, "negatives": 2048, "cosine_scale": 12.0}
+_LONG_ROWS, _SHORT_ROWS = 20_000_000, 5_000_000  # over all epochs
+_FEWEST_EPOCHS, _MOST_EPOCHS = 4, 20
 _MOST_FURTHER = 0.25  # of the first fit's epochs, for each fold
+
+
+def has_long_histories(n_rows: int, n_users: int) -> bool:
+    """Return whether the sizes for long histories apply."""
+    return n_rows > _LONG_HISTORY * n_users
 
 
 class TrainingSettings(BaseModel):
@@ -17,19 +24,17 @@ class TrainingSettings(BaseModel):
     layers: int = Field(default=2, gt=0, le=32)
     window: int | None = Field(default=None, gt=0, le=2048)
     dropout: float | None = Field(default=None, ge=0, lt=1)
+    cosine_scale: float | None = Field(default=None, ge=0, le=100)  # 0 scores by dot products
     epochs: PositiveInt | None = None
-    negatives: PositiveInt = 384
+    negatives: PositiveInt | None = None
     learning_rate: PositiveFloat = 0.005
     weight_decay: NonNegativeFloat = 0.2
 
     def sized(self, n_rows: int, n_users: int) -> Self:
-        """Fill in the sizes. Short histories need less of a window, and more dropout."""
-        is_long = n_rows > _LONG_HISTORY * n_users
-        usual = {
-            "window": 64 if is_long else 16,
-            "dropout": 0.1 if is_long else 0.4,
-            "epochs": min(max(_ROWS_IN_ALL // max(n_rows, 1), _FEWEST_EPOCHS), _MOST_EPOCHS),
-        }
+        """Fill in the sizes. Short histories overfit sooner, and need less of a window."""
+        is_long = has_long_histories(n_rows, n_users)
+        sizes, rows = (_LONG, _LONG_ROWS) if is_long else (_SHORT, _SHORT_ROWS)
+        usual = sizes | {"epochs": min(max(rows // max(n_rows, 1), _FEWEST_EPOCHS), _MOST_EPOCHS)}
         return self.model_copy(update={k: v for k, v in usual.items() if getattr(self, k) is None})
 
     @staticmethod

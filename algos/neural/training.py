@@ -18,6 +18,7 @@ _WARM_UP_STEPS = 60
 _FALLING_SHARE = 0.7  # of the steps, over which the learning rate falls to 0
 _POPULARITY_POWER = 0.75
 _QUERIES_AT_ONCE = 256
+_BARRED = -1e4
 # PyTorch's random numbers and its thread count belong to the whole process.
 _TURN = RLock()
 
@@ -124,14 +125,20 @@ class Trainer:
     def loss(
         self, data: Sequences, batch: np.ndarray, negatives: np.ndarray, chances: np.ndarray
     ) -> Tensor:
-        """Return the mean loss. Each negative stands for 1 / its chance of being drawn."""
+        """Return the mean loss. Each of the ascending negatives stands for 1 / its chance."""
         model, places = self.model, batch[batch >= 0]
         states, answers = model(data, batch)[model.tensor(batch >= 0)], data.items[places + 1]
-        barred = answers[:, None] == negatives
-        if not self.repeats:
-            barred |= data.seen_before(places, negatives)
-        offsets = model.tensor(-np.log(chances, dtype=np.float32))
-        others = torch.addmm(offsets, states, model.item_vectors(model.tensor(negatives)).T)
+        vectors = model.item_vectors(model.tensor(negatives))
+        with torch.no_grad():
+            offsets = model.tensor(-np.log(chances, dtype=np.float32))
+            scores = torch.addmm(offsets, states, vectors.T)
+            drawn = np.flatnonzero(np.isin(answers, negatives))
+            scores[drawn, np.searchsorted(negatives, answers[drawn])] = _BARRED
+            if not self.repeats:
+                scores.masked_fill_(model.tensor(data.seen_before(places, negatives)), _BARRED)
+            shares = scores.softmax(1)
+            log_sum = scores.amax(1) - shares.amax(1).log()
+        # The mean score has the log-sum's gradient, and takes fewer passes over the scores.
+        mean = (states * (shares @ vectors)).sum(1)
         right = (states * model.item_vectors(model.tensor(answers))).sum(1)
-        others = others.masked_fill_(model.tensor(barred), -1e4)
-        return functional.softplus(others.logsumexp(1) - right).mean()
+        return functional.softplus(log_sum + (mean - mean.detach()) - right).mean()

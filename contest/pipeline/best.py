@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from algos.neural.settings import TrainingSettings
+from algos.data.dataset import Dataset
+from algos.neural.settings import TrainingSettings, has_long_histories
 from contest.config import Config
 from contest.loading import Contest
 
@@ -24,10 +25,21 @@ _RATINGS: dict[str, Any] = {
     "sources": {"bayesian_fm": {"rank": 32, "sweeps": 500}},
     "blend": {},
 }
+_WIDER = {"width": 96, "dropout": 0.15}
+_WIDER_EPOCHS = 1.5  # times the usual number
 _CANDIDATES, _CANDIDATES_PER_PLACE = 250, 4
 # On two cores: for a row in an epoch of the transformer, and for a row in all the rest.
-_EPOCH_SECONDS, _ROW_SECONDS, _LEAST_SECONDS = 2e-5, 3.5e-4, 60
+_EPOCH_SECONDS, _ROW_SECONDS, _LEAST_SECONDS = 2.8e-5, 3.5e-4, 60
 _RATING_SECONDS = 3e-3
+
+
+def _transformer(dataset: Dataset) -> dict[str, Any]:
+    """Long histories bear a wider model and longer training."""
+    sizes = (len(dataset.events), dataset.n_users)
+    if not has_long_histories(*sizes):
+        return _ON
+    epochs = TrainingSettings().sized(*sizes).epochs or 0
+    return _ON | _WIDER | {"epochs": round(_WIDER_EPOCHS * epochs)}
 
 
 def _recipe(contest: Contest) -> dict[str, Any]:
@@ -38,7 +50,8 @@ def _recipe(contest: Contest) -> dict[str, Any]:
         "candidates": max(_CANDIDATES, _CANDIDATES_PER_PLACE * config.measure.k)
     }
     if contest.dataset.ordered:  # more hold-outs would leave the transformer fewer rows
-        return {"sources": _LISTS["sources"] | {"transformer": _ON}, "blend": blend}
+        sources = _LISTS["sources"] | {"transformer": _transformer(contest.dataset)}
+        return {"sources": sources, "blend": blend}
     return _LISTS | {"blend": blend | {"rounds": 2}}
 
 
@@ -57,7 +70,7 @@ def expected_minutes(contest: Contest, threads: int) -> int:
     seconds = (
         _LEAST_SECONDS + (_RATING_SECONDS if contest.config.is_rating else _ROW_SECONDS) * rows
     )
-    if "transformer" in _recipe(contest)["sources"]:
-        epochs = TrainingSettings().sized(rows, dataset.n_users).epochs or 0
+    if own := _recipe(contest)["sources"].get("transformer"):
+        epochs = TrainingSettings(epochs=own.get("epochs")).sized(rows, dataset.n_users).epochs or 0
         seconds += _EPOCH_SECONDS * rows * epochs
     return round(seconds / 60 * (2 / threads) ** 0.6) or 1

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from algos.data.arrays import array_digest
 from algos.data.dataset import Facts
 from algos.data.histories import Histories
 from algos.data.training_set import Journal, TrainingSet
-from algos.neural.inputs import sequences_of
+from algos.neural.inputs import content_of, sequences_of
 from algos.sources import SOURCES, ConfiguredSource, ask_sources
 from algos.splits.folds import common_fold
 from tests.support.made_up import all_scores, draw, fitted_source, from_lists, with_everything
@@ -69,19 +70,20 @@ def test_no_state_depends_on_a_later_event_or_on_another_user():
 
 @pytest.mark.parametrize("repeats", [False, True])
 def test_with_every_item_drawn_the_loss_is_the_softmax(repeats):
-    from algos.neural.training import Trainer, item_vectors
+    from algos.neural.training import Trainer
     from algos.neural.transformer import Transformer
 
     data, batch = sequences([[1, 2, 3, 0], [4, 1]]), np.array([[0, 1, 2, 4, -1]])
     model = Transformer(np.zeros((5, 0), np.float32), 1, 8, 1, 5, 0.0)
     trainer = Trainer(model=model, data=data, optimizer=None, negatives=5, repeats=repeats)
-    scores = model(data, batch)[0, :4] @ torch.tensor(item_vectors(model)).T
+    scores = model(data, batch)[0, :4] @ model.item_vectors(torch.arange(5)).T
     for row, seen in enumerate(() if repeats else ([1], [1, 2], [1, 2, 3], [4])):
         scores[row, seen] = -torch.inf
     expected = torch.nn.functional.cross_entropy(scores, torch.tensor([2, 3, 0, 1]))
-    assert trainer.loss(data, batch, np.arange(5), np.ones(5)).item() == pytest.approx(
-        expected.item(), rel=1e-5
-    )
+    loss = trainer.loss(data, batch, np.arange(5), np.ones(5))
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
+    gradients = (torch.autograd.grad(each, model.own)[0].numpy() for each in (loss, expected))
+    assert next(gradients) == pytest.approx(next(gradients), abs=1e-5)
 
 
 class Killed(Journal):
@@ -121,3 +123,28 @@ def test_the_first_fit_sees_no_row_that_any_hold_out_hides(kind):
     common = common_fold(holdouts).visible
     assert len(holdouts) > 1 and common.any()
     assert not any((common & ~each.visible).any() for each in holdouts)
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    from algos.neural.transformer import Dropout
+
+    ones = torch.ones(999, 101)
+    kept = Dropout(0.25)(ones)
+    assert kept.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert kept.mean().item() == pytest.approx(1, abs=0.01)
+    assert Dropout(0.25).eval()(ones) is ones
+
+
+def test_rare_tags_tell_items_apart_beside_one_that_all_have():
+    tags = np.column_stack([np.ones(800), np.eye(400).repeat(2, axis=0)]).astype(np.float32)
+    facts = Facts(tags={"common": csr_array(tags[:, :1]), "rare": csr_array(tags[:, 1:])})
+    content = content_of(TrainingSet.of(from_lists([range(800)], items=facts)))
+    cosines = content[0] @ content.T
+    assert cosines[1] == pytest.approx(1, abs=1e-3) and cosines[2:].max() < 0.2
+
+
+def test_only_a_fall_beyond_noise_counts_against_a_later_epoch():
+    from algos.neural.fitting import last_good_epoch
+
+    scores = [0.1, 0.2, 0.198, 0.15]
+    assert [last_good_epoch(scores, users) for users in (0, 600, 100_000)] == [3, 2, 1]

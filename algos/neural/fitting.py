@@ -71,7 +71,8 @@ def pretrained(train: TrainingSet, settings: TrainingSettings, journal: Journal)
     """
     random, content = np.random.default_rng(train.seed), content_of(train)
     data = sequences_of(train.histories).shuffled(random)
-    settings = settings.sized(len(data.users), int(np.count_nonzero(train.user_counts)))
+    n_users, n_items = (len(np.unique(each)) for each in (data.users, data.items))
+    settings = settings.sized(len(data.users), n_users, n_items)
     assert settings.epochs
     lasts = random.permutation(np.flatnonzero(~data.has_next & np.roll(data.has_next, 1)))
     answers = np.sort(lasts[: min(_STOPPING_USERS, int(_STOPPING_SHARE * len(lasts)))])
@@ -88,7 +89,8 @@ def pretrained(train: TrainingSet, settings: TrainingSettings, journal: Journal)
             scores, best = saved["scores"].tolist(), section(saved, "best")
         epochs = range(len(scores), settings.epochs)
         for epoch in journal.track(epochs, "Training the transformer", len(epochs)):
-            if len(scores) - last_good_epoch(scores, len(answers)) > _PATIENCE:
+            has_started = 2 * epoch > settings.epochs  # a flat start is no reason to stop
+            if has_started and epoch - last_good_epoch(scores, len(answers)) > _PATIENCE:
                 break
             trainer.epoch(epoch, settings.epochs, train.seed)
             scores.append(_reciprocal_rank(model, data, answers))

@@ -38,7 +38,7 @@ def _transformer(dataset: Dataset) -> dict[str, Any]:
     sizes = (len(dataset.events), dataset.n_users)
     if not has_long_histories(*sizes):
         return _ON
-    epochs = TrainingSettings().sized(*sizes).epochs or 0
+    epochs = TrainingSettings().sized(*sizes, dataset.n_items).epochs or 0
     return _ON | _WIDER | {"epochs": round(_WIDER_EPOCHS * epochs)}
 
 
@@ -71,6 +71,7 @@ def expected_minutes(contest: Contest, threads: int) -> int:
         _LEAST_SECONDS + (_RATING_SECONDS if contest.config.is_rating else _ROW_SECONDS) * rows
     )
     if own := _recipe(contest)["sources"].get("transformer"):
-        epochs = TrainingSettings(epochs=own.get("epochs")).sized(rows, dataset.n_users).epochs or 0
+        sizes = (rows, dataset.n_users, dataset.n_items)
+        epochs = TrainingSettings(epochs=own.get("epochs")).sized(*sizes).epochs or 0
         seconds += _EPOCH_SECONDS * rows * epochs
     return round(seconds / 60 * (2 / threads) ** 0.6) or 1

@@ -148,3 +148,9 @@ def test_only_a_fall_beyond_noise_counts_against_a_later_epoch():
 
     scores = [0.1, 0.2, 0.198, 0.15]
     assert [last_good_epoch(scores, users) for users in (0, 600, 100_000)] == [3, 2, 1]
+
+
+def test_only_short_histories_of_rare_items_are_scored_by_cosines():
+    sized = SOURCES["transformer"].settings().sized
+    assert sized(9000, 1000, 500).cosine_scale > 0
+    assert sized(9000, 1000, 50).cosine_scale == sized(9000, 100, 500).cosine_scale == 0

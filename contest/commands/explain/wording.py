@@ -22,7 +22,7 @@ from contest.loading import Contest
 from submissions.tables.text import counted
 
 _ALWAYS = {
-    "true_count": "by its true count, it has users whom the data lacks",
+    "true_count": "its true count, against its count in the data, speaks for it",
     "own": "the blend favours its value of {}",
     "usage": "the way that others use it speaks for it",
 }

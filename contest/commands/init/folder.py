@@ -8,8 +8,8 @@ from contest.commands.init import columns, queries, shapes, submission, task
 from contest.commands.init.draft import DraftSection
 from contest.commands.init.files import Files
 from contest.commands.init.listing import PROSE, within
+from contest.commands.init.side_tables import SideTables
 from contest.commands.init.survey import Survey, is_called, overlap, share_found, word_in
-from contest.commands.init.vectors import vector_files
 from contest.config.unused import UNREAD_BY_RATING_MODELS, UNREAD_BY_SOURCES
 from contest.errors import ContestError
 from submissions.errors import FileError
@@ -17,7 +17,6 @@ from submissions.formats.roles import find_role
 from submissions.formats.sample import read_sample
 from submissions.tables.header import plain_name
 from submissions.tables.table import Column
-from submissions.tables.text import shown
 
 _TARGETS = r"test|target|pairs|quer(y|ies)|predict|eval|run\b"
 _USUAL = "interaction|transaction|rating|event|data|session|click"
@@ -39,10 +38,10 @@ class Folder:
         self.users, self.items = (self.log.table[name] for name in self.pair)
         self.roles: dict[str, str] = {}
         self.asked: Survey | None = None  # the targets' file
-        self.described: list[Column] = []  # the ids of each item table
         if self.log.format == "table":
             self.roles = columns.interaction_roles(self.log, self.pair, self.sample, self.draft)
             self.log = self._in_steps(self.log)
+        self.side_tables = SideTables(files, self.log, self.pair, self.users, self.items)
 
     def describe(self) -> None:
         """Fill in the draft."""
@@ -82,13 +81,13 @@ class Folder:
             task.guess_what_counts(draft, self.log, roles.get("rating"))
         self._submission(kind, targets)
         if self.log.unpivoted:
-            self._traits_beside_items()
+            self.side_tables.traits_beside_items()
         unused = {
-            file: "it may hold the answers" if file in self.tests else self._facts(file)
+            file: "it may hold the answers" if file in self.tests else self.side_tables.take(file)
             for file in sorted(self.free, key=lambda file: file.format != "github-repos")
         }
         if kind != "pairs":
-            if new := self._new_items([file for file in unused if unused[file]]):
+            if new := self.side_tables.new_items([file for file in unused if unused[file]]):
                 del unused[new]
             shapes.suggest_embeddings(draft)
         draft.unused += [f"{file.name}: {why}." for file, why in unused.items() if why]
@@ -124,7 +123,7 @@ class Folder:
 
     def _other_markets(self, targets: Column) -> None:
         """Add logs like the main one that share its items, but none of its users or targets."""
-        for file in list(filter(self._is_like_the_log, self.free)):
+        for file in list(filter(self.side_tables.is_like_the_log, self.free)):
             if file in self.tests or file.is_called(_HELD_BACK):
                 continue
             users, items = (file.table[name] for name in self.pair)
@@ -133,19 +132,6 @@ class Folder:
                 self.free.remove(file)
                 section = self._interactions(file, self.pair, "the same table for other users")
                 section.guess("auxiliary", True, "no target is among them")
-
-    def _is_like_the_log(self, file: Survey) -> bool:
-        is_alike = file.format == "table" and set(file.names) == set(self.log.names)
-        return is_alike and not self._side_of_matrix(file)
-
-    def _new_items(self, files: list[Survey]) -> Survey | None:
-        """Take a list of items that have no interaction as the candidates, and return it."""
-        for file in files if self.log.whole and not self.draft.all("candidates") else ():
-            if file.names and shapes.lists_new_items(file, self.items, self.described):
-                self._candidates(file, file.names[0], None)
-                shapes.hold_out_new_items(self.draft)
-                return file
-        return None
 
     def _find_interactions(self) -> tuple[Survey, tuple[str, str]]:
         """Prefer a file whose users the test asks about, then by name and size."""
@@ -233,7 +219,7 @@ class Folder:
         own = columns.pair_columns(file)
         if set(self.pair) <= set(file.names) and file.format == "table":
             own = self.pair
-        user = own[0] if own else self._same_column(file, "user")
+        user = own[0] if own else self.side_tables.same_column(file, "user")
         if user is None:
             return None
         shared, rating = overlap(file.table[user], self.users), self.roles.get("rating")
@@ -248,7 +234,7 @@ class Folder:
         if kind is None:
             return None
         if own and kind == "candidates":
-            self._candidates(file, own[1], own[0])
+            self.side_tables.candidates(file, own[1], own[0])
             kind = "users"
         section = self.files.source(self.draft.add("targets"), file, f"the {kind} to answer for")
         if file.format == "table":
@@ -315,88 +301,6 @@ class Folder:
             or overlap(sample.table[name], self.users)
             or submission.row_id_of_users(sample, self.users)
         )
-
-    def _facts(self, file: Survey) -> str | None:
-        """Take the file as candidates, or as facts about items or users; or else say why not."""
-        if file.format.startswith("github"):
-            self.files.source(self.draft.add("items"), file, "by its lines")
-            return None
-        item, user = (self._same_column(file, role) for role in ("item", "user"))
-        if item and file.is_called("candidate") and not self.draft.all("candidates"):
-            self._candidates(file, item, user if user != item else None)
-            return None
-        if side := self._side_of_matrix(file):
-            section = self.files.source(
-                self.draft.add(side), file, f"a matrix of facts about {side}"
-            )
-            section.guess("id", file.names[0], "its rows")
-            columns.describe_triplets(file, section)
-            return None
-        if (user and item and user != item) or (item and self._is_like_the_log(file)):
-            return "it has users and items too. If it may be learned from, add it to `path`"
-        if user and item:  # ids such as 1, 2, 3 fit both
-            item = None if file.is_called("user|customer|member|people") else item
-        if file.format == "lists" or (name := item or user) is None:
-            for column in set(self.pair).intersection(file.names if file.header else ()):
-                own, known = shown(file.table[column][0]), shown(self.log.table[column][0])
-                return f"its `{column}` has {own} where the interactions have ids such as {known}"
-            return "its part is not clear"
-        section = self.files.source(
-            DraftSection("items" if item else "users"), file, "shares their ids"
-        )
-        section.guess("id", name, "its values are in the interactions")
-        beside = vector_files(self.files, file, bool(item))
-        if not columns.describe_facts(file, name, section, bool(item), vector_files=beside):
-            return "no column tells its rows apart"
-        self.described += [file.table[name]] * bool(item)
-        self.draft.sections.append(section)
-        return None
-
-    def _candidates(self, file: Survey, item: str, user: str | None) -> None:
-        section = self.files.source(self.draft.add("candidates"), file, "the only items allowed")
-        if file.format == "table":
-            section.guess("item", item, "as in the interactions")
-            section.guess("query", file.query, "each cell is a list of items")
-            section.guess("user", user, "each has its own")
-
-    def _side_of_matrix(self, file: Survey) -> str | None:
-        """Return "items" or "users" for a row, column, value table that holds facts about those."""
-        if len(file.names) != 3 or tuple(file.names[:2]) != self.pair:
-            return None
-        if columns.pair_columns(file) and not file.headless:  # its names say users and items
-            return None
-        if side := word_in(file.name, "icm|ucm|item|user"):
-            return "items" if side.startswith("i") else "users"
-        rows, tags = (file.table[name] for name in self.pair)
-        if len(tags.values) > len(self.items.values) / 10:
-            return None
-        fits = {
-            side: share_found(rows, ids) * share_found(ids, rows)
-            for side, ids in (("items", self.items), ("users", self.users))
-        }
-        return max(fits, key=fits.__getitem__) if max(fits.values()) > 0.3 else None
-
-    def _traits_beside_items(self) -> None:
-        """The other columns of a table that has one for each item describe its users."""
-        for file in self.files.surveys:
-            if set(self.log.unpivoted) <= set(file.names):
-                section = self.files.source(DraftSection("users"), file, "its other columns")
-                section.guess("id", self.pair[0], "as in the interactions")
-                if columns.describe_facts(file, self.pair[0], section, False, self.log.unpivoted):
-                    self.draft.sections.append(section)
-
-    def _same_column(self, file: Survey, role: str) -> str | None:
-        """Return the file's column that holds the interactions' users, or their items."""
-        column, ids = (self.pair[0], self.users) if role == "user" else (self.pair[1], self.items)
-        if file.format == "lists":
-            return "user" if overlap(file.table["user"], ids) > 0.3 else None
-        if not file.headless and (name := find_role(file.names, role, {role: [column]})):
-            surely = plain_name(name) == plain_name(column) and not (self.log.whole and file.whole)
-            return name if surely or overlap(file.table[name], ids) else None
-        first, other = file.names[0], "item" if role == "user" else "user"
-        if find_role([first], other, {other: [self.pair[role == "user"]] * (not file.headless)}):
-            return None
-        return first if overlap(file.table[first], ids) > 0.5 else None
 
 
 def _purpose_of_query(file: Survey) -> str:

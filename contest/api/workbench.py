@@ -13,6 +13,7 @@ __lazy_modules__ = [
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any, Self, Unpack
@@ -38,6 +39,7 @@ from contest.commands.explain import ListExplanation, RatingExplanation, explain
 from contest.commands.export.features import export_features
 from contest.commands.export.split import export_split
 from contest.commands.fetch import Fetched, fetch_facts, named_repos
+from contest.commands.fetch_progress import FetchProgress
 from contest.commands.fuse.fuse import fuse
 from contest.commands.fuse.result import FuseResult
 from contest.commands.init import write_config
@@ -62,7 +64,6 @@ from contest.storage.history import Entry
 from contest.storage.workspace import Workspace
 from extra_data import FIELDS
 from extra_data.limits import Clock
-from extra_data.observer import Observer
 from extra_data.server import server_at
 
 Data = Table | Frame | Mapping[str, Any]  # a mapping is a table of contest.toml
@@ -339,8 +340,9 @@ class Workbench(Session):
             server = server_at(api_url, os.environ.get("GITHUB_TOKEN"))
             repos = named_repos(self._read(), self._workspace, self.progress)
             wanted: Any = {"limit": limit, "only": _several(only), "refresh": refresh}
-            told: Any = {"clock": Clock(), "observer": Observer(), "progress": self.progress}
-            return fetch_facts(repos, self._workspace, server, **wanted, **told)
+            with closing(FetchProgress(self.progress)) as observer:
+                told: Any = {"clock": Clock(), "observer": observer, "progress": self.progress}
+                return fetch_facts(repos, self._workspace, server, **wanted, **told)
 
     def trial(
         self,

@@ -5,12 +5,10 @@ __lazy_modules__ = [
     "contest.config",
     "contest.storage.workspace",
     "extra_data.limits",
-    "extra_data.plan",
     "extra_data.server",
     "rich",
     "rich.console",
     "rich.progress",
-    "submissions.tables.text",
 ]
 
 import os
@@ -26,14 +24,12 @@ from contest.cli import options
 from contest.cli.stopping import resumable
 from contest.cli.terminal import TerminalProgress, echo, print_json
 from contest.commands.fetch import Fetched, fetch_facts, named_repos
+from contest.commands.fetch_progress import FetchProgress
 from contest.config import load_config
 from contest.storage.workspace import Workspace
 from extra_data import FIELDS
 from extra_data.limits import Clock, Quota
-from extra_data.observer import Observer
-from extra_data.plan import RequestBudget
 from extra_data.server import server_at
-from submissions.tables.text import counted
 
 
 @click.command("fetch")
@@ -78,7 +74,7 @@ def command(
     server = server_at(api_url, os.environ.get("GITHUB_TOKEN"))
     workspace, progress = Workspace(out), TerminalProgress()
     repos = named_repos(load_config(config_path), workspace, progress)
-    display = Display()
+    display = Display(progress)
     with resumable("What was fetched is kept"), closing(display):
         fetched = fetch_facts(
             repos,
@@ -117,28 +113,16 @@ def _report(fetched: Fetched, n_repos: int, as_json: bool) -> None:
         )
 
 
-class Display(Observer):
-    """The estimate, a bar for each stage with the quota beside it, and each wait, on stderr."""
+class Display(FetchProgress):
+    """Shows the quota beside each bar, and prints above it."""
 
-    def __init__(self) -> None:
+    def __init__(self, told: TerminalProgress) -> None:
+        super().__init__(told)
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar: Bars | None = None
 
     def say(self, message: str) -> None:
-        """Print a line above the bar."""
         self._console.print(message)
-
-    def planned(self, estimate: RequestBudget, has_token: bool) -> None:
-        if not estimate.requests:
-            self.say("Nothing to ask for: 0 requests.")
-            return
-        self.say(
-            f"{counted(estimate.repos, 'repo')} to ask about: about "
-            f"{counted(estimate.requests, 'request')} and {_span(estimate.seconds)} at "
-            "GitHub's usual quota."
-        )
-        if not has_token:
-            self.say("Without GITHUB_TOKEN that quota is 60 requests an hour. Set it to go faster.")
 
     def stage(self, label: str, total: int) -> None:
         self.close()
@@ -159,18 +143,7 @@ class Display(Observer):
             left = f"quota {quota.remaining:,}/{quota.limit:,}" if quota else ""
             self._bar.update(self._bar.task_ids[0], advance=1, quota=left)
 
-    def waiting(self, seconds: float, reason: str) -> None:
-        self.say(f"Waiting {_span(seconds)} because of {reason}.")
-
     def close(self) -> None:
-        """Leave the bar as it stands."""
         if self._bar:
             self._bar.stop()
             self._bar = None
-
-
-def _span(seconds: float) -> str:
-    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{max(seconds, 1):.0f} s"

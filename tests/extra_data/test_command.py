@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+from contest.api import Workbench
 from contest.cli.fetch import command
 from contest.config import load_config
 from contest.loading import load_contest
@@ -52,6 +53,25 @@ def test_it_says_what_lies_ahead_and_shows_the_quota(run, config, hub):
     assert "Waiting 60 minutes because of the rate limit" in said
     assert "3 of 3 repos (3 ok). Requests sent: 9" in result.stdout
     assert "Nothing to ask for" in run(config).stderr
+
+
+def test_the_python_api_shows_each_stage_and_each_wait(config, hub, out, clock, monkeypatch, rows):
+    class Recorder(Progress):
+        notes, done = [], []
+
+        def note(self, message):
+            self.notes.append(message)
+
+        def track(self, steps, label, total):
+            yield from steps
+            self.done.append(total)
+
+    monkeypatch.setattr("contest.api.workbench.Clock", lambda: clock)
+    hub.hourly_quota = 5
+    fetched = Workbench(config, out, progress=Recorder()).fetch(api_url=hub.url)
+    assert (fetched.requests, fetched.statuses, len(rows())) == (9, {"ok": 3}, 3)
+    assert Recorder.done == [3, 3, 3]
+    assert "Waiting 60 minutes because of the rate limit." in Recorder.notes
 
 
 def test_the_repos_with_most_watchers_in_the_data_come_first(run, config, hub, out):

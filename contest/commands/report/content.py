@@ -28,6 +28,8 @@ _USUAL_USERS = 1000
 _FEWEST_RATINGS = 100  # to mark a winner
 _USUAL_PLACES = 10_000  # over all of the explorer's lists
 
+Predictions = dict[str, np.ndarray]  # of the held-out ratings, by model
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
@@ -56,25 +58,25 @@ def _topics(users: Sequence[ListExplanation]) -> dict[str, float]:
     return shares_of(dict(total))
 
 
-def _errors(job: RatingJob) -> dict[str, dict[str, float]]:
-    rows = job.rows[0]
-    members = masks_of(rows.groups)
+def _errors(job: RatingJob, predictions: Predictions) -> dict[str, dict[str, float]]:
+    members = masks_of(job.rows[0].groups)
     errors = {
         model: {
             group: score
             for group, among in members.items()
             if (score := job.estimator.score(predicted, among)) is not None
         }
-        for model, predicted in {BLEND: job.validated(job.stored()), **rows.predictions}.items()
+        for model, predicted in predictions.items()
     }
     ranked = sorted((pair for pair in errors.items() if pair[1]), key=lambda pair: pair[1]["all"])
     return dict(ranked)
 
 
-def _winners(job: RatingJob, errors: dict[str, dict[str, float]]) -> dict[str, str]:
+def _winners(
+    job: RatingJob, predictions: Predictions, errors: dict[str, dict[str, float]]
+) -> dict[str, str]:
     """Test each group's lowest error against its second lowest, on the same ratings."""
     own, winners = job.estimator, {}
-    predictions = {BLEND: job.validated(job.stored()), **job.rows[0].predictions}
     for group, members in masks_of(job.rows[0].groups).items():
         among = members & (own.weights > 0)
         if among.sum() < _FEWEST_RATINGS or len(errors) < 2:
@@ -118,8 +120,10 @@ def build_report(job: Job, users: int | None = None) -> Report:
         # Users are numbered by a hash, so the first are a fair sample, and they share their fits.
         sample = targets[: users or _USUAL_USERS].tolist()
         raters = explain_ratings(job, sample, MOST_TARGETS_SHOWN)
-        errors = _errors(job)
-        return Report(**shared, users=raters, errors=errors, winners=_winners(job, errors))
+        predictions = {BLEND: job.validated(job.stored()), **job.rows[0].predictions}
+        errors = _errors(job, predictions)
+        winners = _winners(job, predictions, errors)
+        return Report(**shared, users=raters, errors=errors, winners=winners)
     if isinstance(job, RequestJob):
         order = np.random.default_rng(job.options.seed).permutation(len(job.contest.targets))
         fitting = np.cumsum(np.diff(job.contest.shown.starts)[order]) <= _USUAL_PLACES

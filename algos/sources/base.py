@@ -93,3 +93,8 @@ class Source:
     neural: bool = False  # whether it needs PyTorch
     has_list: bool = True  # False for a feature, which only scores the others' candidates
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether a fit takes far longer than counting does."""
+        return self.cost is not Source.cost or self.pretrain is not None

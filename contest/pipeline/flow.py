@@ -55,6 +55,7 @@ def blend(
         result = made.result
         if not request.estimate_only:
             result = submit(made.job, made.answers(), result, made.outcomes, request)  # list, write
+        made.job.trim_cache()
         return compared(made.job, result, made.result.estimate, made.outcomes)
 
 

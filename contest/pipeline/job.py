@@ -84,6 +84,9 @@ class Job[Blend: Learned](ABC):
         """Return the blend itself, unless edits by hand have made its estimate stale."""
         return blend
 
+    def trim_cache(self) -> None:  # noqa: B027
+        """Delete what is no longer worth its room, now that the blend is learned."""
+
     def from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
         """Return a blend that stands for an outside ranker, and that ranker's answers."""
         raise ContestError("--scores ranks candidates; a rating contest has none. Leave it out.")

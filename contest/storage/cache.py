@@ -104,5 +104,15 @@ class Cache:
             self.store(slot, key, arrays)
         return arrays
 
+    def sizes(self, pattern: str) -> dict[str, int]:
+        """Return the bytes in each slot whose name fits a pattern."""
+        paths = self.folder.glob(f"{pattern}/*.zip")
+        return {p.parent.relative_to(self.folder).as_posix(): p.stat().st_size for p in paths}
+
+    def remove(self, slot: str) -> None:
+        """Delete a slot's entry."""
+        for path in (self.folder / slot).glob("*.zip"):
+            path.unlink()
+
     def _path(self, slot: str, key: str) -> Path:
         return self.folder / slot / f"{digest(key, code_digest())}.zip"

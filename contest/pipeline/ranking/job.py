@@ -32,6 +32,7 @@ from contest.pipeline.ranking.outside_scores import outside_scores
 from contest.pipeline.ranking.running import run_all, run_one
 from contest.pipeline.ranking.setup import set_up
 from contest.pipeline.ranking.stored import from_stored_form, stored_form
+from contest.pipeline.ranking.trimming import trim_holdout_fits
 from contest.progress import Progress
 from contest.results import SourcesResult
 from contest.run_options import RunOptions
@@ -93,6 +94,9 @@ class RankingJob(Job[Blend]):
             return blend
         self.progress.note(f"Validating the edited blend for: {', '.join(edited)}.")
         return self.learner(blend.method).validate_again(blend, edited)
+
+    def trim_cache(self) -> None:
+        trim_holdout_fits(self.executor.cache, self.experiment)
 
     def from_scores(self, path: Path) -> tuple[Blend, np.ndarray]:
         return outside_scores(self, path)

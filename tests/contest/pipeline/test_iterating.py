@@ -9,6 +9,7 @@ import pytest
 
 from contest.pipeline.previous_run import Outcomes, PreviousRun, id_hashes
 from contest.progress import Progress
+from contest.storage.cache import Cache
 from contest.storage.workspace import Workspace
 from submissions.evaluation.metrics import Metric
 
@@ -115,3 +116,20 @@ def test_options_that_do_not_go_together_are_refused(bench):
         (["--use-feedback", "--public-share", "nan"], "above 0 and at most 1"),
     ]:
         assert message in bench.refusal("blend", *arguments)
+
+
+@pytest.mark.parametrize("kind", ["lists"])
+def test_a_large_cache_loses_the_quick_fits_of_hold_outs_and_no_result(bench, monkeypatch):
+    def slots():
+        return set(Cache(bench.folder / ".contest" / "cache").sizes("*/*"))
+
+    bench.edit("[sources.als]\nenabled = false", "[sources.als]\nenabled = true")
+    first, whole = bench.run("blend"), slots()
+    monkeypatch.setattr("contest.pipeline.ranking.trimming.MOST_BYTES", 0)
+    bench.run("blend")
+    assert {"holdout-1/item_knn", "holdout-1/catalogue"} <= whole - slots()
+    assert {"holdout-1/als", "targets/item_knn"} <= slots()
+    submission = bench.submission.read_bytes()
+    (bench.folder / ".contest" / "blend.json").unlink()
+    assert bench.run("blend")["estimate"] == first["estimate"]
+    assert bench.submission.read_bytes() == submission

@@ -1,16 +1,17 @@
 """Run `blend` on real contests of requests, from an empty folder and with default settings.
 
-python -m benchmarks.requests DATA [--only NAME ...] [--seed N]
+python -m benchmarks.requests DATA [--only NAME ...] [--seed N] [--peer requests_by_hand.py]
 """
 
 import argparse
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.processes import contest
+from benchmarks.processes import contest, run
 
 CASES = {
     "ebnerd": ("ebnerd/contest.toml", "key.txt"),
@@ -43,6 +44,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--peer", type=Path, help="run it on EB-NeRD, in turns with ours")
     options = parser.parse_args()
     for name in options.only:
         config = options.data / CASES[name][0]
@@ -61,6 +63,12 @@ def main() -> None:
             )
             if result["metric"] == "logloss":
                 print_tenths(file, key)
+            if options.peer and name == "ebnerd":
+                theirs = Path(out, "peer.txt")
+                seconds = run(sys.executable, options.peer, config.parent, theirs).seconds
+                score = contest("score", theirs, "--key", key, *folders).result["score"]
+                ratio = seconds / blend.seconds
+                print(f"  by hand {score:.4f} in {seconds:.0f} s: we are {ratio:.2f}x", flush=True)
 
 
 if __name__ == "__main__":

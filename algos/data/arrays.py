@@ -39,6 +39,16 @@ def unflatten(flat: dict[str, np.ndarray]) -> Arrays:
     return arrays
 
 
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Return float32s, or whole numbers from -1, in the smallest type that holds them exactly."""
+    if values.dtype.kind == "i":
+        return values.astype(np.min_scalar_type(-1 - max(int(values.max(initial=0)), 0)))
+    # A half is a float32 of modest size whose last 13 bits are 0.
+    bits, sizes = values.view(np.uint32), np.abs(values)
+    too_fine = (bits & 0x1FFF).any() or ((sizes > 0) & (sizes < 2**-14)).any()
+    return values if too_fine or (sizes > 65_504).any() else values.astype(np.float16)
+
+
 def section(arrays: Arrays, prefix: str) -> Arrays:
     """Return the arrays named "prefix.x", by x."""
     start = len(prefix) + 1

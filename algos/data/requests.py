@@ -9,13 +9,16 @@ import numpy as np
 
 from algos.data.candidates import Candidates, spans, starts_of
 
+FEWEST_REPEATS = 1.2  # rows for each value, below which a column is no key but a serial number
+
 
 @dataclass(frozen=True, kw_only=True)
 class Requests:
     """The logged requests, in an order that owes nothing to the files, and then the targets.
 
     Request r shows the rows starts[r]:starts[r + 1]. A column has a value for each request or for
-    each row. Tags are numbered from 0, the commonest in the log first; -1 is unknown.
+    each row. Tags are numbered from 0, the commonest in the log first; -1 is unknown. A column
+    has the narrowest type that holds it, so widen it before any arithmetic.
     """
 
     starts: np.ndarray  # int64
@@ -58,6 +61,12 @@ class Requests:
     def is_graded(self) -> bool:
         """Whether labels are other than 0 and 1."""
         return bool(((self.labels != 0) & (self.labels != 1)).any())
+
+    @property
+    def shows_items_again(self) -> bool:
+        """False where each row has an id of its own, as the offers of a search have."""
+        logged = self.items[self.logged_rows]
+        return bool(np.count_nonzero(np.bincount(logged)) <= len(logged) / FEWEST_REPEATS)
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
         """Return the rows of these requests, request by request."""

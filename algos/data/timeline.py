@@ -29,17 +29,23 @@ class Timeline:
 
     clock: Clock
     stamps: np.ndarray  # each event's key and tick as one int64, ascending
-    order: np.ndarray  # which of the given events each is
+    order: np.ndarray | None  # which of the given events each is
 
     @classmethod
-    def of(cls, clock: Clock, keys: np.ndarray, ticks: np.ndarray) -> Timeline:
-        """Sort events whose keys are below 2**31."""
+    def of(
+        cls, clock: Clock, keys: np.ndarray, ticks: np.ndarray, weighed: bool = True
+    ) -> Timeline:
+        """Sort events whose keys are below 2**31. It is quicker if they are never `weighed`."""
         stamps = keys.astype(np.int64) << _TICK_BITS | ticks
+        if not weighed:
+            stamps.sort()
+            return cls(clock, stamps, None)
         order = np.argsort(stamps).astype(np.int32)
         return cls(clock, stamps[order], order)
 
     def running(self, weights: np.ndarray) -> np.ndarray:
         """Return the running total of whole-number weights, whose differences are exact."""
+        assert self.order is not None
         return np.append(0, np.cumsum(weights[self.order], dtype=np.int64))
 
     def around(self, keys: np.ndarray, ticks: np.ndarray, direction: int) -> Neighbours:

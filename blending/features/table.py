@@ -46,9 +46,10 @@ class FeatureTable:
         """Gather columns in which NaN is unknown."""
         gathered = dict(columns)
         values = np.empty((len(gathered), len(candidates.items)), np.float32)
-        for row, column in zip(values, gathered.values(), strict=True):
-            np.fmax(column, UNKNOWN, out=row, casting="unsafe")
-        return cls(candidates, tuple(gathered), values)
+        features = tuple(gathered)
+        for row, feature in zip(values, features, strict=True):
+            np.fmax(gathered.pop(feature), UNKNOWN, out=row, casting="unsafe")
+        return cls(candidates, features, values)
 
     @classmethod
     def stack(cls, parts: Sequence[FeatureTable]) -> FeatureTable:

@@ -17,7 +17,7 @@ from algos.errors import SettingError
 from algos.parallel import ordered_map
 from algos.sources import Sources, source_of
 from algos.splits.folds import Fold
-from algos.splits.request_folds import RequestFold, RequestSplit, split_requests
+from algos.splits.request_folds import NEGATIVES, RequestFold, RequestSplit, split_requests
 from blending.experiment import Executor
 from blending.features.pairs import pair_features
 from blending.features.table import UNKNOWN, Feature, FeatureTable
@@ -29,7 +29,7 @@ from blending.requests.labelled import Labelled
 from blending.retrieval.block import Block, Retrieval
 from submissions.evaluation.metrics import Metric
 
-_ROWS_AT_ONCE = 400_000
+_ROWS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,8 @@ class RequestExperiment:
 
     @cached_property
     def _describer(self) -> Describer:
-        return Describer(LogColumns(self.requests, self.dataset), self.look_ahead)
+        columns = LogColumns(self.requests, self.dataset, self.seed, self.executor.threads)
+        return Describer(columns, self.look_ahead)
 
     def retrieval(self, sources: Iterable[str]) -> Retrieval:
         """Return how some of the sources score the shown rows. Nothing is retrieved."""
@@ -91,25 +92,41 @@ class RequestExperiment:
         self, fold: RequestFold, retrieval: Retrieval
     ) -> Iterator[tuple[np.ndarray, FeatureTable]]:
         """Describe a fold's requests a part at a time, so that memory does not grow with them."""
-        parts = np.cumsum(self.requests.sizes[fold.ids]) // _ROWS_AT_ONCE
-        for ids in np.split(fold.ids, np.flatnonzero(np.diff(parts)) + 1):
+        for ids in self._parts(fold.ids):
             yield ids, self.table(fold, ids, retrieval)
+
+    def _parts(self, ids: np.ndarray) -> list[np.ndarray]:
+        parts = np.cumsum(self.requests.sizes[ids]) // _ROWS_AT_ONCE
+        return np.split(ids, np.flatnonzero(np.diff(parts)) + 1)
+
+    def to_learn_from(self, rows: Labelled) -> Labelled:
+        """Return the rows, or a sample of each list where lists are long."""
+        random = np.random.default_rng([self.seed, 23, rows.ids[0]])
+        return rows.thinned(NEGATIVES, random) if self.split.thins else rows
 
     def with_labels(self, fold: RequestFold, ids: np.ndarray, retrieval: Retrieval) -> Labelled:
         """Describe some of a hold-out's requests."""
         labels = self.requests.labels[self.requests.rows_of(ids)]
         return Labelled(ids, self.lengths(fold, ids), self.table(fold, ids, retrieval), labels)
 
-    def labelled(self, retrieval: Retrieval, validation: bool) -> Labelled:
-        """Describe the validation requests, or the others."""
-        parts = []
-        for fold in self.split.holdouts:
-            if len(ids := fold.ids[self.split.is_validation[fold.ids] == validation]):
-                parts.append(self.with_labels(fold, ids, retrieval))
+    def labelled_parts(self, retrieval: Retrieval, validation: bool) -> Iterator[Labelled]:
+        """Describe the validation requests, or the others, a part at a time."""
+        parts = [
+            (fold, ids)
+            for fold in self.split.holdouts
+            for ids in self._parts(fold.ids[self.split.is_validation[fold.ids] == validation])
+            if len(ids)
+        ]
         if not parts:
             raise SettingError(
                 "has too few requests to hold some out. Give a longer log.", "requests"
             )
+        return (self.with_labels(fold, ids, retrieval) for fold, ids in parts)
+
+    def labelled(self, retrieval: Retrieval, validation: bool) -> Labelled:
+        """Return the validation requests whole, or what is learned from of the others."""
+        whole = self.labelled_parts(retrieval, validation)
+        parts = list(whole if validation else map(self.to_learn_from, whole))
         return parts[0] if len(parts) == 1 else Labelled.stack(parts)
 
     def source_tasks(

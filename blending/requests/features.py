@@ -17,7 +17,6 @@ from blending.requests.traces import UNIT, Trace, traces
 # As shares of the log's span. For a week: 10 minutes, 34 minutes, 2, 6 and 17 hours, and 2 days.
 _WINDOWS = (1 / 1000, 1 / 300, 1 / 100, 1 / 30, 1 / 10, 1 / 3.5)
 _FEW_VALUES = 50  # with no more, a column's counts only follow the whole log's traffic
-_MOST_LEVELS = 8  # of a tag column that get a feature of their own
 
 Task = Callable[[], Columns]
 
@@ -40,13 +39,13 @@ def within_list(
     share = 0.5 + (below - above) / lists.spread(2 * np.maximum(lists.lengths - 1, 1))
     base = feature.subject
     yield feature, values
-    yield feature._replace(name=f"{base}:rank", kind="share"), share
+    yield feature._replace(name=f"{base}:rank", kind="share"), share.astype(np.float32)
     scaled = values if wide else np.arcsinh(values)
     low, high = (lists.spread(lists.reduce(end, values, np.nan)) for end in (np.fmin, np.fmax))
     total, count = (lists.reduce(np.add, 1.0 * x) for x in (np.where(known, scaled, 0), known))
     # Exactly 0 in a list that is all alike: rounding would make a constant look like a signal.
     distance = (scaled - lists.spread(total / np.maximum(count, 1))) * (high > low)
-    yield feature._replace(name=f"{base}:against_mean"), distance
+    yield feature._replace(name=f"{base}:against_mean"), distance.astype(np.float32)
     if wide:
         yield feature._replace(name=f"{base}:within_range"), (values - low) / (high - low + 1e-30)
 
@@ -59,6 +58,8 @@ class Describer:
     look_ahead: bool
     # Sorted once, because the targets are described a part at a time.
     _indexes: dict[Key, tuple[np.ndarray, Timeline | None]] = field(default_factory=dict)
+    # For the same reason, each key's rates under the labels that the latest fold knew.
+    _rate_tables: dict[Key, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @property
     def requests(self) -> Requests:
@@ -90,13 +91,17 @@ class Describer:
         """Yield independent pieces of work that together describe these requests' rows."""
         lists, rows, columns = self.requests.lists(ids), self.requests.rows_of(ids), self.columns
         yield partial(self._of_requests, ids, lists)
-        for name, values in columns.row_numbers.items():
-            yield partial(within_list, _feature(name, name), values[rows], lists, wide=True)
+        for name in columns.row_numbers:
+            yield partial(self._of_number, name, rows, lists)
         yield partial(self._levels, rows)
         for key in columns.row_keys:
             yield partial(self._by_key, key, fold, rows, lists)
         if self.requests.times is not None and (ITEM,) in columns.row_keys:
             yield from (partial(self._recent_means, name, rows, lists) for name in self._traces)
+
+    def _of_number(self, name: str, rows: np.ndarray, lists: Candidates) -> Columns:
+        values = self.columns.row_numbers[name][rows]
+        return within_list(_feature(name, name), values, lists, wide=True)
 
     @cached_property
     def _traces(self) -> dict[str, Trace]:
@@ -120,9 +125,9 @@ class Describer:
             return
         clock, ticks = self._time
         for name in self.columns.request_keys:
-            if self.columns.logged(name).max() <= _FEW_VALUES:
+            if len(self.columns.counts[name]) - 1 <= _FEW_VALUES:
                 continue
-            codes = self.columns.request_tags[name] + 1
+            codes = self.columns.request_tags[name].astype(np.int32) + 1
             timeline = Timeline.of(clock, codes, ticks)
             for side, direction in self._directions.items():
                 near = timeline.around(codes[ids], ticks[ids], direction)
@@ -134,16 +139,14 @@ class Describer:
 
     def _levels(self, rows: np.ndarray) -> Columns:
         """A category is never a number: each common one is a 0 or 1 of its own."""
-        columns = self.columns
-        for name in (*columns.request_tags, *columns.row_tags):
-            counts, values = np.bincount(columns.logged(name)), columns.values(name, rows)
-            common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-            for place, level in enumerate(common[counts[common] >= max(counts.sum() / 50, 10)], 1):
+        for name, levels in self.columns.levels.items():
+            values = self.columns.values(name, rows)
+            for place, level in enumerate(levels, 1):
                 yield _feature(f"{name}:is value {place}", name), values == level
 
     def _by_key(self, key: Key, fold: RequestFold, rows: np.ndarray, lists: Candidates) -> Columns:
         (codes, timeline), name = self._index(key), "+".join(key)
-        views = [*self._rates(codes, fold, rows)]
+        views = [*self._rates(key, fold, rows)]
         if timeline is not None:
             views += self._counts(key, codes, timeline, rows)
         for view, values in views:
@@ -155,7 +158,7 @@ class Describer:
             codes, timeline = self.columns.codes(key), None
             if self.requests.times is not None:
                 clock, ticks = self._time
-                timeline = Timeline.of(clock, codes, ticks[self.requests.owners])
+                timeline = Timeline.of(clock, codes, ticks[self.requests.owners], key == (ITEM,))
             self._indexes[key] = codes, timeline
         return self._indexes[key]
 
@@ -168,17 +171,22 @@ class Describer:
         ]
 
     def _rates(
-        self, codes: np.ndarray, fold: RequestFold, rows: np.ndarray
+        self, key: Key, fold: RequestFold, rows: np.ndarray
     ) -> Iterator[tuple[str, np.ndarray]]:
         """Compare the known labels under each key with what their lists would give by chance."""
-        own = self.requests
-        known = np.flatnonzero(fold.known[own.owners[own.logged_rows]])
-        got, expected, shown = (
-            np.bincount(codes[known], weights, codes.max() + 1)[codes[rows]]
-            for weights in (own.labels[known], self._expected[known], None)
-        )
-        yield "click rate", (got + 1) / (expected + 1)
-        yield "labelled rows", shown / max(fold.known.mean(), 1e-9)
+        own, codes = self.requests, self._index(key)[0]
+        if key not in self._rate_tables or self._rate_tables[key][0] is not fold.known:
+            known, logged = np.repeat(fold.known, own.sizes[: own.n_logged]), own.logged_rows
+            values, size = codes[logged][known].astype(np.intp), codes.max() + 1
+            got, expected = (
+                np.bincount(values, each[known], size)
+                for each in (own.labels[logged], self._expected)
+            )
+            shown = np.bincount(values, minlength=size) / max(fold.known.mean(), 1e-9)
+            table = np.array([(got + 1) / (expected + 1), shown], np.float32)
+            self._rate_tables[key] = fold.known, table
+        table = self._rate_tables[key][1]
+        return zip(("click rate", "labelled rows"), table[:, codes[rows]], strict=True)
 
     def _counts(
         self, key: Key, codes: np.ndarray, timeline: Timeline, rows: np.ndarray

@@ -7,12 +7,18 @@ from itertools import product
 import numpy as np
 
 from algos.data.dataset import SECONDS_PER_DAY, Dataset, Facts
-from algos.data.requests import Requests
+from algos.data.requests import FEWEST_REPEATS, Requests
 from algos.diversity import main_tags
+from algos.parallel import ordered_map
+from algos.splits.request_folds import never_validating
+from blending.requests.screening import Screen
 
 ITEM, USER = "item", "user"
-_FEWEST_REPEATS = 1.2  # rows for each value, below which a column is no key but a serial number
-_MOST_CROSSES = 24
+# Each key indexes every row of the log, so a long log gets fewer.
+_FEWEST_KEYS, _MOST_KEYS, _INDEXED_ROWS = 8, 32, 200_000_000
+_SCREENED_ROWS = 500_000_000  # over all the keys
+_MOST_LEVELS = 8
+_RARE_SHARE = 0.002  # of the log
 
 Key = tuple[str, ...]  # the columns whose values a row must share
 
@@ -23,6 +29,8 @@ class LogColumns:
 
     requests: Requests
     dataset: Dataset
+    seed: int
+    threads: int
 
     def _joined(self, facts: Facts, who: np.ndarray | None, noun: str) -> tuple[dict, dict]:
         """Return the numbers and the tags that a table gives each request's user or row's item."""
@@ -98,36 +106,73 @@ class LogColumns:
     def values(self, column: str, rows: np.ndarray | slice) -> np.ndarray:
         """Return a tag column's value for some rows."""
         if column in self.row_tags:
-            return self.row_tags[column][rows]
-        return self.request_tags[column][self.requests.owners[rows]]
+            return self.row_tags[column][rows].astype(np.int32)
+        return self.request_tags[column][self.requests.owners[rows]].astype(np.int32)
 
-    def logged(self, column: str) -> np.ndarray:
-        """Return the known values of a tag column in the log, one for each row or request."""
+    @cached_property
+    def counts(self) -> dict[str, np.ndarray]:
+        """For each tag column, how many logged requests, or rows, have each value."""
         own = self.requests
-        if column in self.row_tags:
-            values = self.row_tags[column][own.logged_rows]
-        else:
-            values = self.request_tags[column][: own.n_logged]
-        return values[values >= 0]
+        logged = {name: each[: own.n_logged] for name, each in self.request_tags.items()}
+        logged |= {name: each[own.logged_rows] for name, each in self.row_tags.items()}
+        counts = ordered_map(
+            lambda each: np.bincount(each[each >= 0]), logged.values(), self.threads
+        )
+        return dict(zip(logged, counts, strict=True))
 
-    def _repeating(self, columns: dict[str, np.ndarray]) -> dict[str, int]:
-        counts = {name: np.bincount(self.logged(name)) for name in columns}
-        varieties = {name: int(np.count_nonzero(own)) for name, own in counts.items()}
-        return {n: v for n, v in varieties.items() if 1 < v <= counts[n].sum() / _FEWEST_REPEATS}
+    @cached_property
+    def levels(self) -> dict[str, np.ndarray]:
+        """Each tag column's common values, the commonest first."""
+        levels, own = {}, self.requests
+        for name, counts in self.counts.items():
+            size = own.logged_rows.stop if name in self.row_tags else own.n_logged
+            common = np.flatnonzero(counts >= max(counts.sum() / 50, _RARE_SHARE * size, 10))
+            levels[name] = common[np.argsort(-counts[common], kind="stable")[:_MOST_LEVELS]]
+        return levels
+
+    def _repeating(self, columns: dict[str, np.ndarray]) -> list[str]:
+        counts = ((name, self.counts[name]) for name in columns)
+        return [n for n, own in counts if 1 < np.count_nonzero(own) <= own.sum() / FEWEST_REPEATS]
 
     @cached_property
     def request_keys(self) -> list[str]:
         """The request's columns whose values come again."""
-        return list(self._repeating(self.request_tags))
+        return self._repeating(self.request_tags)
 
     @cached_property
     def row_keys(self) -> list[Key]:
         """Each row's column that comes again; then pairs with a request's, the user's first."""
-        own = list(self._repeating(self.row_tags))
+        own = self._repeating(self.row_tags)
         crosses = sorted(
             product(self.request_keys, own), key=lambda k: (k[0] != USER, k[1] != ITEM)
         )
-        return [*((name,) for name in own), *crosses[:_MOST_CROSSES]]
+        keys: list[Key] = [*((name,) for name in own), *crosses]
+        most = np.clip(_INDEXED_ROWS // self.requests.logged_rows.stop, _FEWEST_KEYS, _MOST_KEYS)
+        if len(keys) <= most:
+            return keys
+        # When an item was shown tells much, whatever its click rate does.
+        evidence = self._evidence(own) | dict.fromkeys([(ITEM,), (USER, ITEM)], np.inf)
+        best = set(sorted(keys, key=lambda key: -evidence.get(key, 0))[:most])
+        return [key for key in keys if key in best]
+
+    def _evidence(self, columns: list[str]) -> dict[Key, float]:
+        """Labels choose the keys, so they must be none that the estimate rests on."""
+        own, others = self.requests, self.request_keys
+        ids = np.flatnonzero(never_validating(own, self.seed))[::-1]
+        earlier_rows = np.cumsum(own.sizes[ids]) - own.sizes[ids]
+        ids = ids[earlier_rows * len(columns) * (1 + len(others)) < _SCREENED_ROWS]
+        if not len(ids):
+            return {}
+        rows = own.rows_of(ids)
+        screen = Screen(
+            own.lists(ids), own.labels[rows], [self.request_tags[n][ids] for n in others]
+        )
+        scores = ordered_map(lambda n: screen.evidence(self.values(n, rows)), columns, self.threads)
+        return {
+            key: score
+            for name, own_scores in zip(columns, scores, strict=True)
+            for key, score in zip([(name,), *product(others, [name])], own_scores, strict=True)
+        }
 
     def codes(self, key: Key) -> np.ndarray:
         """Number each row's values from 1. A row with an unknown one gets 0."""
@@ -136,4 +181,4 @@ class LogColumns:
             other = self.values(column, slice(None)) + 1
             pairs = (codes.astype(np.int64) << 32 | other) * ((codes > 0) & (other > 0))
             codes = np.unique(np.append(0, pairs), return_inverse=True)[1][1:]
-        return codes.astype(np.int32)
+        return codes.astype(np.int32, copy=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +50,16 @@ class Labelled:
         lists = Candidates(np.unique(kept.indptr), kept.items, kept.scores)
         table = FeatureTable(lists, self.table.features, self.table.values.take(rows, axis=1))
         return Labelled(self.ids[wanted], self.lengths[wanted], table, self.labels[rows])
+
+    def thinned(self, negatives: int, random: np.random.Generator) -> Labelled:
+        """Keep each request's chosen rows, and at most so many of the others.
+
+        A softmax over a uniform sample of the others needs no correction (McFadden, 1978).
+        """
+        chosen = self.labels > 0
+        lots = np.where(chosen, -1, random.random(len(chosen)))
+        rows = np.flatnonzero(chosen | (self.lists.rescored(lots).ranks() < negatives))
+        return replace(self, table=self.table.take(rows), labels=self.labels[rows])
 
     @cached_property
     def has_order(self) -> np.ndarray:

@@ -68,11 +68,21 @@ class RankerFitter:
         list(self.experiment.executor.track(booster.grow(trees), "Growing trees", trees))
         return booster.forest().rewired(used)
 
+    def _weights(self, rows: Labelled) -> np.ndarray | None:
+        """Where lists were thinned, a row that was not chosen stands for those left out too."""
+        if not self.experiment.split.thins:
+            return None
+        chosen = rows.lists.reduce(np.add, rows.labels)
+        shown, kept = self.experiment.requests.sizes[rows.ids] - chosen, rows.lists.lengths - chosen
+        return np.where(rows.labels > 0, 1, rows.lists.spread(shown / np.maximum(kept, 1)))
+
     def pointwise(self, rows: Labelled, used: np.ndarray, trees: int, **changes: Any) -> Forest:
         """Fit each row's label by itself, so that requests with no order count too."""
         settings = self._settings(rows, **changes)
         with using_lightgbm() as lightgbm:
-            data = lightgbm.Dataset(rows.table.values[used].T, rows.labels, params=settings)
+            data = lightgbm.Dataset(
+                rows.table.values[used].T, rows.labels, weight=self._weights(rows), params=settings
+            )
             text = lightgbm.train(settings, data, trees).model_to_string()
         return Forest.from_lightgbm(text).rewired(used)
 

@@ -116,7 +116,8 @@ class RequestLearner:
         blend = self._validated(fitted.rankers, fitted.level, rows.retrieval, rows.validation)
         if self.method == "anneal":
             return blend
-        final = self._fit(Labelled.stack([rows.training, rows.validation]), fitted.used)
+        every = Labelled.stack([rows.training, self.experiment.to_learn_from(rows.validation)])
+        final = self._fit(every, fitted.used)
         return _finished(blend, dict.fromkeys(GROUPS, final))
 
     def _validated(

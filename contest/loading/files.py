@@ -107,6 +107,11 @@ class Reader:
         files = (self.batches(source, path, wanted) for path in paths)
         return Table.collect(wanted, chain.from_iterable(files), self.threads)
 
+    def is_columnar(self, source: InputTable, place: Place) -> bool:
+        """Return whether some of a table's columns can be read without parsing the others."""
+        forms = {_form(source, path) for path in self.paths(source, place)}
+        return forms == {"parquet"} and not source.query
+
     def matching(self, source: InputTable, place: Place, patterns: Sequence[str]) -> list[str]:
         """Return the columns that these names stand for; a name may be a pattern such as `f*`."""
         if not any(re.search(r"[*?\[]", pattern) for pattern in patterns):

@@ -7,9 +7,11 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
+from algos.data.arrays import narrowed
 from algos.data.dataset import Events
 from algos.data.matrices import binary, row_lengths, row_sums, summed
 from algos.data.requests import Requests
+from algos.parallel import blocks
 from contest.errors import ContestError
 from contest.loading.facts import split_words
 from contest.loading.files import Reader
@@ -23,6 +25,8 @@ from submissions.tables.table import Column
 _MOST_DIMENSIONS = 32  # of a vector that are also features of their own
 _FEWEST_TARGET_ROWS = 30  # to tell that a column is empty there
 _TELLING = 0.9  # a column's AUC by itself
+_ROWS_FOR_AUC = 1_000_000
+_ROWS_AT_ONCE = 100_000
 
 
 def join_requests(
@@ -31,20 +35,16 @@ def join_requests(
     """Number everything. What the log's rows get never depends on the targets."""
     assert reader.config.requests
     starts = np.append(log.starts, asked.starts[1:] + log.starts[-1])
-    numbers = {name: np.append(own, asked.numbers[name]) for name, own in log.numbers.items()}
-    tags = {name: _tag_numbers(own, asked.tags[name]) for name, own in log.tags.items()}
-    numbers |= _of_text_and_vectors(log, asked)
-    for columns in (numbers, tags):
-        for name in list(columns):
-            if _is_only_in_the_log(reader, name, columns[name], log):
-                del columns[name]
-
-    def by_level(columns: dict[str, np.ndarray]) -> tuple[dict, dict]:
-        of_requests = {n: own[starts[:-1]] for n, own in columns.items() if _is_constant(own, log)}
-        return of_requests, {n: own for n, own in columns.items() if n not in of_requests}
-
+    of_requests: dict[str, dict[str, np.ndarray]] = {"numbers": {}, "tags": {}}
+    of_rows: dict[str, dict[str, np.ndarray]] = {"numbers": {}, "tags": {}}
+    for role, name, values in _joined_columns(log, asked):
+        if _is_only_in_the_log(reader, name, values, log):
+            continue
+        if _is_constant(values, log):
+            of_requests[role][name] = values[starts[:-1]]
+        else:
+            of_rows[role][name] = values
     has_items, places = bool(reader.config.requests.item), np.append(log.places, asked.places)
-    (request_numbers, row_numbers), (request_tags, row_tags) = map(by_level, (numbers, tags))
     return Requests(
         starts=starts,
         n_logged=len(log.ids),
@@ -58,11 +58,20 @@ def join_requests(
         times=None
         if log.times is None or asked.times is None
         else np.append(log.times, asked.times),
-        request_numbers=request_numbers,
-        request_tags=request_tags,
-        row_numbers=row_numbers,
-        row_tags=row_tags,
+        request_numbers=of_requests["numbers"],
+        request_tags=of_requests["tags"],
+        row_numbers=of_rows["numbers"],
+        row_tags=of_rows["tags"],
     )
+
+
+def _joined_columns(log: RequestLog, asked: RequestLog) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Yield each column's role, name and values. They leave the logs, so none is held twice."""
+    for name in list(log.numbers):
+        yield "numbers", name, np.append(log.numbers.pop(name), asked.numbers.pop(name))
+    yield from (("numbers", *each) for each in _of_text_and_vectors(log, asked))
+    for name in list(log.tags):
+        yield "tags", name, narrowed(_tag_numbers(log.tags.pop(name), asked.tags.pop(name)))
 
 
 def without_copies(events: Events) -> Events:
@@ -77,8 +86,9 @@ def without_copies(events: Events) -> Events:
 
 def _is_constant(values: np.ndarray, log: RequestLog) -> bool:
     """Return whether the rows of each logged request agree."""
-    return np.array_equal(
-        values[: log.starts[-1]], values[log.starts[:-1]][log.owners], equal_nan=True
+    firsts, parts = values[log.starts[:-1]], blocks(len(log.owners), _ROWS_AT_ONCE)
+    return all(
+        np.array_equal(values[own], firsts[log.owners[own]], equal_nan=True) for own in parts
     )
 
 
@@ -129,20 +139,19 @@ def _of_text_and_vectors(log: RequestLog, asked: RequestLog) -> Iterator[tuple[s
 def _is_only_in_the_log(reader: Reader, name: str, values: np.ndarray, log: RequestLog) -> bool:
     """Return whether the targets leave a column empty; raise if it gives the label away too."""
     is_tag, n_rows = values.dtype.kind == "i", log.starts[-1]
-    filled = np.where(values < 0, np.nan, values) if is_tag else values
-    logged, asked = np.nan_to_num(filled[:n_rows], nan=-3e38), filled[n_rows:]
-    is_empty = np.isnan(asked).mean() > 0.99
-    if (
-        len(asked) < _FEWEST_TARGET_ROWS
-        or not np.ptp(logged / 2)
-        or not (is_empty or not np.ptp(asked))
-    ):
+    unknown, asked = values < 0 if is_tag else np.isnan(values), values[n_rows:]
+    is_empty = unknown[n_rows:].mean() > 0.99
+    if len(asked) < _FEWEST_TARGET_ROWS or not (is_empty or (asked == asked[0]).all()):
         return False
+    if unknown[:n_rows].all() or (values[:n_rows] == values[0]).all():
+        return False
+    starts = log.starts[log.starts >= n_rows - _ROWS_FOR_AUC]
+    logged, labels = values[starts[0] : n_rows].astype(np.float32), log.labels[starts[0] :]
     if is_tag:  # each common value's own click rate
-        tag = np.minimum(values[:n_rows] + 1, 50)
-        logged = (np.bincount(tag, log.labels) / np.maximum(np.bincount(tag), 1))[tag]
-    auc = Metric("auc")
-    power = auc.total(*per_request(auc, log.starts, logged / 2, log.labels)) or 0.5
+        tag = np.minimum(logged + 1, 50).astype(int)
+        logged = (np.bincount(tag, labels) / np.maximum(np.bincount(tag), 1))[tag]
+    auc, scores = Metric("auc"), np.nan_to_num(logged, nan=-3e38) / 2
+    power = auc.total(*per_request(auc, starts - starts[0], scores, labels)) or 0.5
     if max(power, 1 - power) > _TELLING and name not in reader.config.allow_leaks:
         raise reader.config.error(
             f"`{name}` gives the label away in the log (its AUC is {max(power, 1 - power):.2f}), "
@@ -150,7 +159,7 @@ def _is_only_in_the_log(reader: Reader, name: str, values: np.ndarray, log: Requ
             "recorded after the choice. Take it out of the config.",
             "requests",
         )
-    if is_empty and np.isnan(filled[:n_rows]).mean() < 0.9:
+    if is_empty and unknown[:n_rows].mean() < 0.9:
         reader.progress.note(f"`{name}` is empty in the targets, so it is not used.")
         return True
     return False

@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import batched, product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from algos.data.arrays import taken
+from algos.data.arrays import narrowed, taken
 from algos.data.candidates import starts_of
+from algos.parallel import ordered_map
 from contest.config.tables import InteractionsTable, RequestColumns, RequestsTable
 from contest.errors import ContestError
 from contest.loading.events import Log
@@ -22,6 +26,8 @@ from submissions.tables.text import shown
 from submissions.tables.times import parse_times
 
 MAX_SHOWN = 10_000
+_ROLES = ("numbers", "tags", "text")
+_CELLS_AT_ONCE = 20_000_000
 
 
 @dataclass
@@ -41,10 +47,10 @@ class RequestLog:
     text: dict[str, Column] = field(default_factory=dict)
     vectors: dict[str, np.ndarray] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def owners(self) -> np.ndarray:
         """Each row's request."""
-        return np.repeat(np.arange(len(self.ids)), np.diff(self.starts))
+        return np.repeat(np.arange(len(self.ids), dtype=np.int32), np.diff(self.starts))
 
     def chosen_rows(self, others: Sequence[Log], has_items: bool) -> Log:
         """Return the chosen rows as interactions, but for those that the others already hold."""
@@ -86,9 +92,11 @@ def _read(
     reader: Reader, source: RequestColumns, logged: RequestsTable, place: Place
 ) -> RequestLog:
     label, chosen = (logged.label, logged.chosen) if source is logged else (None, None)
-    by_row = [*source.numbers, *source.tags, *source.text, *filter(None, [label])]
+    by_row = list(dict.fromkeys([*source.numbers, *source.tags, *source.text]))
     vector_columns = [reader.matching(source, place, [name]) for name in source.vectors]
-    wanted = [source.id, source.user, source.time, source.item, chosen, *by_row]
+    in_passes = reader.is_columnar(source, place)
+    wanted = [source.id, source.user, source.time, source.item, chosen, label]
+    wanted += [] if in_passes else by_row
     whole = reader.read(source, place, [*wanted, *(name for own in vector_columns for name in own)])
     if not len(whole):
         raise ContestError(f"{', '.join(source.path)}: holds no request. Check the file.")
@@ -97,15 +105,16 @@ def _read(
     request = id_column.find(ids)
     firsts = np.flatnonzero(first_rows(request))
     users, times = _who_and_when(reader, source, whole, request, firsts)
-    table, lines = whole, np.arange(len(whole))
-    if source.item:
-        plain = Table(
-            {name: whole.columns[name] for name in (source.item, *by_row)},
-            whole.lines,
-            whole.origins,
-        )
-        table, lines = plain.spread(source.item, *by_row)
-        reader.check_ids(table, item=source.item)
+
+    def by_shown_row(read: Table, *names: str) -> tuple[Table, np.ndarray]:
+        columns = {name: read.columns[name] for name in names}
+        if not source.item:
+            return Table(columns, whole.lines, whole.origins), np.arange(len(whole))
+        columns[source.item] = whole.columns[source.item]
+        return Table(columns, whole.lines, whole.origins).spread(source.item, *names)
+
+    table, lines = by_shown_row(whole, *filter(None, [label]))
+    reader.check_ids(table, item=source.item)
     sizes = np.bincount(request[lines], minlength=len(ids))
     whole.refuse(source.id or "", (sizes == 0)[request], "shows nothing. Remove the request.")
     problem = f"shows more rows than the limit of {MAX_SHOWN:,}. Check `id`."
@@ -127,22 +136,39 @@ def _read(
         ids, starts = take(ids, rank), starts_of(sizes[rank])
         users, times = users and users.select(rank), taken(times, rank)
 
-    def named(role: str) -> list[tuple[str, str]]:
-        return list(zip(getattr(logged, role), getattr(source, role), strict=True))
+    columns: dict[tuple[str, str], Any] = {}  # by role and name
 
+    def read_columns(names: Sequence[str]) -> None:
+        part = by_shown_row(reader.read(source, place, names) if in_passes else whole, *names)[0]
+        for role, name in product(_ROLES, names):
+            if name in getattr(source, role):
+                columns[role, name] = _compact(part, name, role, order, source.decimal)
+
+    def named(role: str) -> dict[str, Any]:
+        names = zip(getattr(logged, role), getattr(source, role), strict=True)
+        return {name: columns[role, own] for name, own in names}
+
+    passes = batched(by_row, max(_CELLS_AT_ONCE // len(table), 1))
+    list(ordered_map(read_columns, passes, reader.threads))
     return RequestLog(
         *(ids, users, times, starts, items.select(order), places[order], order, labels[order]),
-        numbers={
-            name: parse_numbers(table, own, source.decimal, dtype=np.float32)[order]
-            for name, own in named("numbers")
-        },
-        tags={name: table[own].select(order) for name, own in named("tags")},
-        text={name: table[own].select(order) for name, own in named("text")},
+        numbers=named("numbers"),
+        tags=named("tags"),
+        text=named("text"),
         vectors={
             name: read_vectors(whole, own, source.decimal)[lines[order]]
             for name, own in zip(logged.vectors, vector_columns, strict=True)
         },
     )
+
+
+def _compact(
+    table: Table, name: str, role: str, order: np.ndarray, decimal: str | None
+) -> np.ndarray | Column:
+    if role == "numbers":
+        return narrowed(parse_numbers(table, name, decimal, dtype=np.float32)[order])
+    column = table[name].select(order)
+    return Column(narrowed(column.codes), column.values)
 
 
 def _who_and_when(

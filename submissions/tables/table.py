@@ -56,7 +56,9 @@ class Column:
         if len(columns) == 1:
             return columns[0]
         starts = np.cumsum([0, *(len(column.values) for column in columns)]).tolist()
-        codes = [column.codes + start for column, start in zip(columns, starts, strict=False)]
+        codes = [
+            column.codes + np.int32(start) for column, start in zip(columns, starts, strict=False)
+        ]
         values = concat(column.values for column in columns)
         return cls(np.concatenate([np.zeros(0, np.int32), *codes]), values)
 

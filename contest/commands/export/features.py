@@ -81,8 +81,8 @@ def _export_requests(job: RequestJob, folder: Path, negatives: float) -> Exporte
             export.add(name, columns | _feature_columns(table))
 
         for name in (TRAIN, JUDGED):
-            logged = own.labelled(retrieval, validation=name == JUDGED)
-            add(name, logged.ids, logged.table)
+            for logged in own.labelled_parts(retrieval, validation=name == JUDGED):
+                add(name, logged.ids, logged.table)
         for ids, table in own.tables(own.split.targets, retrieval):
             add(TARGETS, ids, table)
     return export.result

@@ -1,7 +1,7 @@
 """What a config means for a contest of requests."""
 
 from algos.data.arrays import array_digest, digest
-from algos.sources import with_dependencies
+from algos.sources import SOURCES, with_dependencies
 from blending.groups import Groups
 from blending.rankers.settings import RequestSettings
 from blending.requests.experiment import RequestExperiment
@@ -37,10 +37,12 @@ def set_up(
         if "lists" in config.sources.get(name, {}):
             message = "lists cannot score a request's rows. Use a plug-in, or `blend --scores`."
             raise config.error(message, "sources", name, "lists")
-    slow = costly(sources)
-    sources = with_dependencies(sources, set(sources) - set(slow))
-    reason = "it is slow, and seldom helps beside the log's own features; `enabled = true` keeps it"
-    skipped |= {name: reason for name in slow if name not in sources}
+    idle, reason = costly(sources), "it is slow, and seldom helps beside the log's own features"
+    if sources and not (config.interactions or config.items or contest.requests.shows_items_again):
+        idle = [name for name in sources if name in SOURCES and not sources[name].settings.enabled]
+        reason = "items are hardly ever shown twice"
+    sources = with_dependencies(sources, set(sources) - set(idle))
+    skipped |= {n: f"{reason}; `enabled = true` keeps it" for n in idle if n not in sources}
     # Other targets may reuse a blend, so their file is no part of its key.
     learned_from = config.model_copy(update={"targets": None})
     only_asked = set(input_paths(config)) - set(input_paths(learned_from))

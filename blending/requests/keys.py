@@ -14,13 +14,17 @@ from algos.splits.request_folds import never_validating
 from blending.requests.screening import Screen
 
 ITEM, USER = "item", "user"
-# Each key indexes every row of the log, so a long log gets fewer.
 _FEWEST_KEYS, _MOST_KEYS, _INDEXED_ROWS = 8, 32, 200_000_000
 _SCREENED_ROWS = 500_000_000  # over all the keys
 _MOST_LEVELS = 8
 _RARE_SHARE = 0.002  # of the log
 
 Key = tuple[str, ...]  # the columns whose values a row must share
+
+
+def most_keys(requests: Requests) -> int:
+    """Each key indexes every row of the log, so a long log gets fewer."""
+    return min(max(_INDEXED_ROWS // requests.logged_rows.stop, _FEWEST_KEYS), _MOST_KEYS)
 
 
 @dataclass(frozen=True)
@@ -147,8 +151,7 @@ class LogColumns:
             product(self.request_keys, own), key=lambda k: (k[0] != USER, k[1] != ITEM)
         )
         keys: list[Key] = [*((name,) for name in own), *crosses]
-        most = np.clip(_INDEXED_ROWS // self.requests.logged_rows.stop, _FEWEST_KEYS, _MOST_KEYS)
-        if len(keys) <= most:
+        if len(keys) <= (most := most_keys(self.requests)):
             return keys
         # When an item was shown tells much, whatever its click rate does.
         evidence = self._evidence(own) | dict.fromkeys([(ITEM,), (USER, ITEM)], np.inf)

@@ -5,7 +5,7 @@ The constants are bytes, set so that the forecast lies above every measured peak
 
 from __future__ import annotations
 
-__lazy_modules__ = ["blending.experiment", "blending.requests.experiment"]
+__lazy_modules__ = ["blending.experiment", "blending.requests.experiment", "blending.requests.keys"]
 
 from math import ceil, log, sqrt
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from algos.data.tags import tag_columns
 from blending.experiment import Experiment
 from blending.requests.experiment import RequestExperiment
+from blending.requests.keys import most_keys
 from contest.errors import ContestError
 from contest.loading import Contest
 from contest.machine import usable_memory
@@ -22,6 +23,7 @@ from contest.run_options import RunOptions
 _LIBRARIES, _TORCH = 5e8, 9e8
 _ROW, _FITTED_ROW, _RATING = 80, 150, 2000
 _NEIGHBOURS_OF_ITEM, _NEIGHBOURS_OF_ROW, _FACTORS = 6000, 500, 1500
+_SHOWN_ROW, _INDEXED_ROW = 130, 16
 _BLOCK = 3e8
 _VALUE = 5  # a feature as a float, and as the network's input
 _FOUND_SHARE = 0.7  # of the answers among the candidates, on the high side
@@ -66,14 +68,17 @@ def of_ratings(contest: Contest) -> Forecast:
 
 
 def of_requests(contest: Contest, experiment: RequestExperiment) -> Forecast:
-    """Each tag column is a key with dozens of features, which are held in several copies."""
-    own = experiment.requests
-    numbers = len(own.row_numbers) + len(own.request_numbers)
-    keys = len(own.row_tags) + len(own.request_tags) + own.has_items + (own.users is not None)
-    keys += len(contest.dataset.items.tags) + len(contest.dataset.users.tags)
-    features = 4 * numbers + 40 * keys + 7 * len(experiment.sources)
-    sampled = min(len(own.items), 1.25 * experiment.settings.rows)
-    held = (_ROW + 8 * (numbers + keys)) * len(own.items)
+    """Add up the columns, an index for each key, and a few copies of the sample's features."""
+    own, dataset = experiment.requests, contest.dataset
+    of_rows = len(own.row_tags) + len(dataset.items.tags) + own.has_items
+    of_requests = len(own.request_tags) + len(dataset.users.tags) + (own.users is not None)
+    keys = min(of_rows * (1 + of_requests), most_keys(own))
+    numbers = len(own.row_numbers) + len(dataset.items.numbers)
+    features = 4 * numbers + 6 * (of_rows + of_requests) + 15 * keys + 100 * own.has_items
+    features += 12 * len(experiment.sources)
+    held = sum(each.nbytes for each in (*own.row_numbers.values(), *own.row_tags.values()))
+    held += (_SHOWN_ROW + _INDEXED_ROW * keys + 8 * len(dataset.items.numbers)) * len(own.items)
+    sampled = min(own.logged_rows.stop, experiment.settings.rows)
     return Forecast(_loaded(contest) + held + 2.5 * _VALUE * sampled * features + _BLOCK, _BLOCK)
 
 

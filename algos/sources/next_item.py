@@ -5,6 +5,7 @@ from pydantic import PositiveInt
 from scipy.sparse import csr_array
 
 from algos.data.arrays import Arrays
+from algos.data.candidates import Candidates, starts_of
 from algos.data.dataset import Dataset
 from algos.data.histories import FAST_DECAY
 from algos.data.matrices import (
@@ -56,7 +57,7 @@ def _later_steps(train: TrainingSet, reach: int) -> csr_array:
     steps, time = train.histories.steps, train.events.time
     firsts = np.flatnonzero(np.diff(steps, prepend=0))
     users, size = train.events.user[firsts], len(firsts) + 1
-    later, usual_pause = csr_array((size, size), dtype=np.float32), 0.0
+    table, usual_pause = np.zeros((size, reach), np.float32), 0.0
     for distance in range(1, reach + 1):
         start = np.flatnonzero(users[distance:] == users[:-distance])
         weights = np.full(len(start), 1 / distance)
@@ -64,20 +65,30 @@ def _later_steps(train: TrainingSet, reach: int) -> csr_array:
             pause = time[firsts[start + distance]] - time[firsts[start]]
             usual_pause = usual_pause or float(np.median(pause)) + 1
             weights /= np.log2(2 + pause / (distance * usual_pause))
-        later += summed(start + 1, start + 1 + distance, weights, (size, size))
-    return later
+        table[start + 1, distance - 1] = weights
+    linked = table > 0
+    ends = np.arange(size, dtype=np.int32)[:, None] + np.arange(1, reach + 1, dtype=np.int32)
+    return Candidates(starts_of(linked.sum(axis=1)), ends[linked], table[linked]).as_sparse(size)
+
+
+def _adjacent_steps(later: csr_array) -> csr_array:
+    """Lean hard towards the very next step, and count earlier ones half."""
+    sharp = with_values(later, later.data**3)
+    return sharp + 0.5 * sharp.T
 
 
 def _contexts(train: TrainingSet, at_step: csr_array, cap: int) -> Arrays:
     """Index every step that has a next one by its own and the previous steps' items."""
     one_on = binary(_later_steps(train, 1))
+    one_back = FAST_DECAY * transposed(one_on)
     context = earlier = at_step
     for _ in range(_CONTEXT_STEPS - 1):
-        earlier = FAST_DECAY * (one_on.T @ earlier)
+        earlier = one_back @ earlier
+        earlier.sort_indices()
         context = context + earlier
     followed = np.flatnonzero(row_lengths(one_on))
     rarity = 1 / np.log(3 + train.item_counts)
-    index = transposed(scaled(unit_rows(context.tocsr()[followed]), columns=rarity))
+    index = transposed(scaled(unit_rows(context[followed]), columns=rarity))
     return {"contexts": pruned(index, cap, train.threads), "outcomes": one_on[followed] @ at_step}
 
 
@@ -93,11 +104,11 @@ def fit(train: TrainingSet, settings: NextItemSettings) -> Arrays:
     fitted: Arrays = {}
     at_step, later = _grouped(train, steps, cap), _later_steps(train, settings.reach)
     if dataset.ordered:
-        fitted["forward"] = pairs(at_step, later @ at_step)
-        fitted["backward"] = pairs(later @ at_step, at_step)
-        adjacent = with_values(later, later.data**3)
+        ahead = later @ at_step
+        fitted |= {"forward": pairs(at_step, ahead), "backward": pairs(ahead, at_step)}
+        del ahead  # it is several times the size of the events
         fitted |= _contexts(train, at_step, settings.contexts_per_item)
-        fitted["adjacent"] = pairs(at_step, (adjacent + 0.5 * adjacent.T) @ at_step)
+        fitted["adjacent"] = pairs(at_step, _adjacent_steps(later) @ at_step)
     if train.events.basket is not None:
         baskets = _grouped(train, train.events.basket, cap)
         fitted["basket"] = pairs(baskets, baskets)

@@ -24,6 +24,7 @@ _LIBRARIES, _TORCH = 5e8, 9e8
 _ROW, _FITTED_ROW, _RATING = 80, 150, 2000
 _NEIGHBOURS_OF_ITEM, _NEIGHBOURS_OF_ROW, _FACTORS = 6000, 500, 1500
 _SHOWN_ROW, _INDEXED_ROW = 130, 16
+_WITH_AN_ORDER = 2  # `next_item` takes as much again
 _BLOCK = 3e8
 _VALUE = 5  # a feature as a float, and as the network's input
 _FOUND_SHARE = 0.7  # of the answers among the candidates, on the high side
@@ -46,8 +47,9 @@ def of_lists(contest: Contest, experiment: Experiment, learning: bool) -> Foreca
     """Add up the rows, one fold's fits, a block, the lists and, if `learning`, the sample."""
     dataset, sources = contest.dataset, experiment.sources.values()
     rows = min(len(dataset.events), experiment.targets.most_rows or len(dataset.events))
-    neighbours = min(_NEIGHBOURS_OF_ITEM * dataset.n_items, _NEIGHBOURS_OF_ROW * rows)
-    task = max(_BLOCK, _FITTED_ROW * rows)
+    by_order = _WITH_AN_ORDER if dataset.ordered else 1
+    neighbours = min(by_order * _NEIGHBOURS_OF_ITEM * dataset.n_items, _NEIGHBOURS_OF_ROW * rows)
+    task = max(_BLOCK, by_order * _FITTED_ROW * rows)
     least = _loaded(contest) + neighbours + _FACTORS * dataset.n_items + task
     least += _TORCH * any(each.source.neural for each in sources)
     least += 16 * experiment.metric.k * len(contest.targets)

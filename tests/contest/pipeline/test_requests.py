@@ -9,8 +9,9 @@ import pytest
 from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
 from algos.data.arrays import narrowed
-from algos.data.candidates import Candidates
-from blending.features.table import Feature
+from algos.data.candidates import Candidates, starts_of
+from blending.requests.labelled import Labelled
+from blending.features.table import Feature, FeatureTable
 from blending.requests.features import within_list
 from contest.api import Table, Workbench
 from contest.config import load_config
@@ -396,6 +397,32 @@ def test_narrowed_columns_lose_nothing(seed):
     for top, size in ((127, 1), (128, 2), (32_767, 2), (32_768, 4)):
         own = narrowed(np.array([-1, top], np.int32))
         assert (own.tolist(), own.itemsize) == ([-1, top], size)
+
+
+def test_a_thinned_list_keeps_its_choices_and_a_fair_sample_of_the_rest():
+    sizes, labels = np.array([3, 40]), np.zeros(43, np.float32)
+    labels[[0, 10, 42]] = 1
+    lists = Candidates(starts_of(sizes), np.arange(43, dtype=np.int32), labels)
+    rows = Labelled(np.arange(2), sizes, FeatureTable.of(lists, []), labels)
+    random = np.random.default_rng(0)
+    draws = [rows.thinned(19, random) for _ in range(400)]
+    assert all(each.lists.lengths.tolist() == [3, 21] for each in draws)
+    assert all((labels[each.lists.items] == each.labels).all() for each in draws)
+    shares = np.bincount(np.concatenate([each.lists.items for each in draws])) / 400
+    assert shares == pytest.approx(np.where((labels > 0) | (lists.queries == 0), 1, 0.5), abs=0.1)
+
+
+def test_chances_in_long_lists_add_up_to_the_choices(run, tmp_path):
+    random, request = np.random.default_rng(0), np.repeat(np.arange(400), 80)
+    price, keen = random.normal(size=len(request)), (random.random(400) < 0.5)[request]
+    chances = np.where(keen, 0.08, 0.02) * np.exp(-0.5 * price)
+    log = pd.DataFrame({"request": request, "item": np.arange(len(request)), "price": price})
+    log = log.assign(keen=1 * keen, clicked=1 * (random.random(len(log)) < chances))
+    options = write_requests(tmp_path, log, columns='numbers = ["price", "keen"]', more=QUICK)
+    found = pd.read_csv(run("blend", *options)["submission"]).iloc[:, 2].to_numpy()
+    keen, chances = keen[-len(found) :], chances[-len(found) :]
+    for own in (keen, ~keen):
+        assert found[own].mean() == pytest.approx(chances[own].mean(), rel=0.3)
 
 
 def test_offers_with_ids_of_their_own_are_ranked_without_sources(run, tmp_path):

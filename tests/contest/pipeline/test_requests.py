@@ -10,9 +10,9 @@ from sklearn.metrics import log_loss, ndcg_score, roc_auc_score
 
 from algos.data.arrays import narrowed
 from algos.data.candidates import Candidates, starts_of
-from blending.requests.labelled import Labelled
 from blending.features.table import Feature, FeatureTable
 from blending.requests.features import within_list
+from blending.requests.labelled import Labelled
 from contest.api import Table, Workbench
 from contest.config import load_config
 from contest.loading import load_contest

@@ -9,7 +9,6 @@ from algos.data.candidates import Candidates
 from algos.kernels.sparse import values_at
 from algos.parallel import ordered_map
 from algos.sources import Sources, source_of, with_dependencies
-from algos.sources.base import Source
 from algos.splits.folds import Holdout
 from blending.experiment import Experiment
 from blending.rankers.linear import LinearRanker
@@ -115,7 +114,7 @@ def costly(sources: Sources) -> list[str]:
     return [
         name
         for name, each in sources.items()
-        if each.source.cost is not Source.cost and not each.settings.enabled
+        if each.source.states_cost and not each.settings.enabled
     ]
 
 

@@ -95,6 +95,11 @@ class Source:
     fingerprint: str = ""  # a hash of any code or file of the user's that it reads
 
     @property
+    def states_cost(self) -> bool:
+        """Whether it has a `cost`."""
+        return self.cost is not _nothing
+
+    @property
     def is_slow(self) -> bool:
         """Whether a fit takes far longer than counting does."""
-        return self.cost is not Source.cost or self.pretrain is not None
+        return self.states_cost or self.pretrain is not None

@@ -16,6 +16,7 @@ path = "test.csv"
 {more}
 """
 COLUMNS = 'user = "user"\ntime = "time"\nnumbers = ["price"]\ntags = ["genre"]'
+QUICK = "[blend]\ntrees = 60\n"
 
 
 def made_up_log(n=1500, *, position=0.0, price=0.0, liking=0.0, n_users=40, seed=0):
@@ -57,3 +58,9 @@ def write_requests(path, log, metric="auc", columns=COLUMNS, top="", more=""):
     settings = {"metric": metric, "columns": columns, "top": top, "more": more}
     (path / "contest.toml").write_text(CONFIG.format(**settings))
     return "--config", path / "contest.toml", "--out", path / "out"
+
+
+def scored(run, path, options):
+    return run("score", path / "out" / "submission.csv", "--key", path / "key.csv", *options)[
+        "score"
+    ]
